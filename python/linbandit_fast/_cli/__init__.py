@@ -1,0 +1,66 @@
+"""The `linbandit` command: picks a subcommand, and turns errors and warnings into single lines."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+_COMMANDS = ("compare", "identify", "design", "suggest", "certify", "plugins")
+
+_EXAMPLES = """examples:
+  linbandit compare --plot regret.png
+  linbandit suggest experiments.csv --reward yield --batch 5
+
+`linbandit COMMAND --help` describes a command."""
+
+
+class _Parser(argparse.ArgumentParser):
+    """Keeps the line breaks of examples, and reports bad usage in one line."""
+
+    def __init__(self, **settings: Any) -> None:
+        settings.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
+        # An abbreviation that works today would break when a later option shares its prefix.
+        settings.setdefault("allow_abbrev", False)
+        super().__init__(**settings)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}; see `{self.prog} --help`\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status: 2 for bad input, 130 after Ctrl-C."""
+    parser = _Parser(
+        prog="linbandit",
+        description="Compare linear bandit policies, and plan experiments from a table.",
+        epilog=_EXAMPLES,
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in _COMMANDS:
+        import_module(f"{__name__}.{name}").add_parser(commands)
+    args = parser.parse_args(argv)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        try:
+            status: int = args.run(args)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader, such as `head`, has left. Python flushes again at exit, and must not fail.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except (ValueError, TypeError, IndexError, OSError, ImportError) as error:
+            _say("error", error)
+            return 2
+        except MemoryError as error:
+            _say("error", f"out of memory; use fewer arms, features or runs. {error}")
+            return 2
+        except KeyboardInterrupt:
+            return 130
+    return status
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"linbandit: {kind}:", *str(message).splitlines(), file=sys.stderr)
