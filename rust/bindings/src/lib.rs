@@ -1,0 +1,29 @@
+//! The module `linbandit_fast._native`: it converts arguments, manages the GIL and calls the core.
+
+mod arrays;
+mod calls;
+mod design;
+
+use linbandit_core::{Kernel, threads};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+/// What is running: the `version`, the SIMD `kernel` chosen for this processor, the number of
+/// `threads` that a large call uses, and whether the build is `optimized`.
+#[pyfunction]
+fn build_info(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    let info = PyDict::new(py);
+    info.set_item("version", env!("CARGO_PKG_VERSION"))?;
+    info.set_item("kernel", Kernel::current().name())?;
+    info.set_item("threads", threads::count())?;
+    info.set_item("optimized", !cfg!(debug_assertions))?;
+    Ok(info)
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("MAX_ARMS", linbandit_core::MAX_ARMS)?;
+    module.add("MAX_DIM", linbandit_core::MAX_DIM)?;
+    module.add_function(wrap_pyfunction!(build_info, module)?)?;
+    design::register(module)
+}

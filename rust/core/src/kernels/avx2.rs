@@ -1,0 +1,142 @@
+//! AVX2 with FMA. A vector is two registers.
+//!
+//! Safety, for every block below: a token exists only after `detect` found the instructions, and
+//! each load reads through a reference to exactly as many bytes.
+
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+use super::{BLOCK, Codes, LANES, Simd};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Avx2(());
+
+type Vector = [__m256d; 2];
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+    }
+
+    /// The sums of four registers.
+    #[inline(always)]
+    fn sums_of_four(self, a: __m256d, b: __m256d, c: __m256d, d: __m256d) -> __m256d {
+        unsafe {
+            let ab = _mm256_add_pd(_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b));
+            let cd = _mm256_add_pd(_mm256_unpacklo_pd(c, d), _mm256_unpackhi_pd(c, d));
+            _mm256_add_pd(_mm256_permute2f128_pd::<0x21>(ab, cd), _mm256_blend_pd::<0b1100>(ab, cd))
+        }
+    }
+}
+
+impl Simd for Avx2 {
+    type Vector = Vector;
+
+    #[inline(always)]
+    fn enter<R>(self, body: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,fma")]
+        fn enabled<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        unsafe { enabled(body) }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f64) -> Vector {
+        unsafe { [_mm256_set1_pd(value); 2] }
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f64; LANES]) -> Vector {
+        unsafe { [_mm256_loadu_pd(values.as_ptr()), _mm256_loadu_pd(values[4..].as_ptr())] }
+    }
+
+    #[inline(always)]
+    fn widen(self, values: &[f32; LANES]) -> Vector {
+        unsafe {
+            let (low, high) = (_mm_loadu_ps(values.as_ptr()), _mm_loadu_ps(values[4..].as_ptr()));
+            [_mm256_cvtps_pd(low), _mm256_cvtps_pd(high)]
+        }
+    }
+
+    #[inline(always)]
+    fn array(self, a: Vector) -> [f64; LANES] {
+        unsafe { transmute(a) }
+    }
+
+    #[inline(always)]
+    fn add(self, a: Vector, b: Vector) -> Vector {
+        unsafe { [_mm256_add_pd(a[0], b[0]), _mm256_add_pd(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    fn sub(self, a: Vector, b: Vector) -> Vector {
+        unsafe { [_mm256_sub_pd(a[0], b[0]), _mm256_sub_pd(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    fn mul(self, a: Vector, b: Vector) -> Vector {
+        unsafe { [_mm256_mul_pd(a[0], b[0]), _mm256_mul_pd(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: Vector, b: Vector, c: Vector) -> Vector {
+        unsafe { [_mm256_fmadd_pd(a[0], b[0], c[0]), _mm256_fmadd_pd(a[1], b[1], c[1])] }
+    }
+
+    #[inline(always)]
+    fn max(self, a: Vector, b: Vector) -> Vector {
+        unsafe { [_mm256_max_pd(a[0], b[0]), _mm256_max_pd(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    fn sums(self, [a, b, c, d, e, f, g, h]: [Vector; LANES]) -> Vector {
+        self.add(
+            [self.sums_of_four(a[0], b[0], c[0], d[0]), self.sums_of_four(e[0], f[0], g[0], h[0])],
+            [self.sums_of_four(a[1], b[1], c[1], d[1]), self.sums_of_four(e[1], f[1], g[1], h[1])],
+        )
+    }
+
+    #[inline(always)]
+    fn reaching(self, values: &[f32; BLOCK], floor: f32) -> u16 {
+        unsafe {
+            let floor = _mm256_set1_ps(floor);
+            let low = _mm256_cmp_ps::<_CMP_GE_OQ>(_mm256_loadu_ps(values.as_ptr()), floor);
+            let high = _mm256_cmp_ps::<_CMP_GE_OQ>(_mm256_loadu_ps(values[8..].as_ptr()), floor);
+            (_mm256_movemask_ps(low) | _mm256_movemask_ps(high) << 8) as u16
+        }
+    }
+
+    #[inline(always)]
+    fn code_dots(self, codes: &[Codes], weights: &[[i8; LANES]]) -> [i32; BLOCK] {
+        unsafe {
+            let (nibble, ones) = (_mm256_set1_epi8(15), _mm256_set1_epi16(1));
+            let mut dots = [_mm256_setzero_si256(); 2];
+            // Four lines add sixteen products of at most 15 × 127 to a lane, which fit in 16 bits.
+            for (codes, weights) in codes.chunks(4).zip(weights.chunks(4)) {
+                let mut partial = [_mm256_setzero_si256(); 2];
+                for (codes, &weights) in codes.iter().zip(weights) {
+                    let [for_low, for_high]: [i32; 2] = transmute(weights);
+                    let halves: [__m256i; 2] = transmute(codes.0);
+                    for (partial, bytes) in partial.iter_mut().zip(halves) {
+                        let low = _mm256_and_si256(bytes, nibble);
+                        let high = _mm256_and_si256(_mm256_srli_epi16::<4>(bytes), nibble);
+                        let low = _mm256_maddubs_epi16(low, _mm256_set1_epi32(for_low));
+                        let high = _mm256_maddubs_epi16(high, _mm256_set1_epi32(for_high));
+                        *partial = _mm256_add_epi16(*partial, _mm256_add_epi16(low, high));
+                    }
+                }
+                for (dots, partial) in dots.iter_mut().zip(partial) {
+                    *dots = _mm256_add_epi32(*dots, _mm256_madd_epi16(partial, ones));
+                }
+            }
+            transmute(dots)
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, values: &[T], index: usize) {
+        // A prefetch never faults, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().wrapping_add(index).cast()) }
+    }
+}

@@ -1,0 +1,143 @@
+//! AVX-512, with or without the VNNI integer dot product. A vector is one register.
+//!
+//! Safety, for every block below: a token exists only after `detect` found the instructions, and
+//! each load reads through a reference to exactly as many bytes.
+
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+use super::avx2::Avx2;
+use super::{BLOCK, Codes, LANES, Simd};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Avx512<const VNNI: bool>(Avx2);
+
+impl<const VNNI: bool> Avx512<VNNI> {
+    pub fn detect() -> Option<Self> {
+        let found = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl")
+            && (!VNNI || is_x86_feature_detected!("avx512vnni"));
+        Avx2::detect().filter(|_| found).map(Self)
+    }
+
+    /// Adds neighbouring lanes, and interleaves the results for `a` and `b`.
+    #[inline(always)]
+    fn fold_lanes(self, a: __m512d, b: __m512d) -> __m512d {
+        unsafe { _mm512_add_pd(_mm512_unpacklo_pd(a, b), _mm512_unpackhi_pd(a, b)) }
+    }
+
+    /// Adds neighbouring pairs of lanes, and puts the results for `a` before those for `b`.
+    #[inline(always)]
+    fn fold_pairs(self, a: __m512d, b: __m512d) -> __m512d {
+        unsafe {
+            _mm512_add_pd(_mm512_shuffle_f64x2::<0x88>(a, b), _mm512_shuffle_f64x2::<0xDD>(a, b))
+        }
+    }
+}
+
+impl<const VNNI: bool> Simd for Avx512<VNNI> {
+    type Vector = __m512d;
+
+    #[inline(always)]
+    fn enter<R>(self, body: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+        fn plain<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+        fn vnni<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        unsafe { if VNNI { vnni(body) } else { plain(body) } }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f64) -> __m512d {
+        unsafe { _mm512_set1_pd(value) }
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f64; LANES]) -> __m512d {
+        unsafe { _mm512_loadu_pd(values.as_ptr()) }
+    }
+
+    #[inline(always)]
+    fn widen(self, values: &[f32; LANES]) -> __m512d {
+        unsafe { _mm512_cvtps_pd(_mm256_loadu_ps(values.as_ptr())) }
+    }
+
+    #[inline(always)]
+    fn array(self, a: __m512d) -> [f64; LANES] {
+        unsafe { transmute(a) }
+    }
+
+    #[inline(always)]
+    fn add(self, a: __m512d, b: __m512d) -> __m512d {
+        unsafe { _mm512_add_pd(a, b) }
+    }
+
+    #[inline(always)]
+    fn sub(self, a: __m512d, b: __m512d) -> __m512d {
+        unsafe { _mm512_sub_pd(a, b) }
+    }
+
+    #[inline(always)]
+    fn mul(self, a: __m512d, b: __m512d) -> __m512d {
+        unsafe { _mm512_mul_pd(a, b) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: __m512d, b: __m512d, c: __m512d) -> __m512d {
+        unsafe { _mm512_fmadd_pd(a, b, c) }
+    }
+
+    #[inline(always)]
+    fn max(self, a: __m512d, b: __m512d) -> __m512d {
+        unsafe { _mm512_max_pd(a, b) }
+    }
+
+    #[inline(always)]
+    fn sums(self, [a, b, c, d, e, f, g, h]: [__m512d; LANES]) -> __m512d {
+        let first = self.fold_pairs(self.fold_lanes(a, b), self.fold_lanes(c, d));
+        let second = self.fold_pairs(self.fold_lanes(e, f), self.fold_lanes(g, h));
+        self.fold_pairs(first, second)
+    }
+
+    #[inline(always)]
+    fn reaching(self, values: &[f32; BLOCK], floor: f32) -> u16 {
+        unsafe {
+            _mm512_cmp_ps_mask::<_CMP_GE_OQ>(
+                _mm512_loadu_ps(values.as_ptr()),
+                _mm512_set1_ps(floor),
+            )
+        }
+    }
+
+    #[inline(always)]
+    fn code_dots(self, codes: &[Codes], weights: &[[i8; LANES]]) -> [i32; BLOCK] {
+        if !VNNI {
+            return self.0.code_dots(codes, weights);
+        }
+        unsafe {
+            let nibble = _mm512_set1_epi8(15);
+            let (mut low, mut high) = (_mm512_setzero_si512(), _mm512_setzero_si512());
+            for (codes, &weights) in codes.iter().zip(weights) {
+                let [for_low, for_high]: [i32; 2] = transmute(weights);
+                let bytes: __m512i = transmute(codes.0);
+                // The high halves stay in place, and their sum is shifted once at the end.
+                let lows = _mm512_and_si512(nibble, bytes);
+                let highs = _mm512_andnot_si512(nibble, bytes);
+                low = _mm512_dpbusd_epi32(low, lows, _mm512_set1_epi32(for_low));
+                high = _mm512_dpbusd_epi32(high, highs, _mm512_set1_epi32(for_high));
+            }
+            transmute(_mm512_add_epi32(low, _mm512_srai_epi32::<4>(high)))
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, values: &[T], index: usize) {
+        self.0.prefetch(values, index);
+    }
+}

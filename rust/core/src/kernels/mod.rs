@@ -1,0 +1,169 @@
+//! The instruction sets, and the one run-time choice between them.
+//!
+//! Hot loops are written once, in safe code, against [`Simd`]: eight `f64` lanes on every machine.
+//! [`dispatch!`] compiles such a loop for each instruction set. A token that implements `Simd`
+//! exists only if the processor has its instructions, which is what makes its methods safe.
+//!
+//! Every method but `mul_add` rounds alike in every kernel, so code that avoids `mul_add` gives
+//! the same bits on every machine.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+
+use std::sync::OnceLock;
+
+/// Lanes in a [`Simd::Vector`].
+pub const LANES: usize = 8;
+/// Arms whose 4-bit codes are stored side by side.
+pub const BLOCK: usize = 16;
+
+/// Eight features of [`BLOCK`] arms, four bits each, in one cache line. Byte `4 * arm + j` holds
+/// feature `j` in its low half and feature `4 + j` in its high half.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+pub struct Codes(pub [u8; 4 * BLOCK]);
+
+/// One instruction set.
+pub trait Simd: Copy + Send + Sync {
+    type Vector: Copy;
+
+    /// Calls `body` with this set's instructions enabled. Only inlined code gains from them, so
+    /// whatever `body` calls in a hot loop, closures included, must be `#[inline(always)]`.
+    fn enter<R>(self, body: impl FnOnce() -> R) -> R;
+
+    fn splat(self, value: f64) -> Self::Vector;
+    fn load(self, values: &[f64; LANES]) -> Self::Vector;
+    fn widen(self, values: &[f32; LANES]) -> Self::Vector;
+    fn array(self, a: Self::Vector) -> [f64; LANES];
+    fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `a * b + c`, rounded once where the hardware can and twice elsewhere.
+    fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
+    /// The larger in each lane. Neither may be NaN.
+    fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// Lane `i` is `self.sum(vectors[i])`.
+    fn sums(self, vectors: [Self::Vector; LANES]) -> Self::Vector;
+    /// Bit `i` is set if `values[i] >= floor`.
+    fn reaching(self, values: &[f32; BLOCK], floor: f32) -> u16;
+    /// Each arm's dot product of codes (0 to 15) and `weights`, exactly.
+    fn code_dots(self, codes: &[Codes], weights: &[[i8; LANES]]) -> [i32; BLOCK];
+
+    /// Asks for the cache line at `values[index]`, which need not exist.
+    #[inline(always)]
+    fn prefetch<T>(self, _values: &[T], _index: usize) {}
+
+    /// The sum of the lanes, as a balanced tree of neighbours.
+    #[inline(always)]
+    fn sum(self, a: Self::Vector) -> f64 {
+        let a = self.array(a);
+        ((a[0] + a[1]) + (a[2] + a[3])) + ((a[4] + a[5]) + (a[6] + a[7]))
+    }
+}
+
+/// A precision in which features are stored.
+pub trait Element: Copy + Default + Into<f64> + Send + Sync {
+    fn load<S: Simd>(simd: S, values: &[Self; LANES]) -> S::Vector;
+}
+
+impl Element for f32 {
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, values: &[Self; LANES]) -> S::Vector {
+        simd.widen(values)
+    }
+}
+
+impl Element for f64 {
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, values: &[Self; LANES]) -> S::Vector {
+        simd.load(values)
+    }
+}
+
+/// An instruction set that this processor has.
+#[derive(Debug, Clone, Copy)]
+pub enum Kernel {
+    Portable(portable::Portable),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512<false>),
+    #[cfg(target_arch = "x86_64")]
+    Avx512Vnni(avx512::Avx512<true>),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon),
+}
+
+impl Kernel {
+    /// Every kernel that this processor can run, slowest first.
+    pub fn available() -> Vec<Self> {
+        let kernels = [
+            Some(Self::Portable(portable::Portable)),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::detect().map(Self::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::detect().map(Self::Avx512Vnni),
+            #[cfg(target_arch = "aarch64")]
+            neon::Neon::detect().map(Self::Neon),
+        ];
+        kernels.into_iter().flatten().collect()
+    }
+
+    /// The available kernel that `LINBANDIT_KERNEL` names, or else the fastest.
+    #[inline]
+    pub fn current() -> Self {
+        static CURRENT: OnceLock<Kernel> = OnceLock::new();
+        *CURRENT.get_or_init(|| {
+            let wanted = std::env::var("LINBANDIT_KERNEL").unwrap_or_default();
+            let kernels = Self::available();
+            let named = kernels.iter().find(|kernel| kernel.name() == wanted);
+            *named.unwrap_or(&kernels[kernels.len() - 1])
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Portable(_) => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Vnni(_) => "avx512-vnni",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "neon",
+        }
+    }
+}
+
+/// Evaluates `$body` with `$simd` bound to the token of `$kernel`, by default the current one.
+macro_rules! dispatch {
+    (@enter $simd:ident, $body:expr) => {
+        $crate::kernels::Simd::enter($simd, #[inline(always)] || $body)
+    };
+    (|$simd:ident| $body:expr) => {
+        $crate::kernels::dispatch!($crate::Kernel::current(), |$simd| $body)
+    };
+    ($kernel:expr, |$simd:ident| $body:expr) => {
+        match $kernel {
+            $crate::Kernel::Portable($simd) => $crate::kernels::dispatch!(@enter $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::Kernel::Avx2($simd) => $crate::kernels::dispatch!(@enter $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::Kernel::Avx512($simd) => $crate::kernels::dispatch!(@enter $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::Kernel::Avx512Vnni($simd) => $crate::kernels::dispatch!(@enter $simd, $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::Kernel::Neon($simd) => $crate::kernels::dispatch!(@enter $simd, $body),
+        }
+    };
+}
+pub(crate) use dispatch;

@@ -1,0 +1,88 @@
+//! A borrowed matrix of features.
+
+use std::ops::Range;
+
+use crate::{Result, ensure};
+
+/// The most features that an arm may have.
+pub const MAX_DIM: usize = 4096;
+/// The most arms in one set.
+pub const MAX_ARMS: usize = i32::MAX as usize;
+
+/// Numbers in either precision.
+#[derive(Debug, Clone, Copy)]
+pub enum Values<'a> {
+    F32(&'a [f32]),
+    F64(&'a [f64]),
+}
+
+/// Evaluates `$body` with `$values` bound to the `&[f32]` or `&[f64]` behind some [`Rows`].
+macro_rules! with_values {
+    ($rows:expr, |$values:ident| $body:expr) => {
+        match $rows.values() {
+            $crate::Values::F32($values) => $body,
+            $crate::Values::F64($values) => $body,
+        }
+    };
+}
+pub(crate) use with_values;
+
+/// A row-major matrix within the limits, with at least one column.
+#[derive(Debug, Clone, Copy)]
+pub struct Rows<'a> {
+    values: Values<'a>,
+    len: usize,
+    dim: usize,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(values: Values<'a>, dim: usize) -> Result<Self> {
+        let size = match values {
+            Values::F32(values) => values.len(),
+            Values::F64(values) => values.len(),
+        };
+        ensure!((1..=MAX_DIM).contains(&dim), "expected 1 to {MAX_DIM} features, got {dim}");
+        ensure!(size % dim == 0, "{size} numbers do not make rows of {dim} features");
+        ensure!(size / dim <= MAX_ARMS, "expected at most {MAX_ARMS} rows, got {}", size / dim);
+        Ok(Self { values, len: size / dim, dim })
+    }
+
+    pub fn values(&self) -> Values<'a> {
+        self.values
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    /// The matrix of the rows in `range`.
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        let numbers = range.start * self.dim..range.end * self.dim;
+        let values = match self.values {
+            Values::F32(values) => Values::F32(&values[numbers]),
+            Values::F64(values) => Values::F64(&values[numbers]),
+        };
+        Self { values, len: range.len(), dim: self.dim }
+    }
+
+    /// Copies one row into the start of `out`.
+    #[inline(always)]
+    pub fn read(&self, row: usize, out: &mut [f64]) {
+        let numbers = row * self.dim..(row + 1) * self.dim;
+        let out = &mut out[..self.dim];
+        match self.values {
+            Values::F32(values) => {
+                out.iter_mut().zip(&values[numbers]).for_each(|(out, &x)| *out = x.into());
+            }
+            Values::F64(values) => out.copy_from_slice(&values[numbers]),
+        }
+    }
+}
