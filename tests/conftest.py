@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data sets, which are not part of this repository."""
+    folder = Path(os.environ.get("LINBANDIT_DATA", ROOT.parent / "shared" / "data"))
+    if not (folder / "aryl_amination.csv").exists():
+        pytest.skip("the real data sets are absent; set LINBANDIT_DATA to their folder")
+    return folder
