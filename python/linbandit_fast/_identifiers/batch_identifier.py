@@ -1,0 +1,46 @@
+"""What the identifiers that work in batches have in common."""
+
+from linbandit_fast import _checks
+from linbandit_fast._checks import Ints
+from linbandit_fast._identifiers.distinct_arms import DistinctArms
+from linbandit_fast._policies.batch import BatchPolicy, checked_noise_sd
+from linbandit_fast._policies.batch_records import MOST_PULLS, History
+
+
+class BatchIdentifier(BatchPolicy):
+    """A batch policy that stops at one survivor, or once its leader is within epsilon of all."""
+
+    _epsilon = 0.0
+
+    @property
+    def done(self) -> bool:
+        """Whether the search has stopped. From then on, feedback is ignored."""
+        return self._stopped(self._history)
+
+    def recommend(self) -> int:
+        """Return the leader after the last complete batch; before the first, a random arm."""
+        return self._history.verdict.leader
+
+    def _set_goal(self, delta: float, epsilon: float, noise_sd: float) -> None:
+        self._delta = _checks.probability(delta, "delta")
+        self._epsilon = _checks.non_negative(epsilon, "epsilon")
+        self._noise_sd = checked_noise_sd(noise_sd)
+
+    def _find_candidates(self) -> Ints:
+        self._distinct = DistinctArms(self._arms)
+        return self._distinct.rows
+
+    def _stopped(self, history: History) -> bool:
+        return len(history.verdict.survivors) == 1 or history.verdict.gap_bound <= self._epsilon
+
+
+def checked_budget(budget: int, rank: int, rounds: int = 1) -> int:
+    """Return `budget`, if it lets each of `rounds` equal rounds span arms of this rank."""
+    budget = _checks.count(budget, "budget", most=MOST_PULLS)
+    if budget < rank * rounds:
+        each = f" in each of {rounds} rounds" if rounds > 1 else ""
+        raise ValueError(
+            f"budget must be at least {rank * rounds:,} to span {rank} dimensions{each}, "
+            f"not {budget:,}"
+        )
+    return budget

@@ -1,0 +1,150 @@
+"""GapElimination, the default way to find the best arm."""
+
+import math
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linbandit_fast import _checks
+from linbandit_fast._arms import ArmSet
+from linbandit_fast._checks import Ints
+from linbandit_fast._design import Design, xy_optimal_design
+from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
+from linbandit_fast._identifiers.gap_rule import GapRule
+from linbandit_fast._identifiers.lack_of_fit import lack_of_fit
+from linbandit_fast._policies.batch_records import Batch, History, Verdict
+
+_MISFIT_LEVEL = 0.001
+# The rule holds for any batch, so a design needs to be good rather than exact.
+_DESIGN_TOLERANCE = 0.05
+
+
+class MisfitWarning(UserWarning):
+    """The data reject the linear model, or the noise scale, that a guarantee rests on."""
+
+
+class GapElimination(BatchIdentifier):
+    """Find the best arm at a given confidence, in batches aimed at the gaps still in doubt.
+
+    After each batch it takes the leader under least squares, drops the arms that the leader has
+    provably beaten, and plans an XY design on the remaining gaps. Every batch counts towards the
+    stopping rule, which is a mixture-martingale bound with no factor of the dimension.
+
+    **Guarantee.** Suppose that the means are linear in the features, that the noise is
+    independent and `noise_sd`-sub-Gaussian, and that each batch was fixed before its rewards were
+    seen. Then with probability 1 - `delta`, at all times, the best arm survives and the
+    recommendation is within `gap_bound` of it. The search is `done` when `gap_bound` is at most
+    `epsilon`; with `epsilon=0` that needs a single best arm.
+
+    `arms` is an `ArmSet` or a (K, d) array, in which identical arms count as one. `seed` orders
+    the pulls and breaks ties. Drive it with `select` and `update` or their batch forms, or by the
+    plate with `next_batch` and `add_batch`.
+
+    >>> import linbandit_fast as lb
+    >>> means = np.array([1.0, 0.0, 0.7])
+    >>> rng = np.random.default_rng(0)
+    >>> search = lb.GapElimination([[1, 0], [0, 1], [0.7, 0.7]], noise_sd=0.5, seed=0)
+    >>> while not search.done:
+    ...     rows = search.next_batch(24)
+    ...     search.add_batch(rows, rng.normal(means[rows], 0.5))
+    >>> search.recommend(), search.gap_bound
+    (0, 0.0)
+    """
+
+    _SETTINGS = ("delta", "epsilon", "noise_sd")
+
+    def __init__(
+        self,
+        arms: ArmSet | ArrayLike,
+        *,
+        delta: float = 0.05,
+        epsilon: float = 0.0,
+        noise_sd: float = 1.0,
+        seed: _checks.Seed = None,
+    ) -> None:
+        self._set_goal(delta, epsilon, noise_sd)
+        super().__init__(arms, seed)
+        if not self.done:
+            self._rule = GapRule(self._distinct, self._delta, self._noise_sd)
+
+    @property
+    def survivors(self) -> Ints:
+        """The rows that may still be best, in increasing order, with every copy of each."""
+        return self._distinct.with_twins(self._history.verdict.survivors)
+
+    @property
+    def gap_bound(self) -> float:
+        """The recommendation is within this of the best arm, at confidence 1 - `delta`."""
+        return self._history.verdict.gap_bound
+
+    @property
+    def lack_of_fit(self) -> float:
+        """The p-value of a chi-squared test against the linear model with noise `noise_sd`.
+
+        It is nan until more rows have been pulled than their rank. The first time that it falls
+        under 0.001 there is a `MisfitWarning`. A large value does not prove the model.
+        """
+        return self._lack_of_fit(self._history)
+
+    def next_batch(self, size: int | None = None) -> Ints:
+        """Return the rows to pull next, in increasing order and with repeats. Changes nothing.
+
+        `size` must be at least the arms' rank, and by default grows with the pulls so far.
+        The plan is empty once the search is `done`.
+        """
+        history, rank = self._history, self._distinct.rank
+        if size is not None and (size := _checks.count(size, "size")) < rank:
+            raise ValueError(f"size must be at least {rank}, the rank of the arms, not {size}")
+        if self._stopped(history):
+            return np.empty(0, dtype=np.int64)
+        batch = self._plan(history, size)
+        return np.repeat(batch.rows, batch.counts)
+
+    def add_batch(self, rows: ArrayLike, rewards: ArrayLike) -> None:
+        """Enter one whole batch: any `rows` that were fixed before their `rewards` were seen.
+
+        Enter each batch once, in the order in which they were planned. A batch informs a gap only
+        if its rows span the difference of the two arms, as those of `next_batch` do. It takes the
+        place of any pulls that are owed, and is refused while some of those have been reported.
+        """
+        self._add_batch(rows, rewards)
+
+    def _plan(self, history: History, size: int | None = None) -> Batch:
+        counts = self._design(history).round(size or self._rule.batch_size(history))
+        return Batch.planned(self._distinct.rows, counts)
+
+    def _design(self, history: History) -> Design:
+        verdict, arms = history.verdict, self._distinct
+        if not history.batches:
+            return self._rule.g_design
+        _, fit = self._rule.pooled(history)
+        rivals = verdict.survivors[verdict.survivors != verdict.leader]
+        directions = arms.at(verdict.leader) - arms.at(rivals)
+        errors = self._noise_sd * np.sqrt(fit.variance(directions))
+        if np.isinf(errors).any():
+            return self._rule.g_design
+        to_resolve = np.maximum(directions @ fit.theta, 0) + self._epsilon + errors
+        directions *= (to_resolve.min() / to_resolve)[:, None]
+        return xy_optimal_design(arms.points, directions, tolerance=_DESIGN_TOLERANCE)
+
+    def _judge(self, history: History) -> Verdict:
+        verdict = self._rule.judge(history)
+        misfit = history.verdict.misfit or self._lack_of_fit(history) < _MISFIT_LEVEL
+        return Verdict(verdict.survivors, verdict.leader, verdict.gap_bound, misfit)
+
+    def _announce(self, before: History, after: History) -> None:
+        if after.verdict.misfit and not before.verdict.misfit:
+            warnings.warn(
+                f"the data reject the linear model (p = {self._lack_of_fit(after):.2g}), so the "
+                "guarantee does not hold. Add features such as interactions, or check that "
+                "noise_sd is not too small",
+                MisfitWarning,
+                stacklevel=4,
+            )
+
+    def _lack_of_fit(self, history: History) -> float:
+        if not history.batches:
+            return math.nan
+        pulls, fit = self._rule.pooled(history)
+        return lack_of_fit(self._distinct.at(pulls.rows), pulls, fit, self._noise_sd)

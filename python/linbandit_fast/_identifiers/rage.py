@@ -1,0 +1,98 @@
+"""RAGE: randomised adaptive gap elimination."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from linbandit_fast import _checks
+from linbandit_fast._arms import ArmSet
+from linbandit_fast._checks import Floats
+from linbandit_fast._design import differences_design
+from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
+from linbandit_fast._least_squares import squared_norms
+from linbandit_fast._policies.batch_records import Batch, History, Verdict, ranking
+from linbandit_fast._policies.phases import phase_growth, whole_pulls
+
+_PAIRS_AT_ONCE = 1 << 18
+
+
+class RAGE(BatchIdentifier):
+    """Elimination in rounds that each halve the resolution and start from no data.
+
+    From Fiez, Jain, Jamieson and Ratliff (2019), "Sequential experimental design for transductive
+    linear bandits". Each round pulls the XY design on the differences of the survivors, spread
+    over all arms, and drops every arm that another is clearly ahead of. It is the usual baseline;
+    `GapElimination` gives the same guarantee for fewer pulls.
+
+    With linear means and independent `noise_sd`-sub-Gaussian noise, the chance that it stops on
+    an arm more than `epsilon` under the best is at most `delta`. `arms` is an `ArmSet` or a (K, d)
+    array, in which identical arms count as one. `seed` orders the pulls and breaks ties.
+
+    >>> import linbandit_fast as lb
+    >>> means = np.array([1.0, 0.0, 0.7])
+    >>> rng = np.random.default_rng(0)
+    >>> search = lb.RAGE([[1, 0], [0, 1], [0.7, 0.7]], seed=0)
+    >>> while not search.done:
+    ...     rows = search.select_many(10_000)
+    ...     search.update_many(rows, rng.normal(means[rows]))
+    >>> search.recommend()
+    0
+    """
+
+    _SETTINGS = ("delta", "epsilon", "noise_sd")
+
+    def __init__(
+        self,
+        arms: ArmSet | ArrayLike,
+        *,
+        delta: float = 0.05,
+        epsilon: float = 0.0,
+        noise_sd: float = 1.0,
+        seed: _checks.Seed = None,
+    ) -> None:
+        self._set_goal(delta, epsilon, noise_sd)
+        super().__init__(arms, seed)
+
+    def _level(self, round_: int) -> float:
+        """Return log(K^2 / delta_l) for round l = 1, 2, ..."""
+        return math.log(len(self._candidates) ** 2 * round_ * (round_ + 1)) - math.log(self._delta)
+
+    def _plan(self, history: History) -> Batch:
+        round_, arms = len(history.batches) + 1, self._distinct
+        design = differences_design(
+            arms.points, np.searchsorted(arms.rows, history.verdict.survivors)
+        )
+        wanted = whole_pulls(2.2 * phase_growth(round_) * design.value * self._level(round_))
+        size = max(int(wanted), 20 * len(design.support))
+        return Batch.planned(arms.rows, design.round(size))
+
+    def _judge(self, history: History) -> Verdict:
+        batch, survivors = history.batches[-1], history.verdict.survivors
+        fit = batch.fit(self._distinct.at(batch.rows))
+        radius = self._noise_sd * math.sqrt(2 * self._level(len(history.batches)))
+        points = self._distinct.at(survivors)
+        leader = ranking(points @ fit.theta, history.ties())[0]
+
+        offsets = points - points[leader]
+        leads = offsets @ fit.theta
+        highest = leads + radius * np.sqrt(fit.variance(offsets))
+        kept = highest >= 0
+        # By the triangle inequality the leader beats whatever its victims beat, so only the
+        # arms that it has spared need comparing with each other.
+        measured = np.flatnonzero(kept & np.isfinite(highest))
+        kept[measured] = _unbeaten(leads[measured], fit.whiten(offsets[measured]), radius)
+        return Verdict(survivors[kept], int(survivors[leader]), float(highest[kept].max()))
+
+
+def _unbeaten(means: Floats, points: Floats, radius: float) -> NDArray[np.bool_]:
+    """Mark the points that no other leads by more than `radius` times their distance."""
+    # The slack outweighs cancellation in the expanded square, which could shorten a distance.
+    norms = squared_norms(points) * (1 + 1e-12)
+    unbeaten = np.empty(len(means), dtype=bool)
+    step = max(1, _PAIRS_AT_ONCE // len(means))
+    for start in range(0, len(means), step):
+        block = slice(start, start + step)
+        distances = np.sqrt(np.abs(norms[block, None] + norms - 2 * points[block] @ points.T))
+        unbeaten[block] = (means - means[block, None] <= radius * distances).all(axis=1)
+    return unbeaten

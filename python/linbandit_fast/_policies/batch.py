@@ -1,0 +1,159 @@
+"""The bookkeeping of policies that work in batches."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linbandit_fast import _checks
+from linbandit_fast._arms import ArmSet, snapshot
+from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._policies import batch_files
+from linbandit_fast._policies.batch_records import LARGEST_REWARD, Batch, History, Running, Verdict
+from linbandit_fast._policies.locked import Locked
+from linbandit_fast._saving import Saveable, Saved
+
+
+class BatchPolicy(Locked, Saveable, ABC):
+    """A policy that plans a batch, owes its pulls, and judges it once all are reported.
+
+    A subclass gives `_plan` and `_judge`, which are functions of the history and change nothing.
+    Each call here ends by replacing the history in one assignment, so an error or Ctrl-C leaves
+    all of the call or none.
+    """
+
+    # The constructor's arguments to save. Each is kept in an attribute with a leading underscore.
+    _SETTINGS: ClassVar[tuple[str, ...]]
+
+    def __init__(self, arms: ArmSet | ArrayLike, seed: _checks.Seed) -> None:
+        super().__init__()
+        self._arms = snapshot(arms)
+        if not self._arms.active.any():
+            raise ValueError("arms are all retired; at least one must be active")
+        self._candidates = self._find_candidates()
+        self._history = History.fresh(self._candidates, _checks.generator(seed))
+
+    @abstractmethod
+    def _plan(self, history: History) -> Batch:
+        """Return the next batch."""
+
+    @abstractmethod
+    def _judge(self, history: History) -> Verdict:
+        """Return the verdict after the last batch of `history`, which holds the one before."""
+
+    def _find_candidates(self) -> Ints:
+        return np.flatnonzero(self._arms.active)
+
+    def _stopped(self, history: History) -> bool:
+        return False
+
+    def _announce(self, before: History, after: History) -> None:
+        """Warn of what a batch has shown. It is already applied, and the lock is free."""
+
+    def select(self) -> int:
+        """Return the next pull that is owed, the same until it is reported."""
+        return int(self.select_many(1)[0])
+
+    def select_many(self, n: int) -> Ints:
+        """Return up to `n` pulls still owed in this batch, the same until they are reported.
+
+        An identifier that is done returns its recommendation `n` times.
+        """
+        n = _checks.count(n, "n", least=0)
+        with self._lock:
+            if self._stopped(self._history):
+                return np.full(n, self._history.verdict.leader, dtype=np.int64)
+            return self._running().upcoming(n)
+
+    def update(self, arm: int, reward: float) -> None:
+        """Report the reward of one pull. Feedback that is not owed is a `ValueError`."""
+        row = _checks.row(arm, "arm", len(self._arms))
+        if abs(reward := _checks.number(reward, "reward")) > LARGEST_REWARD:
+            raise ValueError(f"reward must be within ±{LARGEST_REWARD:g}, not {reward}")
+        self._pay(np.array([row]), np.array([reward]), "arm")
+
+    def update_many(self, arms: ArrayLike, rewards: ArrayLike) -> None:
+        """Report owed pulls, in any order. If one is bad or not owed, none is applied."""
+        rows, values = self._checked(arms, rewards, "arms")
+        if len(rows):
+            self._pay(rows, values, "arms")
+
+    def reseed(self, seed: _checks.Seed) -> None:
+        """Restart the randomness that orders the owed pulls and breaks ties."""
+        rng = _checks.generator(seed)
+        with self._lock:
+            self._history = self._history.reseeded(rng)
+
+    def _checked(self, rows: ArrayLike, rewards: ArrayLike, name: str) -> tuple[Ints, Floats]:
+        rows = _checks.rows(rows, name, len(self._arms))
+        rewards = _checks.array(rewards, "rewards", (len(rows),))
+        if (large := np.abs(rewards) > LARGEST_REWARD).any():
+            bad = large.argmax()
+            raise ValueError(
+                f"rewards must be within ±{LARGEST_REWARD:g}, but row {bad} holds {rewards[bad]}"
+            )
+        return rows, rewards
+
+    def _running(self) -> Running:
+        # Planning waits until it is needed, so that replaying whole batches solves no designs.
+        if (running := self._history.running) is None:
+            batch = self._plan(self._history)
+            running = self._history.start(batch, batch.counts)
+            self._history = replace(self._history, running=running)
+        return running
+
+    def _pay(self, rows: Ints, rewards: Floats, name: str) -> None:
+        with self._lock:
+            if self._stopped(before := self._history):
+                return
+            running = self._running().paid(rows, rewards, name)
+            after = self._history = (
+                replace(before, running=running)
+                if running.owed.any()
+                else self._completed(before, running.batch)
+            )
+        self._announce(before, after)
+
+    def _add_batch(self, rows: ArrayLike, rewards: ArrayLike) -> None:
+        rows, rewards = self._checked(rows, rewards, "rows")
+        if len(rows) == 0:
+            raise ValueError("rows must hold at least one pull")
+        if not (active := self._arms.active[rows]).all():
+            bad = active.argmin()
+            raise ValueError(f"row {bad}: rows must be active, but arm {rows[bad]} is retired")
+        with self._lock:
+            if self._stopped(before := self._history):
+                return
+            # This batch might depend on those rewards, and would be counted ahead of them.
+            if before.running and (before.running.owed < before.running.batch.counts).any():
+                raise ValueError(
+                    "rows cannot be added while a batch is under way: first report the "
+                    f"{before.running.owed.sum():,} pulls that select_many() still lists"
+                )
+            batch = Batch.tallied(rows, np.ones_like(rows), rewards)
+            after = self._history = self._completed(before, batch)
+        self._announce(before, after)
+
+    def _completed(self, history: History, batch: Batch) -> History:
+        history = replace(history, batches=(*history.batches, batch), running=None)
+        return replace(history, verdict=self._judge(history))
+
+    def _dump(self) -> dict[str, Any]:
+        settings = {name: getattr(self, f"_{name}") for name in self._SETTINGS}
+        return {"arms": self._arms, **settings, **batch_files.fields(self._history)}
+
+    def _restore(self, saved: Saved) -> None:
+        type(self).__init__(self, saved.object("arms", ArmSet), **saved.values(*self._SETTINGS))
+        self._history = batch_files.history(saved, self._arms.active, self._candidates)
+
+
+def checked_noise_sd(noise_sd: float) -> float:
+    """Return `noise_sd`, if it is on a scale that rewards can have."""
+    noise_sd = _checks.positive(noise_sd, "noise_sd")
+    if not 1 / LARGEST_REWARD <= noise_sd <= LARGEST_REWARD:
+        raise ValueError(
+            f"noise_sd must be from {1 / LARGEST_REWARD:g} to {LARGEST_REWARD:g}, not {noise_sd}"
+        )
+    return noise_sd

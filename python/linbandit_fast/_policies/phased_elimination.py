@@ -1,0 +1,89 @@
+"""Phased elimination."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linbandit_fast import _checks
+from linbandit_fast._arms import ArmSet
+from linbandit_fast._checks import Ints
+from linbandit_fast._design import g_optimal_design, span_coordinates
+from linbandit_fast._policies.batch import BatchPolicy, checked_noise_sd
+from linbandit_fast._policies.batch_records import Batch, History, Verdict, ranking
+from linbandit_fast._policies.phases import estimate_in_span, phase_growth, whole_pulls
+
+
+class PhasedElimination(BatchPolicy):
+    """Phased elimination, which tolerates means that are only nearly linear.
+
+    From Lattimore, Szepesvári and Weisz (2020), "Learning with good feature representations in
+    bandits and in RL with a generative model". Phase l = 0, 1, ... pulls a G-optimal design on
+    the surviving arms until each mean is known to e = `noise_sd` / 2^l, and drops the arms that
+    are clearly behind. Each phase is a batch: only the pulls that it owes can be reported.
+
+    `arms` is an `ArmSet` or a (K, d) array. `noise_sd` is the noise's sub-Gaussian scale, `delta`
+    the allowed chance of failure, and `misspecification` a bound on how far any mean is from
+    linear. `seed` sets the order of the pulls.
+
+    **Guarantee.** Suppose that the noise is independent and `noise_sd`-sub-Gaussian, and that for
+    some θ every mean is within ε = `misspecification` of ⟨x, θ⟩. Then with probability
+    1 - `delta` the best arm always survives, and every survivor of a phase is within
+    4e + 4ε(1 + √g) of it. Here g is the `design_value` of that phase's pulls on the arms that
+    entered it, which is close to their rank. Regret after phase 0 is
+    O(σ√(dT log(K log T / δ)) + εT√d). If ε is set too low, the best arm can be dropped.
+
+    >>> import linbandit_fast as lb
+    >>> means = np.array([1.0, 0.0, 0.7])
+    >>> rng = np.random.default_rng(0)
+    >>> policy = lb.PhasedElimination([[1, 0], [0, 1], [0.7, 0.7]], noise_sd=0.5, seed=0)
+    >>> for phase in range(4):
+    ...     rows = policy.select_many(10_000)
+    ...     policy.update_many(rows, rng.normal(means[rows], 0.5))
+    >>> policy.survivors
+    array([0])
+    """
+
+    _SETTINGS = ("noise_sd", "delta", "misspecification")
+
+    def __init__(
+        self,
+        arms: ArmSet | ArrayLike,
+        *,
+        noise_sd: float = 1.0,
+        delta: float = 0.05,
+        misspecification: float = 0.0,
+        seed: _checks.Seed = None,
+    ) -> None:
+        self._noise_sd = checked_noise_sd(noise_sd)
+        self._delta = _checks.probability(delta, "delta")
+        self._misspecification = _checks.non_negative(misspecification, "misspecification")
+        super().__init__(arms, seed)
+
+    @property
+    def survivors(self) -> Ints:
+        """The rows that have not been dropped, in increasing order."""
+        return self._history.verdict.survivors.copy()
+
+    def _plan(self, history: History) -> Batch:
+        phase, survivors = len(history.batches), history.verdict.survivors
+        points = span_coordinates(self._arms.features[survivors])
+        if points.shape[1] == 0:
+            # Zero vectors leave nothing to measure, but a phase must still pull something.
+            shares = np.full(len(survivors), 1 / len(survivors))
+        else:
+            design = g_optimal_design(points, tolerance=1e-2)
+            shares = design.value * design.weights
+        events = 2 * len(self._candidates) * (phase + 1) * (phase + 2)
+        level = math.log(events) - math.log(self._delta)
+        return Batch.planned(survivors, whole_pulls(2 * shares * level * phase_growth(phase)))
+
+    def _judge(self, history: History) -> Verdict:
+        phase, batch = len(history.batches) - 1, history.batches[-1]
+        survivors = history.verdict.survivors
+        estimates, variances = estimate_in_span(self._arms.features, survivors, batch)
+        accuracy = self._noise_sd * 2.0**-phase
+        # The bias depends on the whole pulls that were made, not on the ideal design.
+        bias = self._misspecification * (1 + math.sqrt(batch.size * float(variances.max())))
+        dropped = estimates.max() - estimates > 2 * (accuracy + bias)
+        return Verdict(survivors[~dropped], int(survivors[ranking(estimates, history.ties())[0]]))
