@@ -1,0 +1,8 @@
+"""Tables: `reading` finds the cells, `columns` types them and `encoding` makes the features."""
+
+from linbandit_fast._extras import needs
+
+with needs("tables"):
+    from linbandit_fast._tables.table import Table, load
+
+__all__ = ["Table", "load"]

@@ -1,0 +1,37 @@
+"""The ways in which a number is written in a cell."""
+
+import math
+import re
+
+
+def _pattern(mark: str, groups: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{groups}' \xa0\u202f]\d{{3}})+|\d+)"
+    digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)"
+    return re.compile(rf"[-+\u2212]?{digits}(?:[eE][-+]?\d+)?(?:\s?%)?")
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_PLAIN = {
+    ".": str.maketrans("\u2212", "-", ",' \xa0\u202f%"),
+    ",": str.maketrans("\u2212,", "-.", ".' \xa0\u202f%"),
+}
+
+
+def plain(text: str, mark: str) -> str:
+    """A number written with the decimal `mark`, as Python writes it."""
+    return "".join(text.split()).translate(_PLAIN[mark])
+
+
+def parse(text: str, mark: str) -> float:
+    """The value of `text` if its decimal mark is `mark`, or NaN if it is then no number."""
+    return float(plain(text, mark)) if _PATTERNS[mark].fullmatch(text) else math.nan
+
+
+def is_number(text: str) -> bool:
+    """Whether `text` is a number under either decimal mark."""
+    return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
+
+
+def needs_decimal_comma(text: str) -> bool:
+    """Whether `text` is a number only if the comma is its decimal mark, as 0,5 is."""
+    return "," in text and is_number(text) and not _PATTERNS["."].fullmatch(text)

@@ -1,0 +1,146 @@
+"""From a file, as people and spreadsheets save it, to a header and rows of text."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import os
+import re
+import statistics
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from linbandit_fast._tables.numbers import is_number
+from linbandit_fast._tables.sheet import Sheet, tidy
+
+_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".bz2": bz2.decompress,
+    ".xz": lzma.decompress,
+}
+# Left to choose among all encodings, the detector takes chemistry for Chinese or for noise.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_DELIMITERS = "\t;,|"  # in order of preference: a comma may be a decimal mark, a tab never is
+_SAMPLE = 200  # rows from which the layout is judged
+_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
+_MARKED_AS_TEXT = ("'=", "'+", "'-", "'@")  # as `writing` leaves what looks like a formula
+
+
+def read_sheet(path: str | os.PathLike[str]) -> Sheet:
+    """The table in the file at `path`, with notes on whatever was skipped or filled in."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be the path of a CSV file, not {type(path).__name__}")
+    source = os.fspath(path)
+    lines, rows = _split(source, _text(source))
+    start = _header_index(rows[:_SAMPLE])
+    header, body, body_lines = rows[start], rows[start + 1 :], lines[start + 1 :]
+    notes = [f"{source}: the column names are on line {lines[start]}"] if start else []
+    notes += _square_up(source, len(header), body, body_lines)
+    if _is_data(header, body[:_SAMPLE]):
+        raise ValueError(
+            f"{source}, line {lines[start]}: this looks like data, not column names; "
+            "put a row above it that names every column"
+        )
+    kept = [i for i, name in enumerate(header) if name or any(row[i] for row in body)]
+    cells = pd.DataFrame(body, columns=header, dtype=object).iloc[:, kept]
+    sheet = Sheet(source, cells, body_lines, notes)
+    _refuse_summary_row(sheet)
+    return sheet
+
+
+def _text(source: str) -> str:
+    data = Path(source).read_bytes()
+    try:
+        data = _DECOMPRESS.get(Path(source).suffix.lower(), bytes)(data)
+    except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
+        raise ValueError(f"{source}: cannot decompress it ({error}); copy it again") from None
+    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best()
+    if match is None or re.search("[\0-\x08]", str(match)[:16]):
+        raise ValueError(f'{source}: this is not CSV text; save the table as "CSV UTF-8"')
+    return str(match)
+
+
+def _parse(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
+    text = re.sub(rf'" +(?=[{delimiter}\r\n]|$)', '"', text)  # the parser forbids these spaces
+    stream = io.StringIO(text, newline=None)
+    return csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _delimiter(text: str) -> str:
+    """The delimiter that splits the most lines, and the most of them alike."""
+
+    def score(delimiter: str) -> int:
+        rows = islice(_parse(text[: csv.field_size_limit()], delimiter, strict=False), _SAMPLE)
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return widths.total() + max(widths.values(), default=0)
+
+    return max(_DELIMITERS, key=score)
+
+
+def _split(source: str, text: str) -> tuple[list[int], list[list[str]]]:
+    """The rows that hold anything, and their line numbers as a spreadsheet shows them."""
+    lines, rows, line = [], [], 0
+    try:
+        for line, cells in enumerate(_parse(text, _delimiter(text), strict=True), 1):
+            row = [
+                cell.removeprefix("'") if cell[:2] in _MARKED_AS_TEXT else cell for cell in cells
+            ]
+            if any(row := [tidy(cell) for cell in row]):
+                lines.append(line)
+                rows.append(row)
+    except csv.Error as error:
+        raise ValueError(f"{source}, line {line + 1}: {error}; check its quotation marks") from None
+    if not rows:
+        raise ValueError(f"{source}: the file is empty; it needs column names and rows")
+    return lines, rows
+
+
+def _header_index(rows: list[list[str]]) -> int:
+    """The first row as full as the rest: titles and export details are narrower."""
+    filled = [sum(map(bool, row)) for row in rows]
+    enough = max(statistics.median_high(filled), min(2, max(filled)))
+    # A column of row names often has no name of its own.
+    return next(i for i, row in enumerate(rows) if filled[i] + (not row[0]) >= enough)
+
+
+def _is_data(header: list[str], body: list[list[str]]) -> bool:
+    """Whether `header` is more like the rows below it than like their names."""
+    if not body or all(name == str(i) for i, name in enumerate(filter(None, header))):
+        return False  # pandas numbers columns that have no names
+    alike = 0
+    for name, column in zip(header, zip(*body, strict=True), strict=True):
+        if name and not is_number(name) and any(map(is_number, column[:5])):
+            return False
+        alike += bool(name) and (is_number(name) or name in column)
+    return 2 * alike >= len(header)
+
+
+def _square_up(source: str, width: int, body: list[list[str]], lines: list[int]) -> list[str]:
+    """Give every row `width` cells, in place, and return a note if any had too few."""
+    # One long row means a stray delimiter has moved its cells, even if the last ones are empty.
+    all_long = all(len(row) > width for row in body)
+    short = [line for line, row in zip(lines, body, strict=True) if len(row) < width]
+    for i, row in enumerate(body):
+        if len(row) > width and (any(row[width:]) or not all_long):
+            raise ValueError(
+                f"{source}, row {i} (line {lines[i]}): {len(row)} cells under {width} column "
+                "names; put quotes around a cell that holds the separator, or name every column"
+            )
+        row[width:] = [""] * (width - len(row))
+    if not short:
+        return []
+    return [f"{source}: missing cells at the end of line {short[0]} and its like count as empty"]
+
+
+def _refuse_summary_row(sheet: Sheet) -> None:
+    last = len(sheet.cells) - 1
+    name, cell = next((name, cell) for name, cell in sheet.cells.iloc[last].items() if cell)
+    if _SUMMARY.fullmatch(cell) and (sheet.cells[name] == cell).sum() == 1:
+        raise sheet.error(f"{cell!r} starts a summary, not a candidate; delete the row", last, name)

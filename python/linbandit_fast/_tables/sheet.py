@@ -1,0 +1,78 @@
+"""A table's cells before they mean anything, and how to point a user at one of them."""
+
+import difflib
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+_UNSEEN = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
+
+
+def tidy(text: str) -> str:
+    """`text` without the differences that nobody can see."""
+    return unicodedata.normalize("NFC", text.translate(_UNSEEN)).strip()
+
+
+@dataclass
+class Sheet:
+    """Named columns of cells. A file's cells are all text; a frame's keep their types."""
+
+    source: str
+    cells: pd.DataFrame
+    lines: Sequence[int] | None = None  # where each row is in the file
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        names = [tidy(str(name)) or f"Unnamed: {i}" for i, name in enumerate(self.cells.columns)]
+        for name, times in Counter(names).items():
+            if times > 1:
+                raise self.error(f"{times} columns are named {name!r}; give each its own name")
+        if len(self.cells) == 0:
+            raise self.error("there are no data rows; add one row for each candidate")
+        self.cells = self.cells.set_axis(names, axis="columns")
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> "Sheet":
+        """The cells of a user's data frame, which is left as it is."""
+        if not isinstance(frame, pd.DataFrame):
+            raise TypeError(f"frame must be a pandas DataFrame, not {type(frame).__name__}")
+        return cls("frame", frame)
+
+    @property
+    def names(self) -> list[str]:
+        """The column names, in order."""
+        return list(self.cells.columns)
+
+    def match(self, name: object) -> str | None:
+        """The column called `name`, in any letter case if that leaves only one."""
+        wanted = tidy(str(name))
+        if wanted in self.cells.columns:
+            return wanted
+        alike = [known for known in self.names if known.casefold() == wanted.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def find(self, name: object) -> str:
+        """As `match`, for a column that has to be there."""
+        if (found := self.match(name)) is not None:
+            return found
+        close = difflib.get_close_matches(str(name), self.names, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {listed(self.names, 12)}"
+        raise self.error(f"there is no column {name!r}; {hint}")
+
+    def error(self, message: str, row: int | None = None, column: str | None = None) -> ValueError:
+        """An error that starts with the file, row and column that it is about."""
+        place = [self.source]
+        if row is not None:
+            place.append(f"row {row}" + (f" (line {self.lines[row]})" if self.lines else ""))
+        if column is not None:
+            place.append(f"column {column!r}")
+        return ValueError(f"{', '.join(place)}: {message}")
+
+
+def listed(items: Sequence[str], most: int) -> str:
+    """The first few of `items`, quoted, on one short line."""
+    shown = [repr(item if len(item) <= 24 else item[:21] + "...") for item in items[:most]]
+    return ", ".join(shown) + (", ..." if len(items) > most else "")

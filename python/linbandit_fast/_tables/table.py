@@ -1,0 +1,104 @@
+"""A table of candidates: its cells, its features and its rewards."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from linbandit_fast._tables.columns import Column
+from linbandit_fast._tables.encoding import Term, encode
+from linbandit_fast._tables.reading import read_sheet
+from linbandit_fast._tables.selection import default_columns, named_columns, standard_terms
+from linbandit_fast._tables.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class Table:
+    """A sheet whose columns have been given their parts."""
+
+    sheet: Sheet
+    reward: str | None  # as the sheet spells it
+    factors: list[Column]
+    feature_names: list[str]
+    features: NDArray[np.float64]
+    rewards: NDArray[np.float64]  # NaN where there is none
+    notes: list[str]  # how each column was taken
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The cells, as they were given."""
+        return self.sheet.cells
+
+
+def load(
+    source: str | os.PathLike[str] | pd.DataFrame,
+    reward: str | None,
+    *,
+    columns: Sequence[str] | None = None,
+    interactions: bool = False,
+    formula: str | None = None,
+    missing_rewards: bool = False,
+) -> Table:
+    """The features and rewards of a file or frame. An empty reward needs `missing_rewards`."""
+    sheet = Sheet.from_frame(source) if isinstance(source, pd.DataFrame) else read_sheet(source)
+    reward = None if reward is None else sheet.find(reward)
+    table = build(sheet, reward, columns=columns, interactions=interactions, formula=formula)
+    if reward is None:
+        return table
+    advice = "write a number" + (", or empty it if there is no result" if missing_rewards else "")
+    column = Column(sheet, reward, advice=advice)
+    if not missing_rewards:
+        column.refuse_empty_cells("every row needs a reward, so fill it in or delete the row")
+    return replace(table, rewards=column.numbers())
+
+
+def build(
+    sheet: Sheet,
+    reward: str | None,
+    *,
+    columns: Sequence[str] | None,
+    interactions: bool,
+    formula: str | None,
+) -> Table:
+    """The features of `sheet`. The column `reward` is kept out of them and is not read."""
+    if formula is not None:
+        if columns is not None or interactions:
+            raise ValueError("formula replaces columns and interactions; give one or the other")
+        from linbandit_fast._tables.formula import (
+            formula_terms,  # formulaic loads SciPy, which takes a second
+        )
+
+        terms, factors = formula_terms(sheet, formula, reward)
+    else:
+        if columns is None:
+            factors = default_columns(sheet, reward)
+        else:
+            factors = named_columns(sheet, columns, reward)
+        terms = standard_terms(sheet, factors, interactions=interactions)
+    names, features = encode(sheet, terms)
+    notes = [*sheet.notes, *_notes(sheet, reward, factors, terms)]
+    notes.append(f"{len(features):,} rows, {len(names):,} features")
+    return Table(sheet, reward, factors, names, features, np.full(len(features), np.nan), notes)
+
+
+def _notes(sheet: Sheet, reward: str | None, factors: list[Column], terms: list[Term]) -> list[str]:
+    notes = list(dict.fromkeys(factor.note for term in terms for factor in term))
+    for column in factors:
+        if not column.is_numeric:
+            for one, other in column.lookalikes()[:3]:
+                how = "case" if one.casefold() == other.casefold() else "how they are typed"
+                notes.append(
+                    f"{column.name}: {one!r} and {other!r} differ only in {how}, "
+                    "and count as two levels"
+                )
+    used = {column.name for column in factors}
+    for column in (Column(sheet, name) for name in sheet.names if name not in used):
+        if column.name == reward:
+            notes.append(f"{column.name}: the reward")
+        else:
+            kind = "empty, " if column.is_empty else "a label, " if column.is_label else ""
+            notes.append(f"{column.name}: {kind}not a factor")
+    return notes

@@ -1,0 +1,5 @@
+"""Read a table of candidates, and turn its factors into features. Needs the extra `tables`."""
+
+from linbandit_fast._tables.frames import features, read
+
+__all__ = ["features", "read"]

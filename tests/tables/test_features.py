@@ -1,0 +1,235 @@
+import itertools
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from linbandit_fast import tables
+from linbandit_fast._tables import load
+
+GRID = pd.DataFrame(
+    itertools.product(["KOH", "CsF"], ["a", "b", "c"], [10, 20, 40]),
+    columns=["base", "ligand", "dose"],
+)
+rank = np.linalg.matrix_rank
+
+
+def same_span(one, other):
+    return rank(one) == rank(other) == rank(np.hstack([one, other]))
+
+
+def test_features_are_an_intercept_levels_and_standardised_numbers():
+    frame = GRID.set_index(GRID.index + 100)
+    expected = pd.get_dummies(frame[["base", "ligand"]], dtype=float)
+    expected.insert(0, "one", 1.0)
+    expected["dose"] = (frame["dose"] - frame["dose"].mean()) / frame["dose"].std(ddof=0)
+    got = tables.features(frame)
+    np.testing.assert_allclose(got, expected)
+    assert got.index.equals(frame.index)
+    assert list(got)[:4] == ["Intercept", "base[CsF]", "base[KOH]", "ligand[a]"]
+
+
+def test_interactions_are_all_products_of_two_factors():
+    got = tables.features(GRID, interactions=True)
+    assert got.shape[1] == 1 + (2 + 3 + 1) + (6 + 2 + 3)
+    for name in got.columns[7:]:
+        left, right = name.split(":")
+        np.testing.assert_allclose(got[name], got[left] * got[right])
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"), [([0.1] * 3, [0, 0, 0]), ([-1e308, 0, 1e308], [-1, 0, 1])]
+)
+def test_constant_and_huge_numbers_stay_finite(values, expected):
+    got = tables.features(pd.DataFrame({"x": values}))["x"]
+    np.testing.assert_allclose(got, np.array(expected) * 1.5**0.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_factor"),
+    [
+        ("name", list("wxyz"), False),
+        ("run", [5, 6, 7, 8], False),
+        ("ID", [9, 4, 70, 2], False),
+        ("entry", [9, 4, 70, 2], False),
+        ("row", [9, 4, 70, 2], False),
+        ("", [9, 4, 70, 2], False),
+        ("Unnamed: 0", [9, 4, 70, 2], False),
+        ("blank", [None] * 4, False),
+        ("dose", [10, 20, 30, 40], True),
+        ("row", list("AABB"), True),
+    ],
+)
+def test_labels_are_not_factors(name, values, is_factor):
+    got = tables.features(pd.DataFrame({"base": list("ppqq"), name: values}))
+    assert (got.shape[1] > 3) == is_factor
+
+
+def test_the_only_candidate_column_is_a_factor():
+    assert tables.features(pd.DataFrame({"name": list("abc")})).shape == (3, 4)
+    frame = pd.DataFrame({"id": [7, 8, 9], "dose": [1, 2, 3]})
+    assert list(tables.features(frame)) == ["Intercept", "dose"]
+    with pytest.raises(ValueError, match="name the factors"):
+        tables.features(pd.DataFrame({"name": list("abc"), "smiles": list("xyz")}))
+
+
+def test_a_frames_types_are_respected():
+    frame = pd.DataFrame(
+        {
+            0: pd.Categorical([1, 2, 2]),
+            "dry": [True, False, True],
+            "n": pd.array([1, 1, 4], dtype="Int64"),
+            "typed": ["0,5", "0,5", "2"],
+        }
+    )
+    names = ["Intercept", "0[1]", "0[2]", "dry[False]", "dry[True]", "n", "typed"]
+    assert list(tables.features(frame)) == names
+    assert list(frame) == [0, "dry", "n", "typed"]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["a", "", "b"], "empty"),
+        (["a", None, "a"], "empty"),
+        ([1.0, np.nan, 3.0], "empty"),
+        ([1.0, np.inf, 3.0], "not a number"),
+        ([1, "rt", 5], "not a number"),
+    ],
+)
+def test_a_bad_factor_cell_is_named_by_row_and_column(values, message):
+    with pytest.raises(ValueError, match=f"row 1, column 'x': .*{message}"):
+        tables.features(pd.DataFrame({"base": list("ppq"), "x": values}))
+
+
+def test_levels_that_differ_in_case_are_two_levels_with_a_note():
+    table = load(pd.DataFrame({"ring": ["C1CCCCC1", "c1ccccc1"] * 2}), None)
+    assert table.features.shape == (4, 3)
+    assert any("'C1CCCCC1' and 'c1ccccc1' differ only in case" in note for note in table.notes)
+
+
+@pytest.mark.parametrize("name", ["a + b", "yield (%)", "x`y", "1/0", "C", "log"])
+@pytest.mark.parametrize("options", [{}, {"interactions": True}, {"formula": ".**2"}])
+def test_a_column_name_is_never_evaluated(name, options):
+    got = tables.features(GRID.rename(columns={"dose": name}), **options)
+    np.testing.assert_array_equal(got, tables.features(GRID, **options))
+    assert name in got
+
+
+def test_the_reward_matches_in_any_case_and_is_no_factor():
+    frame = GRID.assign(**{"yield": np.arange(18.0) ** 2})
+    table = load(frame, "Yield")
+    np.testing.assert_array_equal(table.rewards, frame["yield"])
+    np.testing.assert_array_equal(table.features, tables.features(GRID))
+    with pytest.raises(ValueError, match="did you mean 'yield'"):
+        load(frame, "yeild")
+    for options in [{"columns": ["base", "yield"]}, {"formula": "base + yield"}]:
+        with pytest.raises(ValueError, match="cannot also be a factor"):
+            load(frame, "yield", **options)
+
+
+def test_an_empty_reward_is_refused_unless_allowed():
+    frame = pd.DataFrame({"x": [1, 5], "y": [2, None]})
+    np.testing.assert_array_equal(load(frame, "y", missing_rewards=True).rewards, [2, np.nan])
+    with pytest.raises(ValueError, match=r"row 1, column 'y'.*empty"):
+        load(frame, "y")
+
+
+def test_columns_that_are_left_out_may_hold_anything():
+    frame = GRID.assign(remark=["", "oops", *range(16)])
+    got = tables.features(frame, columns=["DOSE", "base", "dose"])
+    assert list(got) == ["Intercept", "dose", "base[CsF]", "base[KOH]"]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "base * ligand + dose",
+        "(base + ligand + dose)**2 - base:dose",
+        "(base + ligand + dose)**3",
+        "base:dose",
+        "dose - 1",
+        "log(dose) + I(dose**2)",
+        "poly(dose, 2) * base",
+        "bs(dose, df=3)",
+        "C(dose) + I(ligand == 'a')",
+        "base / np.sqrt(`dose`)",
+    ],
+)
+def test_a_formula_spans_what_formulaic_builds(formula):
+    from formulaic import model_matrix
+
+    expected = model_matrix(formula, GRID).to_numpy(dtype=float)
+    assert same_span(tables.features(GRID, formula=formula).to_numpy(), expected)
+
+
+def test_a_formula_may_quote_names_and_start_with_the_reward():
+    frame = GRID.rename(columns={"dose": "dose (mg.)", "base": "C"}).assign(y=1.0)
+    got = load(frame, "y", formula="Y ~ C + C(ligand) + log(`dose (mg.)`)").features
+    np.testing.assert_allclose(got, tables.features(GRID.assign(dose=np.log(GRID["dose"]))))
+    with pytest.raises(ValueError, match="not the reward"):
+        load(frame, "y", formula="ligand ~ C")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"formula": "base +* ("}, "cannot use formula"),
+        ({"formula": "base | dose"}, "cannot use formula"),
+        ({"formula": "base ** dose"}, "whole number"),
+        ({"formula": "bse"}, "did you mean 'base'"),
+        ({"formula": "log(base)"}, "cannot work out"),
+        ({"formula": "lg(dose)"}, "cannot work out"),
+        ({"formula": "log(40 - dose)"}, "row 2.*not finite"),
+        ({"formula": "1"}, "uses no column"),
+        ({"formula": 3}, "formula must be"),
+        ({"formula": "base", "interactions": True}, "one or the other"),
+        ({"columns": "base"}, "list of names"),
+        ({"columns": []}, "at least one"),
+    ],
+)
+def test_bad_options_are_explained(options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        tables.features(GRID, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [
+        ({"columns": ["a", "b"], "interactions": True}, "10,201"),
+        ({"formula": "a * b"}, "10,201"),
+        ({"formula": "a:b:c"}, "1,000,001"),
+        ({"formula": "C(n)"}, "5,001"),
+        ({"formula": "poly(n, 50000)"}, "50,000"),
+        ({"formula": "bs(n, df=50000)"}, "50,000"),
+        ({"formula": f"({'+'.join('abcdefghijklmnopqrstuvwxyz')})**20"}, "more than"),
+        ({"formula": "*".join("abcdefghijklmnopqrstuvwxyz")}, "more than"),
+    ],
+)
+def test_too_many_features_are_refused_before_memory_is_taken(options, count):
+    levels = [f"L{i % 100}" for i in range(5000)]
+    frame = pd.DataFrame({"a": levels, "b": levels, "c": levels, "n": range(5000)})
+    tables.features(GRID, formula="dose")  # so that imports are not counted
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=f"{count}.*limit.* 4,096"):
+            tables.features(frame, **options)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 20e6  # 5,000 rows at the limit would take 164 MB
+
+
+def test_the_limit_itself_is_allowed():
+    frame = pd.DataFrame(
+        {"a": [f"a{i % 63}" for i in range(64)], "b": [f"b{i % 63}" for i in range(64)]}
+    )
+    assert tables.features(frame, interactions=True).shape == (64, 4096)
+
+
+def test_the_amination_table_has_its_known_ranks(data):
+    table = load(data / "aryl_amination.csv", "yield")
+    assert (table.features.shape, rank(table.features)) == ((3955, 45), 41)
+    wide = load(data / "aryl_amination.csv", "yield", interactions=True).features
+    assert rank(wide.T @ wide, hermitian=True) == 516

@@ -1,0 +1,150 @@
+import bz2
+import gzip
+import lzma
+import unicodedata
+
+import pandas as pd
+import pytest
+
+from linbandit_fast import tables
+
+CLEAN = """\
+base,ligand,conc (µM),temp,yield
+KOAc,Café,0.057,90,12.5
+"2,6-Lutidine",XPhos,0.1,90,0
+KOAc,XPhos,0.153,120,-3.25
+None,NA,0.1,120,99
+"""
+EXPECTED = pd.DataFrame(
+    {
+        "base": ["KOAc", "2,6-Lutidine", "KOAc", "None"],
+        "ligand": ["Café", "XPhos", "XPhos", "NA"],
+        "conc (µM)": [0.057, 0.1, 0.153, 0.1],
+        "temp": [90, 90, 120, 120],
+        "yield": [12.5, 0, -3.25, 99],
+    }
+)
+
+
+def separated(by, text=CLEAN):
+    return text.replace(",", by).replace(f"2{by}6", "2,6")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tables.read(tmp_path / name)
+
+    return write_and_read
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "semicolons": separated(";").replace('"', ""),
+    "tabs": separated("\t"),
+    "bars": separated("|"),
+    "decimal commas": separated(";").replace(".", ","),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "Windows text": CLEAN.encode("cp1252"),
+    "UTF-16": separated("\t").encode("utf-16"),
+    "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,,,\n"),
+    "title": "Screen 4, March\n\n" + CLEAN,
+    "padded title": "Screen 4,,,,\nExported,2024-03-01,,,\n" + CLEAN,
+    "title and decimal commas": "A, B\nC, D\n" + separated(";").replace(".", ","),
+    "separator hint": "sep=;\n" + separated(";"),
+    "spaces": separated(" , ").replace("\n", " \n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the names": CLEAN.replace("\n", ",\n").replace("yield,", "yield"),
+    "other spellings of numbers": CLEAN.replace("0.057", "5.7E-2").replace("-3", "\u22123"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_file_saved_another_way_reads_as_the_clean_one(read, way):
+    pd.testing.assert_frame_equal(read(SAVED_AS[way]), EXPECTED)
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("XZ", lzma)])
+def test_compressed_files_are_read_and_truncated_ones_refused(read, suffix, module):
+    packed = module.compress(CLEAN.encode())
+    pd.testing.assert_frame_equal(read(packed, f"t.csv.{suffix}"), EXPECTED)
+    with pytest.raises(ValueError, match="cannot decompress"):
+        read(packed[:-12], f"t.csv.{suffix}")
+
+
+@pytest.mark.parametrize(
+    "level", ["溜惫办良", "Гону", "👨‍🎨 ✅", "±±±°°", "N#C[O-]", "a\nb", "2'-OH"]
+)
+def test_text_stays_text(read, level):
+    assert read(f'x,y\n"{level}",1\nb,2\n')["x"].tolist() == [level, "b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ('x,y\na,"1,234.5"\nb,2\n', [1234.5, 2]),
+        ("x;y\na;1.234,5\nb;2\n", [1234.5, 2]),
+        ("x;y\na;1\xa0234,5\nb;2\n", [1234.5, 2]),
+        ("x;y\na;1.234\nb;2\n", [1.234, 2]),
+        ("x;y\n0,5;1,234\n1;2\n", [1.234, 2]),
+        ("x,y\na,45%\nb,7.5 %\n", [45, 7.5]),
+        ("y\n1.5\n2\n", [1.5, 2]),
+        (",y\n0,1.5\n1,2\n", [1.5, 2]),
+        ("400,410,y\n1,2,3\n4,5,6\n", [3, 6]),
+    ],
+)
+def test_numbers_are_read_as_they_were_meant(read, text, values):
+    assert read(text)["y"].tolist() == values
+
+
+def test_only_an_empty_cell_is_missing(read):
+    frame = read("x,z,y\nNA,1,\n,2,3\nb,3\n")
+    assert frame["x"].isna().tolist() == [False, True, False]
+    assert frame["y"].isna().tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("word", ["n/a", "NaN", "inf", "1e999", "#DIV/0!", "ca. 90", "10²", "1_0"])
+def test_a_word_among_numbers_is_named_by_row_and_column(read, word):
+    with pytest.raises(ValueError, match=r"table.csv, row 2 \(line 5\), column 'temp'.*not a num"):
+        read("Title\n" + CLEAN.replace("0.153,120", f"0.153,{word}"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('x,y\na,2\nb,"1,234"\n', "row 1.*column 'y'.*could be 1234 or 1.234"),
+        ("x;y\n0,5;1.234\n1;2\n", "row 0.*column 'y'.*could be 1.234 or 1234"),
+        ("x;y\na;0.5\nb;0,7\nc;0.9\n", "row 1.*column 'y'.*decimal mark"),
+        ("x,y\na,0.4\nb,45%\n", "row 1.*column 'y'.*percent"),
+        ("x,y\n,°C\na,1\nb,2\n", "row 0.*column 'y'.*not a number"),
+        ("x,z,y\na,1,\nb,0,5,\nc,2,\n", "row 1.*4 cells under 3"),
+        ("x,y\na,1\nb,2\nTotal,3\n", "row 2.*column 'x'.*summary"),
+        ('x,y\na,1\n"b,2\nc,3\n', "line 3.*quotation marks"),
+        ("x,x,y\n1,2,3\n", "2 columns are named 'x'"),
+        ("a,0.5,3\nb,0.7,4\n", "line 1.*looks like data"),
+        ("y\n0,5\n1,5\n2,5\n", "looks like data"),
+        ("x,y\n", "no data rows"),
+        ("", "empty"),
+        (b"PK\x03\x04\x14\x00\x00\x00", "not CSV text"),
+    ],
+)
+def test_a_file_that_could_be_misread_is_refused(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_the_path_must_be_a_path():
+    with pytest.raises(TypeError, match="path"):
+        tables.read(3)
+
+
+@pytest.mark.parametrize(
+    "name", ["aryl_amination.csv", "direct_arylation.csv", "amidation.csv", "gb1.csv.gz"]
+)
+def test_real_tables_read_as_pandas_reads_them(data, name):
+    expected = pd.read_csv(data / name, keep_default_na=False)
+    pd.testing.assert_frame_equal(tables.read(data / name), expected, rtol=1e-12)
