@@ -1,7 +1,95 @@
 //! The design solvers.
 
+use linbandit_core::Rows;
+use linbandit_core::design::{self, Allocation, Design, Targets};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::arrays::{Matrix, flat};
+use crate::calls::run;
+
+/// How long a search takes is not known ahead, so it always releases the GIL.
+const SEARCH: usize = usize::MAX;
+
+type Array<'py, T> = Bound<'py, PyArray1<T>>;
+/// Rows, their weights, the rank, the value and the bound.
+type Solved<'py> = (Array<'py, usize>, Array<'py, f64>, usize, f64, f64);
+
+/// A matrix of directions, or the rows of the arms whose differences are meant.
+#[derive(FromPyObject)]
+enum Directions<'py> {
+    Listed(Matrix<'py>),
+    Differences(PyReadonlyArray1<'py, usize>),
+}
+
+impl Directions<'_> {
+    fn targets(&self) -> PyResult<Targets<'_>> {
+        Ok(match self {
+            Self::Listed(matrix) => Targets::Listed(matrix.rows()?),
+            Self::Differences(rows) => Targets::Differences(flat(rows)?),
+        })
+    }
+}
+
+fn solved(py: Python<'_>, design: Design) -> Solved<'_> {
+    let Design { allocation: Allocation { rows, weights }, rank, value, bound } = design;
+    (rows.into_pyarray(py), weights.into_pyarray(py), rank, value, bound)
+}
+
+/// Multiply-adds in a few passes over the arms.
+fn passes(rows: Rows) -> usize {
+    rows.len() * rows.dim() * rows.dim() * 8
+}
+
+#[pyfunction]
+fn g_optimal<'py>(py: Python<'py>, arms: Matrix, tolerance: f64) -> PyResult<Solved<'py>> {
+    let rows = arms.rows()?;
+    Ok(solved(py, run(py, SEARCH, |watch| design::g_optimal(rows, tolerance, watch))?))
+}
+
+#[pyfunction]
+fn xy_optimal<'py>(
+    py: Python<'py>,
+    arms: Matrix,
+    directions: Directions,
+    tolerance: f64,
+) -> PyResult<Solved<'py>> {
+    let (rows, targets) = (arms.rows()?, directions.targets()?);
+    Ok(solved(py, run(py, SEARCH, |watch| design::xy_optimal(rows, targets, tolerance, watch))?))
+}
+
+#[pyfunction]
+fn round_design<'py>(
+    py: Python<'py>,
+    arms: Matrix,
+    directions: Directions,
+    weights: PyReadonlyArray1<f64>,
+    pulls: u64,
+    repeats: bool,
+) -> PyResult<Array<'py, i64>> {
+    let (rows, targets, weights) = (arms.rows()?, directions.targets()?, flat(&weights)?);
+    let counts =
+        run(py, SEARCH, |watch| design::round(rows, targets, weights, pulls, repeats, watch))?;
+    Ok(counts.into_iter().map(u64::cast_signed).collect::<Vec<_>>().into_pyarray(py))
+}
+
+#[pyfunction]
+fn design_value(py: Python<'_>, arms: Matrix, weights: PyReadonlyArray1<f64>) -> PyResult<f64> {
+    let (rows, weights) = (arms.rows()?, flat(&weights)?);
+    run(py, passes(rows), |watch| design::design_value(rows, weights, watch))
+}
+
+#[pyfunction]
+fn span_coordinates<'py>(py: Python<'py>, arms: Matrix) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let rows = arms.rows()?;
+    let (rank, values) = run(py, passes(rows), |watch| design::span_coordinates(rows, watch))?;
+    values.into_pyarray(py).reshape([rows.len(), rank])
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(g_optimal, module)?)?;
+    module.add_function(wrap_pyfunction!(xy_optimal, module)?)?;
+    module.add_function(wrap_pyfunction!(round_design, module)?)?;
+    module.add_function(wrap_pyfunction!(design_value, module)?)?;
+    module.add_function(wrap_pyfunction!(span_coordinates, module)?)
 }

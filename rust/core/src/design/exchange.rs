@@ -1,0 +1,138 @@
+//! Improving whole pulls by moving one at a time (Fedorov's exchange). A heuristic.
+//!
+//! The largest variance is too jagged to descend, so each sweep lowers a weighted sum of the
+//! variances, and then priority shifts to the directions that are left worst off.
+
+use super::allocation::normalise;
+use super::linalg::{Dense, dot, largest, quadratic_form, subtract_outer, whitener};
+use super::subproblem::Subproblem;
+use crate::{Result, Watch};
+
+const MAX_SWEEPS: usize = 40;
+/// Sweeps that may pass without better counts.
+const PATIENCE: usize = 6;
+/// Multiply-adds after which no further sweep starts, and after which a sweep is cut short.
+const BUDGET: usize = 1 << 29;
+const LIMIT: usize = 1 << 34;
+
+/// Counts with the same sum and full rank, whose largest variance is no higher.
+pub fn improve(
+    problem: &Subproblem,
+    mut counts: Vec<u64>,
+    repeats: bool,
+    watch: &mut Watch,
+) -> Result<Vec<u64>> {
+    let mut priorities = vec![1.0; problem.directions.rows()];
+    let (mut best, mut best_value, mut best_sweep) = (counts.clone(), f64::INFINITY, 0);
+    let cost_per_arm = 4 * problem.arms.rows() * problem.arms.columns();
+    let mut work = 0;
+    for sweep in 0.. {
+        let pulled: Vec<usize> = (0..counts.len()).filter(|&i| counts[i] > 0).collect();
+        let weights: Vec<f64> = pulled.iter().map(|&i| counts[i] as f64).collect();
+        let whitener = whitener(&problem.arms.gather(&pulled), &weights, watch)?;
+        let directions = problem.directions.times(&whitener, watch)?;
+        let variances = directions.squared_norms();
+        let value = largest(&variances);
+        if value < best_value * (1.0 - 1e-9) {
+            (best, best_value, best_sweep) = (counts.clone(), value, sweep);
+        }
+        if value == 0.0 || sweep == MAX_SWEEPS || sweep == best_sweep + PATIENCE || work > BUDGET {
+            break;
+        }
+        for (priority, variance) in priorities.iter_mut().zip(&variances) {
+            *priority = (*priority * (variance / value)).max(1e-12);
+        }
+        normalise(&mut priorities);
+
+        let demand = directions.gram(&priorities, watch)?;
+        let mut state = Exchange::new(problem.arms.times(&whitener, watch)?, demand, watch)?;
+        for &from in pulled.iter().take(LIMIT / cost_per_arm) {
+            watch.spend(cost_per_arm)?;
+            if let Some(to) = state.best_replacement(from, |arm| repeats || counts[arm] == 0) {
+                // Adding first keeps the design of full rank throughout.
+                state.change(to, 1.0);
+                state.change(from, -1.0);
+                counts[to] += 1;
+                counts[from] -= 1;
+            }
+        }
+        work += pulled.len() * cost_per_arm;
+    }
+    Ok(best)
+}
+
+/// What is needed to rate any exchange by its effect on `tr(A⁻¹B)`, kept by rank-one updates.
+struct Exchange {
+    arms: Dense,
+    transposed: Dense,
+    inverse: Dense,
+    /// `B`, the sum over directions of `priority · y yᵀ`.
+    demand: Dense,
+    /// `xᵀA⁻¹x` and `xᵀA⁻¹BA⁻¹x` for each arm.
+    variances: Vec<f64>,
+    gains: Vec<f64>,
+    /// Gains under this are taken for rounding error.
+    negligible: f64,
+}
+
+impl Exchange {
+    /// `arms` and `demand` must be whitened, so that `A` starts as the identity.
+    fn new(arms: Dense, demand: Dense, watch: &mut Watch) -> Result<Self> {
+        let demanded = arms.times(&demand, watch)?;
+        Ok(Self {
+            transposed: arms.transposed(),
+            inverse: Dense::identity(arms.columns()),
+            variances: arms.squared_norms(),
+            gains: (0..arms.rows()).map(|i| dot(arms.row(i), demanded.row(i))).collect(),
+            negligible: 1e-9 * (0..demand.rows()).map(|i| demand.row(i)[i]).sum::<f64>(),
+            arms,
+            demand,
+        })
+    }
+
+    /// `A⁻¹x` for one arm, and two rows that hold `zᵀA⁻¹x` and `zᵀA⁻¹BA⁻¹x` for every arm `z`.
+    fn couplings(&self, arm: usize) -> (Vec<f64>, Dense) {
+        let x = self.arms.padded_row(arm);
+        let [mut image, mut demanded, mut second] = [(); 3].map(|()| x.to_vec());
+        quadratic_form(&self.inverse, x, &mut image);
+        quadratic_form(&self.demand, &image, &mut demanded);
+        quadratic_form(&self.inverse, &demanded, &mut second);
+        let both = Dense::from_fn(2, self.arms.columns(), |i, j| [&image, &second][i][j]);
+        (image, both.times_small(&self.transposed))
+    }
+
+    /// The allowed arm that lowers `tr(A⁻¹B)` most in place of one pull of `from`, if any does.
+    fn best_replacement(&self, from: usize, allowed: impl Fn(usize) -> bool) -> Option<usize> {
+        let (_, couplings) = self.couplings(from);
+        let (left, loss) = (1.0 - self.variances[from], self.gains[from]);
+        let (mut best, mut best_fall) = (None, self.negligible);
+        let arms =
+            self.variances.iter().zip(&self.gains).zip(couplings.row(0)).zip(couplings.row(1));
+        for (to, (((variance, gain), plain), weighted)) in arms.enumerate() {
+            let determinant_ratio = (1.0 + variance) * left + plain * plain;
+            let fall = left * gain + 2.0 * plain * weighted - (1.0 + variance) * loss;
+            if fall > best_fall * determinant_ratio
+                && determinant_ratio > 0.01 * (1.0 + variance).sqrt()
+                && to != from
+                && allowed(to)
+            {
+                (best, best_fall) = (Some(to), fall / determinant_ratio);
+            }
+        }
+        best
+    }
+
+    /// Adds `pulls` pulls of an arm, by Sherman–Morrison.
+    fn change(&mut self, arm: usize, pulls: f64) {
+        let (image, couplings) = self.couplings(arm);
+        let (scale, own_gain) = (pulls / (1.0 + pulls * self.variances[arm]), self.gains[arm]);
+        let arms = self.variances.iter_mut().zip(&mut self.gains);
+        for (((variance, gain), plain), weighted) in
+            arms.zip(couplings.row(0)).zip(couplings.row(1))
+        {
+            *variance -= scale * plain * plain;
+            *gain += scale * plain * (scale * plain * own_gain - 2.0 * weighted);
+        }
+        subtract_outer(&mut self.inverse, scale, &image);
+    }
+}

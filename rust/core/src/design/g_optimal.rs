@@ -1,0 +1,129 @@
+//! The G-optimal design, found as the D-optimal one.
+//!
+//! By Kiefer and Wolfowitz (1960) the weights that maximise `log det A` also minimise the largest
+//! variance of any arm, and that minimum is the rank. So the variances certify themselves.
+
+use super::Design;
+use super::allocation::{Allocation, normalise};
+use super::interior_point;
+use super::linalg::{Dense, largest, quadratic_form, subtract_outer, whitener};
+use super::progress::Progress;
+use super::span::Span;
+use super::subproblem::Subproblem;
+use super::working_set::{evenly_spaced, promising, scramble, thin};
+use crate::{Result, Rows, Watch};
+
+/// Sweeps of coordinate ascent between two looks at the whole pool.
+const SWEEPS: usize = 4;
+/// Steps go this much further than the best along their coordinate, which converges faster.
+const OVERSHOOT: f64 = 1.3;
+
+/// Weights under which no arm's variance exceeds the rank by more than the share `tolerance`.
+///
+/// If rounding error stops the search short of that, the certificate is wider but still true.
+pub fn g_optimal(rows: Rows, tolerance: f64, watch: &mut Watch) -> Result<Design> {
+    let Span { arms, pivots, .. } = Span::of(rows, watch)?;
+    if pivots.is_empty() {
+        return Ok(Design::trivial(vec![0], 0));
+    }
+    let rank = arms.rank() as f64;
+    let pool_size = (2 * arms.rank().pow(2) + 64).max(arms.len() / 64);
+    let mut newcomers: Vec<usize> = evenly_spaced(arms.len(), pool_size).collect();
+    let mut target = if pool_size < arms.len() { 0.1 } else { 0.0 };
+    let mut design = Allocation::uniform(pivots);
+    let mut progress = Progress::default();
+    loop {
+        design.admit(newcomers, 0.0);
+        let pool = arms.gather(&design.rows, watch)?;
+        let on_pool = solve_pool(&pool, &design.weights, f64::max(target, 0.9 * tolerance), watch)?;
+        let whitener = whitener(&pool.gather(&on_pool.rows), &on_pool.weights, watch)?;
+        design =
+            Allocation::positive(on_pool.rows.iter().map(|&i| design.rows[i]), &on_pool.weights);
+
+        let variances = arms.squared_norms(&whitener, watch)?;
+        let value = largest(&variances).max(rank);
+        let gap = value / rank - 1.0;
+        if gap <= tolerance || progress.has_stalled(gap) {
+            return Ok(Design { allocation: design, rank: arms.rank(), value, bound: rank });
+        }
+        // Arms just inside the ellipsoid come too: the next design may push them out.
+        newcomers = promising(&variances, rank * (0.95 - gap).max(0.5), pool_size);
+        target = (gap / 100.0).min(0.01);
+    }
+}
+
+/// The design on a pool of arms, to within `target`. Its rows are positions in the pool.
+fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> Result<Allocation> {
+    let rank = pool.columns();
+    let mut design = Allocation::positive(0..pool.rows(), weights);
+    let mut progress = Progress::default();
+    let mut work = 0.0;
+    for round in 0.. {
+        let whitener = whitener(&pool.gather(&design.rows), &design.weights, watch)?;
+        let whitened = pool.times(&whitener, watch)?;
+        let variances = whitened.squared_norms();
+        let gap = largest(&variances) / rank as f64 - 1.0;
+        if gap <= target {
+            break;
+        }
+        // Ascent crawls among near copies of an arm. Turn to Newton's method once it is cheaper.
+        let newton = work > interior_point::cost(design.len(), design.len(), rank);
+        if (newton || round % 64 == 63) && progress.has_stalled(gap) {
+            break;
+        }
+        design.admit(promising(&variances, rank as f64, 4 + design.len() / 2), 0.0);
+        let active = whitened.gather(&design.rows);
+        if newton {
+            design = solve_by_newton(design.rows, active, target, watch)?;
+        } else {
+            work += (4 * SWEEPS * design.len() * (rank + 8).pow(2)) as f64;
+            ascend(&active, &mut design.weights, round, watch)?;
+            design = Allocation::positive(design.rows, &design.weights);
+        }
+    }
+    Ok(design)
+}
+
+/// Coordinate ascent on `log det A - rank · Σ weight`, whose maximum has weights that sum to one.
+/// `arms` must be whitened under `weights`, so that `A⁻¹` starts as the identity.
+fn ascend(arms: &Dense, weights: &mut [f64], round: usize, watch: &mut Watch) -> Result<()> {
+    let rank = arms.columns() as f64;
+    let mut inverse = Dense::identity(arms.columns());
+    let mut image = arms.padded_row(0).to_vec();
+    let mut order: Vec<usize> = (0..weights.len()).collect();
+    for sweep in 0..SWEEPS {
+        // In a fixed order each arm undoes the last, as all of them share the total weight.
+        for i in 1..order.len() {
+            let draw = scramble((round * SWEEPS + sweep) * order.len() + i);
+            order.swap(i, draw % (i + 1));
+        }
+        for &arm in &order {
+            watch.spend(2 * image.len().pow(2))?;
+            let variance = quadratic_form(&inverse, arms.padded_row(arm), &mut image);
+            let best = 1.0 / rank - 1.0 / variance;
+            // Overshooting is safe only where log det is nearly quadratic.
+            let gentle = (best * variance).abs() < 0.25;
+            let step = (if gentle { OVERSHOOT * best } else { best }).max(-weights[arm]);
+            if step != 0.0 {
+                weights[arm] += step;
+                subtract_outer(&mut inverse, step / (1.0 + step * variance), &image);
+            }
+        }
+    }
+    normalise(weights);
+    Ok(())
+}
+
+/// A G-optimal design is an XY design whose directions are the arms themselves.
+fn solve_by_newton(
+    rows: Vec<usize>,
+    arms: Dense,
+    target: f64,
+    watch: &mut Watch,
+) -> Result<Allocation> {
+    let problem = Subproblem { directions: arms.clone(), arms };
+    // A few more steps make the weights that belong at zero easy to tell from the others.
+    let weights = interior_point::solve(&problem, target / 1000.0, watch)?.weights;
+    let limit = problem.arms.columns() as f64 * (1.0 + target / 2.0);
+    thin(&Allocation { rows, weights }, &problem.arms, &problem.directions, limit, watch)
+}

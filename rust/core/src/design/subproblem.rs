@@ -1,0 +1,103 @@
+//! The XY problem on a working set of arms and directions, and its dual.
+
+use super::linalg::{Cholesky, Dense, dot, whitener};
+use crate::{Result, Watch};
+
+pub struct Subproblem {
+    pub arms: Dense,
+    pub directions: Dense,
+}
+
+/// The best weights and the best dual point that a solver has seen.
+pub struct Solution {
+    /// On the arms; they sum to one.
+    pub weights: Vec<f64>,
+    /// The largest variance of the working directions under `weights`.
+    pub value: f64,
+    /// On the directions; they sum to one.
+    pub priorities: Vec<f64>,
+    pub dual: Dual,
+    /// The bound that `dual` gives for the working arms alone.
+    pub bound: f64,
+}
+
+/// A dual point: priorities `q` that sum to one, and a vector `u` for each direction `y`.
+///
+/// Call `Σ q ⟨x, u⟩²` the gain of arm `x`. For any design, Cauchy–Schwarz gives
+/// `(Σ q ⟨y, u⟩)² <= Σ q ‖y‖²_{A⁺} · Σ q ‖u‖²_A <= value · (largest gain)`.
+/// That holds for every `u`, so the bound is true however inexactly `u = A⁻¹y` was computed.
+pub struct Dual {
+    /// `Σ q ⟨y, u⟩`.
+    pub level: f64,
+    /// The gain of `x` is at most `‖x · root‖²`, and equal to it but for rounding.
+    pub root: Dense,
+}
+
+impl Dual {
+    pub fn new(
+        directions: &Dense,
+        images: &Dense,
+        priorities: &[f64],
+        watch: &mut Watch,
+    ) -> Result<Self> {
+        let (count, rank) = (directions.rows(), directions.columns());
+        let level = (0..count).map(|j| priorities[j] * dot(directions.row(j), images.row(j))).sum();
+        let root = if count <= rank {
+            images.with_rows_scaled(|j| priorities[j].sqrt())
+        } else {
+            let shift = 4.0 * f64::EPSILON * rank as f64;
+            Cholesky::new(images.gram(priorities, watch)?, shift, watch)?.upper
+        };
+        Ok(Self { level, root: root.transposed() })
+    }
+
+    pub fn bound(&self, largest_gain: f64) -> f64 {
+        self.level * (self.level / largest_gain)
+    }
+}
+
+impl Subproblem {
+    /// For each direction `y` under `weights`: its variance, and its image `A⁻¹y`.
+    pub fn measure(&self, weights: &[f64], watch: &mut Watch) -> Result<(Vec<f64>, Dense)> {
+        let whitener = whitener(&self.arms, weights, watch)?;
+        let whitened = self.directions.times(&whitener, watch)?;
+        Ok((whitened.squared_norms(), whitened.times(&whitener.transposed(), watch)?))
+    }
+
+    pub fn gains(&self, dual: &Dual, watch: &mut Watch) -> Result<Vec<f64>> {
+        Ok(self.arms.times(&dual.root, watch)?.squared_norms())
+    }
+}
+
+impl Solution {
+    /// What any iterate improves on.
+    pub fn none(problem: &Subproblem) -> Self {
+        let uniform = |count: usize| vec![1.0 / count as f64; count];
+        Self {
+            weights: uniform(problem.arms.rows()),
+            value: f64::INFINITY,
+            priorities: uniform(problem.directions.rows()),
+            dual: Dual { level: 0.0, root: Dense::identity(problem.arms.columns()) },
+            bound: 0.0,
+        }
+    }
+
+    pub fn offer_weights(&mut self, weights: &[f64], value: f64) {
+        if value < self.value {
+            self.weights.copy_from_slice(weights);
+            self.value = value;
+        }
+    }
+
+    pub fn offer_dual(&mut self, priorities: &[f64], dual: Dual, largest_gain: f64) {
+        let bound = dual.bound(largest_gain);
+        if bound > self.bound {
+            self.priorities.copy_from_slice(priorities);
+            (self.dual, self.bound) = (dual, bound);
+        }
+    }
+
+    pub fn gap(&self) -> f64 {
+        self.value / self.bound - 1.0
+    }
+}

@@ -1,0 +1,68 @@
+//! Choosing which rows enter a working set, and which leave the final design.
+
+use super::allocation::{Allocation, normalise};
+use super::axes::heaviest_basis;
+use super::linalg::{Dense, descending, largest, whitener};
+use crate::{Result, Watch};
+
+/// Up to `count` positions spread over `0..len`, one from each of as many equal stretches.
+pub fn evenly_spaced(len: usize, count: usize) -> impl Iterator<Item = usize> {
+    let count = count.min(len);
+    let boundary = move |i: usize| (i as u64 * len as u64 / count as u64) as usize;
+    // A fixed step could fall in with the period of a factorial table and miss whole levels.
+    (0..count).map(move |i| boundary(i) + scramble(i) % (boundary(i + 1) - boundary(i)))
+}
+
+/// A fixed hash, which stands in for random numbers so that a design needs no seed.
+pub fn scramble(number: usize) -> usize {
+    let mixed = (number as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    ((mixed ^ (mixed >> 29)).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 33) as usize
+}
+
+/// Up to `count` positions whose score is above `level`. Most are the highest. The rest are spread
+/// over the others, since the highest may all be near copies of one row.
+pub fn promising(scores: &[f64], level: f64, count: usize) -> Vec<usize> {
+    let mut above: Vec<usize> = (0..scores.len()).filter(|&i| scores[i] > level).collect();
+    if above.len() > count {
+        let highest = count - count / 4;
+        above.select_nth_unstable_by(highest, |&a, &b| scores[b].total_cmp(&scores[a]));
+        let others = &above[highest..];
+        let spread = evenly_spaced(others.len(), count - highest).map(|i| others[i]);
+        above = above[..highest].iter().copied().chain(spread).collect();
+    }
+    above
+}
+
+/// Drops the lightest arms of a design while the variance of every one of `directions` stays
+/// within `limit` and the rank is kept. `arms` holds the coordinates of the design's rows.
+pub fn thin(
+    design: &Allocation,
+    arms: &Dense,
+    directions: &Dense,
+    limit: f64,
+    watch: &mut Watch,
+) -> Result<Allocation> {
+    let mut droppable = design.weights.clone();
+    for position in heaviest_basis(arms, &design.weights, watch)? {
+        droppable[position] = f64::INFINITY;
+    }
+    let order = descending(&droppable);
+    let keeping = |count: usize| {
+        let mut weights = design.weights.clone();
+        order[count..].iter().for_each(|&position| weights[position] = 0.0);
+        normalise(&mut weights);
+        weights
+    };
+    let (mut fewest, mut enough) = (arms.columns(), design.len());
+    // A large support is not worth searching to the last arm.
+    while enough - fewest.min(enough) > enough / 64 {
+        let middle = fewest.midpoint(enough);
+        let whitener = whitener(arms, &keeping(middle), watch)?;
+        if largest(&directions.times(&whitener, watch)?.squared_norms()) <= limit {
+            enough = middle;
+        } else {
+            fewest = middle + 1;
+        }
+    }
+    Ok(Allocation::positive(design.rows.iter().copied(), &keeping(enough)))
+}

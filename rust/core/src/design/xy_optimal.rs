@@ -1,0 +1,196 @@
+//! The XY-optimal design (Soare, Lazaric and Munos 2014): the weights that minimise the largest
+//! variance of some directions. Both the arms and the directions are kept in working sets.
+
+use super::Design;
+use super::allocation::{Allocation, normalise};
+use super::directions::{Directions, Targets};
+use super::linalg::{largest, whitener};
+use super::progress::Progress;
+use super::span::Span;
+use super::subproblem::{Solution, Subproblem};
+use super::working_set::{evenly_spaced, promising, thin};
+use super::{interior_point, multiplicative};
+use crate::{Error, Result, Rows, Watch};
+
+/// The share by which the bound is lowered, so that rounding cannot lift it above the optimum.
+const ROUNDING: f64 = 1e-12;
+
+/// Weights whose largest variance among `targets` is within the share `tolerance` of the least.
+/// They span the arms even where the optimum does not.
+///
+/// If rounding error stops the search short of that, the certificate is wider but still true.
+pub fn xy_optimal(
+    rows: Rows,
+    targets: Targets,
+    tolerance: f64,
+    watch: &mut Watch,
+) -> Result<Design> {
+    let span = Span::of(rows, watch)?;
+    let (directions, unit) = Directions::new(targets, &span, watch)?;
+    if span.rank() == 0 {
+        return Ok(Design::trivial(vec![0], 0));
+    }
+    let mut search = Search::new(&span, &directions, tolerance, watch)?;
+    if search.priorities.len() == 0 {
+        return Ok(Design::trivial(span.pivots.clone(), span.rank()));
+    }
+    let mut progress = Progress::default();
+    let (mut best, mut value, mut bound) = (search.weights.clone(), f64::INFINITY, 0.0_f64);
+    let mut gap = 1.0;
+    while gap > tolerance && !progress.has_stalled(gap) {
+        let target = f64::max(0.7 * tolerance, 0.2 * gap.min(1.0));
+        let solution = search.solve(target, progress.idle_rounds(), watch)?;
+        let (largest_variance, new_directions) =
+            search.rate(&search.weights, solution.value, watch)?;
+        let gains = span.arms.squared_norms(&solution.dual.root, watch)?;
+        if largest_variance < value {
+            (best, value) = (search.weights.clone(), largest_variance);
+        }
+        bound = bound.max(solution.dual.bound(largest(&gains)) * (1.0 - ROUNDING));
+        gap = value / bound - 1.0;
+        if gap > tolerance {
+            search.renew(&solution, &gains, new_directions, progress.idle_rounds() < 3, watch)?;
+        }
+    }
+    let (allocation, value) = search.thin(best, value, bound * (1.0 + 0.99 * tolerance), watch)?;
+    let (value, bound) = (unit * value, unit * bound.min(value));
+    if !value.is_finite() {
+        return Err(Error::Value(
+            "directions are too large beside the arms: scale them down".into(),
+        ));
+    }
+    Ok(Design { allocation, rank: span.rank(), value, bound })
+}
+
+/// The working sets, and what has been spent on them.
+struct Search<'a> {
+    span: &'a Span<'a>,
+    directions: &'a Directions<'a>,
+    tolerance: f64,
+    weights: Allocation,
+    priorities: Allocation,
+    work: f64,
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        span: &'a Span<'a>,
+        directions: &'a Directions<'a>,
+        tolerance: f64,
+        watch: &mut Watch,
+    ) -> Result<Self> {
+        let mut weights = Allocation::default();
+        let sample = evenly_spaced(span.arms.len(), 2 * batch(span.rank()));
+        weights.admit(sample.chain(span.pivots.iter().copied()), 1.0);
+        normalise(&mut weights.weights);
+        let priorities = Allocation::default();
+        let mut search = Self { span, directions, tolerance, weights, priorities, work: 0.0 };
+        search.priorities = Allocation::uniform(search.rate(&search.weights, 0.0, watch)?.1);
+        Ok(search)
+    }
+
+    fn subproblem(&self, weights: &Allocation, watch: &mut Watch) -> Result<Subproblem> {
+        Ok(Subproblem {
+            arms: self.span.arms.gather(&weights.rows, watch)?,
+            directions: self.directions.gather(&self.priorities.rows, watch)?,
+        })
+    }
+
+    /// Optimises the working sets: by first-order steps until those have cost as much as
+    /// Newton's method would, and from then on by that.
+    fn solve(&mut self, target: f64, idle_rounds: usize, watch: &mut Watch) -> Result<Solution> {
+        let problem = self.subproblem(&self.weights, watch)?;
+        let (arms, directions, rank) =
+            (self.weights.len(), self.priorities.len(), self.span.rank());
+        let solution = if self.work > interior_point::cost(arms, directions, rank) {
+            interior_point::solve(&problem, (0.1 * target).min(self.tolerance), watch)?
+        } else {
+            let settings = multiplicative::Settings {
+                target,
+                max_steps: 30 * (1 + idle_rounds),
+                reserve: 0.2 * target,
+                boldness: 1.0 / (1.0 + 0.1 * idle_rounds as f64),
+            };
+            let (weights, priorities) = (&self.weights.weights, &self.priorities.weights);
+            let (solution, steps) =
+                multiplicative::solve(&problem, weights, priorities, &settings, watch)?;
+            self.work += steps as f64 * multiplicative::step_cost(arms, directions, rank);
+            solution
+        };
+        self.weights.weights.clone_from(&solution.weights);
+        self.priorities.weights.clone_from(&solution.priorities);
+        Ok(solution)
+    }
+
+    /// The value of `weights` over all directions, given that it is about `known` or more, and
+    /// the directions that come close to that.
+    fn rate(
+        &self,
+        weights: &Allocation,
+        known: f64,
+        watch: &mut Watch,
+    ) -> Result<(f64, Vec<usize>)> {
+        let arms = self.span.arms.gather(&weights.rows, watch)?;
+        let whitener = whitener(&arms, &weights.weights, watch)?;
+        self.directions.worst(&whitener, 0.99 * known, batch(self.span.rank()), watch)
+    }
+
+    /// Admits the arms and directions that the last solution neglects. With `prune`, first drops
+    /// those that it has no use for; a search that is not advancing keeps all, so it cannot cycle.
+    fn renew(
+        &mut self,
+        solution: &Solution,
+        gains: &[f64],
+        directions: Vec<usize>,
+        prune: bool,
+        watch: &mut Watch,
+    ) -> Result<()> {
+        let level = solution.dual.level;
+        if prune {
+            let (variances, _) =
+                self.subproblem(&self.weights, watch)?.measure(&solution.weights, watch)?;
+            let light = 0.05 / self.priorities.len() as f64;
+            self.priorities
+                .retain(|j, priority| priority > light || variances[j] > 0.9 * solution.value);
+            let (rows, light) = (self.weights.rows.clone(), 0.05 / self.weights.len() as f64);
+            let mut pivots = self.span.pivots.clone();
+            pivots.sort_unstable();
+            self.weights.retain(|i, weight| {
+                weight > light
+                    || gains[rows[i]] > 0.9 * level
+                    || pivots.binary_search(&rows[i]).is_ok()
+            });
+        }
+        let arms = promising(gains, level, batch(self.span.rank()));
+        for (set, newcomers) in [(&mut self.weights, arms), (&mut self.priorities, directions)] {
+            set.admit(newcomers, 0.1 / set.len() as f64);
+        }
+        Ok(())
+    }
+
+    /// Drops light arms from a design of the given value, as far as `limit` allows.
+    fn thin(
+        &self,
+        design: Allocation,
+        value: f64,
+        limit: f64,
+        watch: &mut Watch,
+    ) -> Result<(Allocation, f64)> {
+        let Subproblem { arms, directions } = self.subproblem(&design, watch)?;
+        // Directions outside the working set may object, and then less is dropped.
+        for share in [0.9, 0.1] {
+            let thinned =
+                thin(&design, &arms, &directions, value + share * (limit - value), watch)?;
+            let (thinned_value, _) = self.rate(&thinned, value / (1.0 + self.tolerance), watch)?;
+            if thinned_value <= limit {
+                return Ok((thinned, thinned_value));
+            }
+        }
+        Ok((design, value))
+    }
+}
+
+/// The most arms or directions to admit at once: about as many as an optimum can need.
+fn batch(rank: usize) -> usize {
+    (rank * rank / 2 + 16).min(32 * rank)
+}
