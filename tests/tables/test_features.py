@@ -233,3 +233,9 @@ def test_the_amination_table_has_its_known_ranks(data):
     assert (table.features.shape, rank(table.features)) == ((3955, 45), 41)
     wide = load(data / "aryl_amination.csv", "yield", interactions=True).features
     assert rank(wide.T @ wide, hermitian=True) == 516
+
+
+def test_a_level_that_stands_alone_among_common_ones_is_pointed_out():
+    assert not any("warning" in note for note in load(GRID, None).notes)
+    slip = GRID.assign(ligand=GRID["ligand"].mask(GRID.index == 4, "bb"))
+    assert any("'bb' is in row 4 alone" in note for note in load(slip, None).notes)

@@ -77,7 +77,7 @@ def test_compressed_files_are_read_and_truncated_ones_refused(read, suffix, modu
 
 
 @pytest.mark.parametrize(
-    "level", ["溜惫办良", "Гону", "👨‍🎨 ✅", "±±±°°", "N#C[O-]", "a\nb", "2'-OH"]
+    "level", ["溜惫办良", "Гону", "→ β→н", "👨‍🎨 ✅", "±±±°°", "N#C[O-]", "a\nb", "2'-OH"]
 )
 def test_text_stays_text(read, level):
     assert read(f'x,y\n"{level}",1\nb,2\n')["x"].tolist() == [level, "b"]

@@ -1,7 +1,6 @@
 """What a column holds: numbers, levels of text, or labels."""
 
 import re
-import unicodedata
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +12,7 @@ from linbandit_fast._tables.sheet import Sheet, tidy
 from . import numbers
 
 _LABEL_NAME = re.compile(r"(.*[ _])?id|entry|row|index|no\.|#|unnamed: \d+", re.IGNORECASE)
+_FIX_A_GAP = "fill it in, delete the row if it is a footnote or units, or leave the column out"
 _FIX_A_FACTOR = "correct it or, if the column holds names, start each with a letter"
 
 
@@ -72,7 +72,7 @@ class Column:
             return self.is_named_as_label
         return not self.is_numeric or bool((np.diff(self._under(".")[codes]) == 1).all())
 
-    def refuse_empty_cells(self, advice: str = "fill it in, or leave the column out") -> None:
+    def refuse_empty_cells(self, advice: str = _FIX_A_GAP) -> None:
         """Raise an error about the first empty cell, if there is one."""
         if any(empty := [not text for text in self._distinct[1]]):
             raise self.sheet.error(f"the cell is empty; {advice}", self._first(empty)[0], self.name)
@@ -80,16 +80,6 @@ class Column:
     def levels(self) -> tuple[NDArray[np.intp], list[str]]:
         """Each row's level, and the sorted names of the levels."""
         return self._distinct
-
-    def lookalikes(self) -> list[tuple[str, str]]:
-        """Pairs of levels that may be one level typed in two ways."""
-        first: dict[str, str] = {}
-        pairs = []
-        for level in self._distinct[1]:
-            key = re.sub(r"\s|\.$", "", unicodedata.normalize("NFKC", level).casefold())
-            if first.setdefault(key, level) != level:
-                pairs.append((first[key], level))
-        return pairs
 
     def numbers(self) -> NDArray[np.float64]:
         """Every cell as a finite number, or NaN where it is empty."""

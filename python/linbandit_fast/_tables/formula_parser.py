@@ -16,7 +16,7 @@ def bounded_parser() -> DefaultFormulaParser:
     return DefaultFormulaParser(operator_resolver=_BoundedOperators(), feature_flags=flags)
 
 
-class _BoundedOperators(DefaultOperatorResolver):
+class _BoundedOperators(DefaultOperatorResolver):  # type: ignore[misc]
     # The stock operators list every product first: 26**8 of them for (a + ... + z)**8.
     @property
     def operators(self) -> list[Operator]:

@@ -25,7 +25,7 @@ _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
     ".bz2": bz2.decompress,
     ".xz": lzma.decompress,
 }
-# Left to choose among all encodings, the detector takes chemistry for Chinese or for noise.
+# The first that fits wins. The library's own ranking expects prose, and garbles chemistry.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = "\t;,|"  # in order of preference: a comma may be a decimal mark, a tab never is
 _SAMPLE = 200  # rows from which the layout is judged
@@ -61,7 +61,8 @@ def _text(source: str) -> str:
         data = _DECOMPRESS.get(Path(source).suffix.lower(), bytes)(data)
     except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
         raise ValueError(f"{source}: cannot decompress it ({error}); copy it again") from None
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or re.search("[\0-\x08]", str(match)[:16]):
         raise ValueError(f'{source}: this is not CSV text; save the table as "CSV UTF-8"')
     return str(match)
@@ -143,4 +144,6 @@ def _refuse_summary_row(sheet: Sheet) -> None:
     last = len(sheet.cells) - 1
     name, cell = next((name, cell) for name, cell in sheet.cells.iloc[last].items() if cell)
     if _SUMMARY.fullmatch(cell) and (sheet.cells[name] == cell).sum() == 1:
-        raise sheet.error(f"{cell!r} starts a summary, not a candidate; delete the row", last, name)
+        raise sheet.error(
+            f"{cell!r} starts a summary, not a candidate; delete the row", last, str(name)
+        )

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.encoding import Term, encode
+from linbandit_fast._tables.encoding import encode
+from linbandit_fast._tables.notes import column_notes
 from linbandit_fast._tables.reading import read_sheet
 from linbandit_fast._tables.selection import default_columns, named_columns, standard_terms
 from linbandit_fast._tables.sheet import Sheet
@@ -79,26 +80,6 @@ def build(
             factors = named_columns(sheet, columns, reward)
         terms = standard_terms(sheet, factors, interactions=interactions)
     names, features = encode(sheet, terms)
-    notes = [*sheet.notes, *_notes(sheet, reward, factors, terms)]
+    notes = [*sheet.notes, *column_notes(sheet, reward, factors, terms)]
     notes.append(f"{len(features):,} rows, {len(names):,} features")
     return Table(sheet, reward, factors, names, features, np.full(len(features), np.nan), notes)
-
-
-def _notes(sheet: Sheet, reward: str | None, factors: list[Column], terms: list[Term]) -> list[str]:
-    notes = list(dict.fromkeys(factor.note for term in terms for factor in term))
-    for column in factors:
-        if not column.is_numeric:
-            for one, other in column.lookalikes()[:3]:
-                how = "case" if one.casefold() == other.casefold() else "how they are typed"
-                notes.append(
-                    f"{column.name}: {one!r} and {other!r} differ only in {how}, "
-                    "and count as two levels"
-                )
-    used = {column.name for column in factors}
-    for column in (Column(sheet, name) for name in sheet.names if name not in used):
-        if column.name == reward:
-            notes.append(f"{column.name}: the reward")
-        else:
-            kind = "empty, " if column.is_empty else "a label, " if column.is_label else ""
-            notes.append(f"{column.name}: {kind}not a factor")
-    return notes
