@@ -2,9 +2,9 @@
 //!
 //! The Python layer makes every array C-contiguous, aligned and of native byte order.
 
-use linbandit_core::{Rows, Values};
+use linbandit_core::{Among, Rows, Values};
 use numpy::ndarray::Dimension;
-use numpy::{Element, PyReadonlyArray, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -45,4 +45,26 @@ impl Matrix<'_> {
         }
         .map_err(raise)
     }
+}
+
+/// The argument `among`.
+pub enum Subset<'py> {
+    Rows(PyReadonlyArray1<'py, i64>),
+    Mask(PyReadonlyArray1<'py, bool>),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Subset<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        object.extract().map(Self::Rows).or_else(|_| Ok(Self::Mask(object.extract()?)))
+    }
+}
+
+pub fn among<'a>(subset: &'a Option<Subset>) -> PyResult<Among<'a>> {
+    Ok(match subset {
+        None => Among::All,
+        Some(Subset::Rows(rows)) => Among::Rows(flat(rows)?),
+        Some(Subset::Mask(mask)) => Among::Mask(flat(mask)?),
+    })
 }

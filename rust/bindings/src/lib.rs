@@ -1,8 +1,12 @@
 //! The module `linbandit_fast._native`: it converts arguments, manages the GIL and calls the core.
 
+mod arms;
 mod arrays;
 mod calls;
 mod design;
+mod parts;
+mod policy;
+mod posterior;
 
 use linbandit_core::{Kernel, threads};
 use pyo3::prelude::*;
@@ -25,5 +29,10 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_ARMS", linbandit_core::MAX_ARMS)?;
     module.add("MAX_DIM", linbandit_core::MAX_DIM)?;
     module.add_function(wrap_pyfunction!(build_info, module)?)?;
+    module.add_class::<arms::ArmSet>()?;
+    module.add_class::<arms::Features>()?;
+    module.add_class::<policy::Policy>()?;
+    module.add_class::<policy::Rule>()?;
+    module.add_class::<posterior::Posterior>()?;
     design::register(module)
 }

@@ -47,6 +47,11 @@ impl<'a> Rows<'a> {
         Ok(Self { values, len: size / dim, dim })
     }
 
+    /// For a shape that is already known to be right.
+    pub(crate) fn of_shape(values: Values<'a>, len: usize, dim: usize) -> Self {
+        Self { values, len, dim }
+    }
+
     pub fn values(&self) -> Values<'a> {
         self.values
     }

@@ -1,0 +1,97 @@
+//! The arm set.
+
+use std::sync::{Arc, Mutex};
+
+use linbandit_core::{self as core, Values};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::arrays::{Matrix, Subset, among, flat};
+use crate::calls::{lock, raise, run};
+
+#[pyclass(frozen, module = "linbandit_fast._native")]
+pub struct ArmSet(pub Arc<Mutex<core::ArmSet>>);
+
+impl From<core::ArmSet> for ArmSet {
+    fn from(arms: core::ArmSet) -> Self {
+        Self(Arc::new(Mutex::new(arms)))
+    }
+}
+
+#[pymethods]
+impl ArmSet {
+    #[new]
+    fn new(py: Python<'_>, features: Matrix, name: &str) -> PyResult<Self> {
+        let rows = features.rows()?;
+        Ok(run(py, 8 * rows.len() * rows.dim(), |watch| core::ArmSet::new(rows, name, watch))?
+            .into())
+    }
+
+    fn snapshot(&self, py: Python<'_>) -> PyResult<Self> {
+        Ok(lock(py, &self.0)?.snapshot().into())
+    }
+
+    fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
+        Ok(lock(py, &self.0)?.rows().len())
+    }
+
+    fn features(&self, py: Python<'_>) -> PyResult<Features> {
+        Ok(Features(lock(py, &self.0)?.features().clone()))
+    }
+
+    fn active<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<bool>>> {
+        let roster = lock(py, &self.0)?.roster().clone();
+        Ok(PyArray1::from_iter(py, (0..roster.rows()).map(|row| roster.is_active(row))))
+    }
+
+    /// Returns the first new row.
+    fn add(&self, py: Python<'_>, features: Matrix) -> PyResult<usize> {
+        let (rows, arms) = (features.rows()?, &mut *lock(py, &self.0)?);
+        let first = arms.rows().len();
+        // Any call may be the one that has to move or recode the whole set.
+        run(py, (first + 8 * rows.len()) * rows.dim(), |watch| arms.add(rows, "features", watch))?;
+        Ok(first)
+    }
+
+    fn retire(&self, py: Python<'_>, rows: PyReadonlyArray1<i64>) -> PyResult<()> {
+        lock(py, &self.0)?.retire(flat(&rows)?).map_err(raise)
+    }
+
+    fn top_k(
+        &self,
+        py: Python<'_>,
+        thetas: PyReadonlyArrayDyn<f64>,
+        k: usize,
+        subset: Option<Subset>,
+        mut out: PyReadwriteArrayDyn<i64>,
+    ) -> PyResult<()> {
+        let (thetas, among, out) = (flat(&thetas)?, among(&subset)?, out.as_slice_mut()?);
+        let arms = &mut *lock(py, &self.0)?;
+        let work = thetas.len().saturating_mul(arms.rows().len() + 16);
+        run(py, work, |watch| arms.top_k(thetas, k, among, out, watch))
+    }
+}
+
+/// Features that `numpy.asarray` views without a copy. The view keeps this object alive, and an
+/// arm set copies features that are shared before it changes them.
+#[pyclass(frozen, module = "linbandit_fast._native")]
+pub struct Features(Arc<core::Features>);
+
+#[pymethods]
+impl Features {
+    #[getter]
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let rows = self.0.rows();
+        let (dtype, address) = match rows.values() {
+            Values::F32(values) => ("=f4", values.as_ptr().expose_provenance()),
+            Values::F64(values) => ("=f8", values.as_ptr().expose_provenance()),
+        };
+        let (interface, read_only) = (PyDict::new(py), true);
+        interface.set_item("version", 3)?;
+        interface.set_item("shape", (rows.len(), rows.dim()))?;
+        interface.set_item("typestr", dtype)?;
+        interface.set_item("data", (address, read_only))?;
+        Ok(interface)
+    }
+}

@@ -1,0 +1,91 @@
+//! Buffers that start on a cache line, so that no vector load straddles two.
+
+use std::ops::{Deref, DerefMut};
+
+use crate::Result;
+use crate::kernels::LANES;
+
+const LINE: usize = 64;
+
+/// One vector's worth of numbers.
+pub(crate) type Group = [f64; LANES];
+
+/// A growable array of `f32` or `f64`.
+#[derive(Debug, Default)]
+pub(crate) struct Aligned<T> {
+    storage: Vec<T>,
+    start: usize,
+}
+
+impl<T: Copy + Default> Aligned<T> {
+    /// A copy of `values`, with room for `capacity` in all.
+    pub fn copy_of(values: &[T], capacity: usize) -> Result<Self> {
+        let mut storage = Vec::<T>::new();
+        storage.try_reserve_exact(capacity.saturating_add(LINE / size_of::<T>()))?;
+        let start = storage.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
+        storage.resize(start, T::default());
+        storage.extend_from_slice(values);
+        Ok(Self { storage, start })
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.storage.capacity() - self.start
+    }
+
+    /// Appends `values`, for which there should be room.
+    pub fn extend(&mut self, values: impl IntoIterator<Item = T>) {
+        self.storage.extend(values);
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.storage.truncate(self.start + len);
+    }
+}
+
+impl Aligned<f64> {
+    /// `len` zeros, and more to fill the last [`Group`].
+    pub fn zeros(len: usize) -> Result<Self> {
+        let len = len.next_multiple_of(LANES);
+        let mut zeros = Self::copy_of(&[], len)?;
+        zeros.storage.resize(zeros.start + len, 0.0);
+        Ok(zeros)
+    }
+
+    /// Makes this [`Self::zeros`] of `len`, allocating only to grow.
+    #[inline]
+    pub fn clear_to(&mut self, len: usize) -> Result<()> {
+        let len = len.next_multiple_of(LANES);
+        if self.capacity() < len {
+            *self = Self::zeros(len)?;
+        }
+        self.truncate(0);
+        self.storage.resize(self.start + len, 0.0);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn groups(&self) -> &[Group] {
+        self.as_chunks().0
+    }
+
+    #[inline(always)]
+    pub fn groups_mut(&mut self) -> &mut [Group] {
+        self.as_chunks_mut().0
+    }
+}
+
+impl<T> Deref for Aligned<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &self.storage[self.start..]
+    }
+}
+
+impl<T> DerefMut for Aligned<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.storage[self.start..]
+    }
+}

@@ -1,0 +1,164 @@
+//! What can be chosen, and the exact search for the best of it.
+//!
+//! [`scan`] defines the scores. [`screen`] and [`shortlist`] only prove that some rows cannot win,
+//! so whichever of them a search uses, its answer is that of a full scan.
+
+mod extent;
+mod features;
+mod frame;
+mod scan;
+mod screen;
+mod search;
+mod shortlist;
+mod sweep;
+
+use std::sync::Arc;
+
+use extent::Extent;
+pub use features::Features;
+pub(crate) use scan::score_run;
+use screen::Screen;
+use search::Searcher;
+pub(crate) use sweep::Bonus;
+
+use crate::aligned::Aligned;
+use crate::ranking::{Ranking, Ties};
+use crate::roster::{Among, Roster};
+use crate::{MAX_ARMS, Result, Rows, Watch, ensure};
+
+/// With fewer arms than this, a scan is over before a screen could be set up.
+const SCREEN_FROM: usize = 256;
+/// Numbers copied and checked at a time, while they are in the cache.
+const PIECE: usize = 1 << 15;
+
+/// Rows of features that can be added to, retired and searched.
+#[derive(Debug)]
+pub struct ArmSet {
+    features: Arc<Features>,
+    extent: Extent,
+    screen: Option<Arc<Screen>>,
+    roster: Roster,
+    searcher: Searcher,
+}
+
+impl ArmSet {
+    /// Copies `rows`. Errors call them `name`.
+    pub fn new(rows: Rows, name: &str, watch: &mut Watch) -> Result<Self> {
+        ensure!(!rows.is_empty(), "{name} must have at least one row");
+        let mut arms = Self::empty(rows)?;
+        arms.add(rows, name, watch)?;
+        Ok(arms)
+    }
+
+    /// Copies `rows` for a search or two, which would not repay a screen.
+    pub(crate) fn unscreened(rows: Rows, name: &str) -> Result<Self> {
+        let mut arms = Self::empty(rows)?;
+        arms.extent = arms.append(rows, name, &mut Watch::never())?;
+        arms.roster.grow(rows.len());
+        Ok(arms)
+    }
+
+    /// No arms yet, but room for `rows`.
+    fn empty(rows: Rows) -> Result<Self> {
+        Ok(Self {
+            features: Arc::new(Features::copy_of(rows.slice(0..0), rows.len())?),
+            extent: Extent::empty(rows.dim()),
+            screen: None,
+            roster: Roster::new(0),
+            searcher: Searcher::default(),
+        })
+    }
+
+    /// A set that shares this one's memory until either changes.
+    pub fn snapshot(&self) -> Self {
+        Self {
+            features: self.features.clone(),
+            extent: self.extent.clone(),
+            screen: self.screen.clone(),
+            roster: self.roster.clone(),
+            searcher: Searcher::default(),
+        }
+    }
+
+    pub fn features(&self) -> &Arc<Features> {
+        &self.features
+    }
+
+    #[inline]
+    pub fn rows(&self) -> Rows<'_> {
+        self.features.rows()
+    }
+
+    pub fn roster(&self) -> &Roster {
+        &self.roster
+    }
+
+    pub fn retire(&mut self, rows: &[i64]) -> Result<()> {
+        self.roster.retire(rows)
+    }
+
+    /// Appends `rows`, rounded to this set's precision. Errors call them `name`.
+    pub fn add(&mut self, rows: Rows, name: &str, watch: &mut Watch) -> Result<()> {
+        let (len, dim) = (self.rows().len(), self.rows().dim());
+        ensure!(rows.dim() == dim, "{name} must have {dim} features, not {}", rows.dim());
+        ensure!(rows.len() <= MAX_ARMS - len, "an ArmSet holds at most {MAX_ARMS} arms");
+        let added = self.append(rows, name, watch).and_then(|extent| {
+            self.extend_screen(&extent, watch)?;
+            self.extent = extent;
+            self.roster.grow(rows.len());
+            Ok(())
+        });
+        if let (Err(_), Some(features)) = (&added, Arc::get_mut(&mut self.features)) {
+            features.truncate(len);
+        }
+        added
+    }
+
+    /// Appends to the features alone, and returns their new extent.
+    fn append(&mut self, rows: Rows, name: &str, watch: &mut Watch) -> Result<Extent> {
+        let features = Features::make_room(&mut self.features, rows.len())?;
+        let (mut extent, step) = (self.extent.clone(), PIECE / rows.dim());
+        for start in (0..rows.len()).step_by(step) {
+            let piece = rows.slice(start..(start + step).min(rows.len()));
+            extent.include(features.append(piece), name, start)?;
+            watch.spend(4 * PIECE)?;
+        }
+        Ok(extent)
+    }
+
+    fn extend_screen(&mut self, extent: &Extent, watch: &mut Watch) -> Result<()> {
+        let rows = self.features.rows();
+        match &mut self.screen {
+            Some(screen) if !screen.is_outgrown(rows.len()) => {
+                Arc::make_mut(screen).extend(rows, watch)?;
+            }
+            _ if rows.len() >= SCREEN_FROM => {
+                self.screen = Some(Arc::new(Screen::build(rows, extent, watch)?));
+                self.searcher = Searcher::default();
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// For each θ in `thetas`, writes the best `k` rows into `out`, the lowest first among equals.
+    pub fn top_k(
+        &mut self,
+        thetas: &[f64],
+        k: usize,
+        among: Among,
+        out: &mut [i64],
+        watch: &mut Watch,
+    ) -> Result<()> {
+        let (dim, eligible) = (self.rows().dim(), self.roster.eligible(among)?);
+        eligible.check_k(k)?;
+        let (mut theta, mut ranking) = (Aligned::zeros(dim)?, Ranking::default());
+        for (given, out) in thetas.chunks_exact(dim).zip(out.chunks_exact_mut(k)) {
+            theta[..dim].copy_from_slice(given);
+            ranking.start(k, Ties::Lowest)?;
+            self.rank(&theta, &eligible, &mut ranking, watch)?;
+            out.iter_mut().zip(ranking.finish()?).for_each(|(out, best)| *out = best.row.into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! The definition of a score: ⟨x, θ⟩ in float64, summed in one fixed order.
+//!
+//! Feature j goes to lane j mod 8, each lane adds its products in turn, and [`Simd::sum`] adds the
+//! lanes. There is no fused multiply-add, so every kernel gives the same bits.
+
+use std::ops::Range;
+
+use crate::Rows;
+use crate::aligned::Group;
+use crate::kernels::{Element, LANES, Simd, dispatch};
+use crate::rows::with_values;
+
+/// How far ahead of a scan its memory is requested, in bytes.
+const AHEAD: usize = 4096;
+
+/// Scores a run of rows, and returns the largest score.
+pub(crate) fn score_run(rows: Rows, theta: &[Group], run: Range<usize>, out: &mut [Group]) -> f64 {
+    with_values!(rows, |values| dispatch!(|simd| {
+        // Short rows gain from a loop whose length the compiler knows.
+        match theta.len() {
+            1 => scan(simd, values, rows.dim(), &theta[..1], run, out),
+            2 => scan(simd, values, rows.dim(), &theta[..2], run, out),
+            4 => scan(simd, values, rows.dim(), &theta[..4], run, out),
+            _ => scan(simd, values, rows.dim(), theta, run, out),
+        }
+    }))
+}
+
+/// Scores the listed rows.
+pub(crate) fn score_listed(rows: Rows, theta: &[Group], listed: &[u32], out: &mut [Group]) {
+    let dim = rows.dim();
+    with_values!(rows, |values| dispatch!(|simd| {
+        let mut upcoming = listed.iter().skip(LANES);
+        for (eight, out) in listed.chunks(LANES).zip(out) {
+            let mut products = [simd.splat(0.0); LANES];
+            for (products, &row) in products.iter_mut().zip(eight) {
+                if let Some(&later) = upcoming.next() {
+                    prefetch_row(simd, values, later as usize * dim, dim);
+                }
+                *products = multiply(simd, &values[row as usize * dim..], theta);
+            }
+            *out = simd.array(simd.sums(products));
+        }
+    }));
+}
+
+/// Asks for the listed rows, which will be scored soon.
+pub(crate) fn prefetch(rows: Rows, listed: &[u32]) {
+    let dim = rows.dim();
+    with_values!(rows, |values| dispatch!(|simd| {
+        listed.iter().for_each(|&row| prefetch_row(simd, values, row as usize * dim, dim));
+    }));
+}
+
+#[inline(always)]
+fn prefetch_row<S: Simd, T>(simd: S, values: &[T], start: usize, len: usize) {
+    let mut offset = 0;
+    while offset < len {
+        simd.prefetch(values, start + offset);
+        offset += 64 / size_of::<T>();
+    }
+}
+
+#[inline(always)]
+fn scan<S: Simd, T: Element>(
+    simd: S,
+    values: &[T],
+    dim: usize,
+    theta: &[Group],
+    run: Range<usize>,
+    out: &mut [Group],
+) -> f64 {
+    let mut best = simd.splat(f64::NEG_INFINITY);
+    for (first, out) in run.clone().step_by(LANES).zip(out) {
+        let mut products = [simd.splat(0.0); LANES];
+        for (lane, products) in products.iter_mut().enumerate() {
+            let start = (first + lane).min(run.end - 1) * dim;
+            prefetch_row(simd, values, start + AHEAD / size_of::<T>(), theta.len() * LANES);
+            *products = multiply(simd, &values[start..], theta);
+        }
+        let scores = simd.sums(products);
+        (*out, best) = (simd.array(scores), simd.max(best, scores));
+    }
+    simd.array(best).into_iter().fold(f64::NEG_INFINITY, |a, b| if a > b { a } else { b })
+}
+
+/// The lane sums for the row at the start of `values`.
+///
+/// The last group may run on into the next row. Those numbers are finite and meet the zeros that
+/// pad θ, so they add nothing.
+#[inline(always)]
+fn multiply<S: Simd, T: Element>(simd: S, values: &[T], theta: &[Group]) -> S::Vector {
+    let mut sums = simd.splat(0.0);
+    if let Some(row) = values.get(..theta.len() * LANES) {
+        for (x, theta) in row.as_chunks().0.iter().zip(theta) {
+            sums = simd.add(sums, simd.mul(T::load(simd, x), simd.load(theta)));
+        }
+        return sums;
+    }
+    simd.load(&multiply_at_end(values, theta))
+}
+
+#[cold]
+#[inline(never)]
+fn multiply_at_end<T: Element>(values: &[T], theta: &[Group]) -> Group {
+    let mut sums = [0.0; LANES];
+    for (j, (&x, theta)) in values.iter().zip(theta.as_flattened()).enumerate() {
+        sums[j % LANES] += x.into() * theta;
+    }
+    sums
+}

@@ -1,0 +1,244 @@
+//! Upper bounds on scores from four bits per feature, an eighth of what a float32 scan reads.
+//!
+//! In the [`Frame`], an arm is y = s (c − 7.5) + r with codes c from 0 to 15, and a direction is
+//! w = u (q + e) with integers |q| ≤ 127. Then
+//!
+//! ⟨y, w⟩ / u ≤ s (⟨c, q⟩ − 7.5 Σq + 7.5 ‖e‖₁) + ‖r‖ ‖w / u‖,
+//!
+//! and only arms whose bound reaches the best score so far need to be scored in full.
+
+use std::ops::Range;
+
+use super::extent::Extent;
+use super::frame::Frame;
+use crate::aligned::{Aligned, Group};
+use crate::kernels::{BLOCK, Codes, LANES, Simd, dispatch};
+use crate::{Result, Rows, Watch};
+
+/// Adding this to a small number leaves its nearest integer in the low bits.
+const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+/// Coordinates are coded within this factor of 1, where float32 bounds cannot overflow or vanish.
+const RANGE: f64 = 1e18;
+/// Covers the relative error of float32 arithmetic in a bound, with room to spare.
+const MARGIN: f64 = 1e-5;
+/// How many lines ahead of the screen its codes are requested.
+const AHEAD: usize = 64;
+
+/// Each arm's step s, in the high half, and ‖r‖, in the low half. A half is the top of a float32.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+struct Sizes([u32; BLOCK]);
+
+#[derive(Debug, Clone)]
+pub(crate) struct Screen {
+    pub frame: Frame,
+    /// No arm's coordinates are longer than this.
+    pub radius: f64,
+    codes: Vec<Codes>,
+    sizes: Vec<Sizes>,
+    len: usize,
+    /// How many arms there were when the frame was fitted.
+    fitted: usize,
+    /// How many lie too far outside the frame to be coded, and so always pass.
+    uncoded: usize,
+}
+
+impl Screen {
+    pub fn build(rows: Rows, extent: &Extent, watch: &mut Watch) -> Result<Self> {
+        let (frame, fitted) = (Frame::fit(rows, extent), rows.len());
+        let (codes, sizes) = (Vec::new(), Vec::new());
+        let mut screen = Self { frame, radius: 0.0, codes, sizes, len: 0, fitted, uncoded: 0 };
+        screen.extend(rows, watch)?;
+        screen.uncoded = 0; // Fitting again would not help these.
+        Ok(screen)
+    }
+
+    /// Whether the frame should be fitted again, for `len` arms. Each refit follows growth by a
+    /// fixed share, so adding arms takes amortised constant time.
+    pub fn is_outgrown(&self, len: usize) -> bool {
+        len >= 2 * self.fitted || self.uncoded > len / 32
+    }
+
+    /// Codes those of `rows` that are new. If this fails, the screen is as good as before.
+    pub fn extend(&mut self, rows: Rows, watch: &mut Watch) -> Result<()> {
+        let (groups, blocks) = (self.frame.scale.len() / LANES, rows.len().div_ceil(BLOCK));
+        self.codes.try_reserve((blocks * groups).saturating_sub(self.codes.len()))?;
+        self.sizes.try_reserve(blocks.saturating_sub(self.sizes.len()))?;
+        self.codes.resize(blocks * groups, Codes([0; 4 * BLOCK]));
+        self.sizes.resize(blocks, Sizes([0; BLOCK]));
+        let inverse: Vec<f64> = self.frame.scale.iter().map(|scale| scale.recip()).collect();
+        let mut y = Aligned::zeros(rows.dim())?;
+        dispatch!(|simd| (self.len..rows.len()).try_for_each(
+            #[inline(always)]
+            |row| {
+                rows.read(row, &mut y);
+                self.encode(simd, row, y.groups_mut(), inverse.as_chunks().0);
+                watch.spend(4 * rows.dim())
+            }
+        ))?;
+        self.len = rows.len();
+        Ok(())
+    }
+
+    /// Codes one arm, whose features are in `y`.
+    #[inline(always)]
+    fn encode<S: Simd>(&mut self, simd: S, row: usize, y: &mut [Group], inverse: &[Group]) {
+        let zero = simd.splat(0.0);
+        let (mut largest, mut length) = (zero, zero);
+        let frame = self.frame.centre.as_chunks().0.iter().zip(inverse);
+        for (y, (centre, inverse)) in y.iter_mut().zip(frame) {
+            let value = simd.mul(simd.sub(simd.load(y), simd.load(centre)), simd.load(inverse));
+            largest = simd.max(largest, simd.max(value, simd.sub(zero, value)));
+            length = simd.add(length, simd.mul(value, value));
+            *y = simd.array(value);
+        }
+        let larger = |a: f64, b: f64| if a > b { a } else { b };
+        let largest = simd.array(largest).into_iter().fold(RANGE.recip(), larger);
+        self.radius = larger(self.radius, (simd.sum(length) + 1e-300).sqrt() * (1.0 + MARGIN));
+        let (block, arm) = (row / BLOCK, row % BLOCK);
+        if largest > RANGE {
+            self.sizes[block].0[arm] = f32::INFINITY.to_bits() >> 16;
+            self.uncoded += 1;
+            return;
+        }
+        let step_bits = half_above(largest / 8.0);
+        let step = f64::from(f32::from_bits(step_bits << 16));
+        let (per_step, middle) = (simd.splat(step.recip()), simd.splat(7.5));
+        let mut residual = zero;
+        for (y, line) in y.iter().zip(&mut self.codes[block * inverse.len()..]) {
+            let exact = simd.add(simd.mul(simd.load(y), per_step), middle);
+            let rounded = simd.add(exact, simd.splat(ROUNDER));
+            let error = simd.sub(exact, simd.sub(rounded, simd.splat(ROUNDER)));
+            residual = simd.add(residual, simd.mul(error, error));
+            let codes = simd.array(rounded).map(|code| code.to_bits() as u8);
+            let packed = u64::from_le_bytes(codes);
+            let packed = (packed | packed >> 28) as u32;
+            line.0[4 * arm..][..4].copy_from_slice(&packed.to_le_bytes());
+        }
+        // Each lane of padding is half a step from its code, but meets a weight of exactly zero.
+        let residual = (simd.sum(residual) - 0.25 * self.frame.padding as f64).max(0.0) + MARGIN;
+        self.sizes[block].0[arm] = step_bits << 16 | half_above(step * residual.sqrt());
+    }
+
+    /// Appends to `passed` the rows of `run` whose score may reach `floor`. `run` starts a block.
+    ///
+    /// With `widths`, each score first gains its width times the probe's `optimism`.
+    pub fn sift(
+        &self,
+        probe: &Probe,
+        run: Range<usize>,
+        floor: f64,
+        widths: Option<&[f32]>,
+        passed: &mut Vec<u32>,
+    ) {
+        let floor = (((floor - probe.offset) / probe.unit) as f32).next_down();
+        dispatch!(|simd| match probe.weights.len() {
+            // Common lengths gain from a loop whose length the compiler knows.
+            1 => self.bound(simd, probe, &probe.weights[..1], run, floor, widths, passed),
+            2 => self.bound(simd, probe, &probe.weights[..2], run, floor, widths, passed),
+            4 => self.bound(simd, probe, &probe.weights[..4], run, floor, widths, passed),
+            8 => self.bound(simd, probe, &probe.weights[..8], run, floor, widths, passed),
+            _ => self.bound(simd, probe, &probe.weights, run, floor, widths, passed),
+        });
+    }
+
+    #[inline(always)]
+    #[allow(clippy::too_many_arguments)]
+    fn bound<S: Simd>(
+        &self,
+        simd: S,
+        &Probe { shift, norm, optimism, .. }: &Probe,
+        weights: &[[i8; LANES]],
+        run: Range<usize>,
+        floor: f32,
+        widths: Option<&[f32]>,
+        passed: &mut Vec<u32>,
+    ) {
+        let (groups, blocks) = (weights.len(), run.start / BLOCK..run.end.div_ceil(BLOCK));
+        let widths = widths.map_or(&[][..], |widths| widths.as_chunks::<BLOCK>().0);
+        let codes = self.codes[blocks.start * groups..].chunks_exact(groups);
+        for (block, (codes, sizes)) in (blocks.start..).zip(codes.zip(&self.sizes[blocks])) {
+            for line in 0..groups {
+                simd.prefetch(codes, line + AHEAD);
+            }
+            let dots = simd.code_dots(codes, weights);
+            let mut bounds = [0.0; BLOCK];
+            for arm in 0..BLOCK {
+                let step = f32::from_bits(sizes.0[arm] & 0xFFFF_0000);
+                let residual = f32::from_bits(sizes.0[arm] << 16);
+                bounds[arm] = step * (dots[arm] as f32 + shift) + residual * norm;
+            }
+            if let Some(widths) = widths.get(block) {
+                bounds.iter_mut().zip(widths).for_each(|(bound, width)| *bound += optimism * width);
+            }
+            let mut reaching = simd.reaching(&bounds, floor);
+            while reaching != 0 {
+                let row = block * BLOCK + reaching.trailing_zeros() as usize;
+                if row < run.end {
+                    passed.push(row as u32);
+                }
+                reaching &= reaching - 1;
+            }
+        }
+    }
+}
+
+/// The top half of a float32 that is safely above `value`.
+#[inline(always)]
+fn half_above(value: f64) -> u32 {
+    (((value * (1.0 + MARGIN)) as f32).to_bits() >> 16) + 1
+}
+
+/// A direction θ, rounded for the screen.
+#[derive(Debug, Default)]
+pub(crate) struct Probe {
+    /// q.
+    weights: Vec<[i8; LANES]>,
+    /// 7.5 (‖e‖₁ − Σq).
+    shift: f32,
+    /// ‖w / u‖.
+    norm: f32,
+    /// The multiplier of widths, in units of u.
+    optimism: f32,
+    /// A score is at most `offset` + `unit` · its bound.
+    offset: f64,
+    unit: f64,
+}
+
+impl Probe {
+    /// Prepares for θ, whose scores are off by at most `rounding`. Returns false if its scale is
+    /// too extreme for the screen.
+    pub fn aim(&mut self, frame: &Frame, theta: &[Group], optimism: f64, rounding: f64) -> bool {
+        self.weights.resize(theta.len(), [0; LANES]);
+        let (centre, scale) = (frame.centre.as_chunks().0, frame.scale.as_chunks().0);
+        dispatch!(|simd| {
+            let zero = simd.splat(0.0);
+            let (mut largest, mut offset) = (zero, zero);
+            for (theta, (centre, scale)) in theta.iter().zip(centre.iter().zip(scale)) {
+                let w = simd.mul(simd.load(theta), simd.load(scale));
+                largest = simd.max(largest, simd.max(w, simd.sub(zero, w)));
+                offset = simd.add(offset, simd.mul(simd.load(theta), simd.load(centre)));
+            }
+            let largest =
+                simd.array(largest).into_iter().fold(0.0, |a, b| if a > b { a } else { b });
+            (self.unit, self.offset) = (largest / 127.0, simd.sum(offset) + rounding);
+            let per_unit = simd.splat(127.0 / largest);
+            let (mut shift, mut squares) = (zero, zero);
+            for ((theta, scale), weights) in theta.iter().zip(scale).zip(&mut self.weights) {
+                let exact = simd.mul(simd.mul(simd.load(theta), simd.load(scale)), per_unit);
+                let rounded = simd.add(exact, simd.splat(ROUNDER));
+                *weights = simd.array(rounded).map(|weight| weight.to_bits() as i8);
+                let q = simd.sub(rounded, simd.splat(ROUNDER));
+                let error = simd.max(simd.sub(exact, q), simd.sub(q, exact));
+                shift = simd.add(shift, simd.sub(error, q));
+                squares = simd.add(squares, simd.mul(exact, exact));
+            }
+            let margin = MARGIN * 127.0 * (theta.len() * LANES) as f64;
+            self.shift = (7.5 * (simd.sum(shift) + margin)) as f32;
+            self.norm = (simd.sum(squares).sqrt() * (1.0 + MARGIN)) as f32;
+        });
+        let scaled = optimism / self.unit * (1.0 + MARGIN);
+        self.optimism = scaled as f32;
+        (1e-270..1e300).contains(&self.unit) && (optimism == 0.0 || (1e-30..1e30).contains(&scaled))
+    }
+}

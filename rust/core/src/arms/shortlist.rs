@@ -1,0 +1,123 @@
+//! Reuses work between searches whose directions are close, as a settled posterior's draws are.
+//!
+//! The arms that score best under an anchor θₐ are kept in order. For any θ, any α ≥ 0 and
+//! δ = θ − α θₐ, an arm with coordinates y in the [`Frame`] has
+//!
+//! ⟨x, θ⟩ ≤ α ⟨x, θₐ⟩ + ⟨centre, δ⟩ + ‖y‖ ‖scale · δ‖,
+//!
+//! so a search can walk down that order, and stop where the bound falls under its best score.
+//! When to renew the anchor is a heuristic, and affects only speed.
+
+use super::extent::{Extent, rounding};
+use super::frame::Frame;
+use super::screen::Screen;
+use crate::Result;
+use crate::aligned::Aligned;
+use crate::ranking::Entry;
+
+/// The list holds one arm in this many. Walking further would cost as much as the screen.
+pub(super) const SHARE: usize = 32;
+/// What scoring one listed arm costs, in units of one screened arm.
+const VISIT: usize = 12;
+/// What a renewal costs, in screens of all the arms.
+const RENEWAL: usize = 16;
+/// How far each search moves the trend.
+const PULL: f64 = 1.0 / 16.0;
+
+#[derive(Debug, Default)]
+pub(super) struct Shortlist {
+    /// Best first, with their scores under the anchor.
+    pub rows: Vec<u32>,
+    pub scores: Vec<f64>,
+    /// The list says nothing about the arms from this row on.
+    pub covers: usize,
+    anchor: Aligned<f64>,
+    /// A moving average of the directions asked for, each of length 1 in the frame.
+    trend: Aligned<f64>,
+    /// The cost of searches since the last renewal.
+    spent: usize,
+    /// Searches that the list has settled since then.
+    hits: usize,
+    /// How many lists in a row did not repay their cost. Each doubles the wait for the next.
+    failures: u32,
+}
+
+/// Turns a score under the anchor into a bound on the score under θ.
+pub(super) struct Drift {
+    stretch: f64,
+    slack: f64,
+}
+
+impl Drift {
+    pub fn bound(&self, anchored: f64) -> f64 {
+        self.stretch * anchored + self.slack
+    }
+}
+
+impl Shortlist {
+    pub fn drift(&self, theta: &Aligned<f64>, screen: &Screen, extent: &Extent) -> Drift {
+        let Frame { centre, scale, .. } = &screen.frame;
+        let (mut along, mut squares) = (0.0, 0.0);
+        for ((theta, anchor), scale) in theta.iter().zip(self.anchor.iter()).zip(scale) {
+            along += (theta * scale) * (anchor * scale);
+            squares += (anchor * scale).powi(2);
+        }
+        let stretch = (along / squares).max(0.0);
+        let (mut shift, mut distance) = (0.0, 1e-300);
+        for (j, (theta, anchor)) in theta.iter().zip(self.anchor.iter()).enumerate() {
+            let delta = theta - stretch * anchor;
+            shift += centre[j] * delta;
+            distance += (scale[j] * delta).powi(2);
+        }
+        let reach = extent.reach(theta) + stretch * extent.reach(&self.anchor);
+        Drift {
+            stretch,
+            slack: shift + screen.radius * distance.sqrt() + rounding(reach, theta.len()),
+        }
+    }
+
+    /// Records a search of `n_arms` that the list settled by `visits`, or did not settle.
+    /// Returns whether a new list is now worth making.
+    pub fn record(
+        &mut self,
+        theta: &[f64],
+        frame: &Frame,
+        n_arms: usize,
+        visits: Option<usize>,
+    ) -> Result<bool> {
+        let length = |v: &[f64]| {
+            v.iter().zip(&frame.scale).map(|(v, s)| (v * s).powi(2)).sum::<f64>().sqrt()
+        };
+        if self.trend.is_empty() {
+            self.trend = Aligned::zeros(theta.len())?;
+        }
+        let pull = PULL / length(theta);
+        if pull.is_normal() && theta.iter().all(|theta| (pull * theta).abs() < 1e300) {
+            self.trend.iter_mut().zip(theta).for_each(|(t, theta)| *t += pull * theta - PULL * *t);
+        }
+        self.hits += usize::from(visits.is_some());
+        self.spent += visits.map_or(n_arms, |visits| visits * VISIT);
+        // Waiting for four renewals' worth of work keeps their cost under a quarter of the total.
+        let due = self.spent >= (4 * RENEWAL * n_arms) << self.failures;
+        Ok(due && length(&self.trend) > 0.95)
+    }
+
+    /// Empties the list and moves the anchor to the trend.
+    pub fn move_anchor(&mut self) -> Result<&Aligned<f64>> {
+        let failed = !self.rows.is_empty() && self.hits < RENEWAL;
+        self.failures = if failed { (self.failures + 1).min(4) } else { 0 };
+        (self.spent, self.hits) = (0, 0);
+        self.rows.clear();
+        self.scores.clear();
+        self.anchor.clear_to(self.trend.len())?;
+        self.anchor.copy_from_slice(&self.trend);
+        Ok(&self.anchor)
+    }
+
+    /// Takes the best arms under the anchor, but for those from row `covers` on.
+    pub fn fill(&mut self, best: &[Entry], covers: usize) {
+        let best = best.iter().filter(|entry| (entry.row as usize) < covers);
+        (self.rows, self.scores) = best.map(|entry| (entry.row, entry.score)).unzip();
+        self.covers = covers;
+    }
+}

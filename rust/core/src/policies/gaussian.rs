@@ -1,0 +1,88 @@
+//! Thompson sampling that ignores features.
+
+use super::{Chance, Policy, Pulls};
+use crate::error::filled;
+use crate::posterior::check_values;
+use crate::ranking::Ranking;
+use crate::roster::{Eligible, Roster};
+use crate::{Random, Result, Watch, ensure};
+
+/// What a normal variate costs, in multiply-adds.
+const DRAW: usize = 32;
+
+/// Each arm's number of pulls and mean reward.
+#[derive(Debug, Clone)]
+pub struct Averages {
+    counts: Vec<i64>,
+    means: Vec<f64>,
+}
+
+impl Averages {
+    pub fn copy_of(counts: &[i64], means: &[f64]) -> Result<Self> {
+        ensure!(counts.len() == means.len(), "counts and means must have the same length");
+        ensure!(counts.iter().all(|&count| count >= 0), "counts must not be negative");
+        check_values("means", means)?;
+        let mut copy = Self { counts: filled(0, counts.len())?, means: filled(0.0, means.len())? };
+        copy.counts.copy_from_slice(counts);
+        copy.means.copy_from_slice(means);
+        Ok(copy)
+    }
+
+    pub fn parts(&self) -> (&[i64], &[f64]) {
+        (&self.counts, &self.means)
+    }
+
+    fn add(&mut self, arm: usize, reward: f64) {
+        self.counts[arm] = self.counts[arm].saturating_add(1);
+        self.means[arm] += (reward - self.means[arm]) / self.counts[arm] as f64;
+    }
+}
+
+/// `averages` has one entry for each row of `roster`.
+pub struct GaussianTs<'a> {
+    pub noise_sd: f64,
+    pub roster: &'a Roster,
+    pub averages: &'a mut Averages,
+}
+
+impl Policy for GaussianTs<'_> {
+    fn roster(&self) -> &Roster {
+        self.roster
+    }
+
+    fn work(&self) -> usize {
+        DRAW * self.roster.rows()
+    }
+
+    fn chance(&self) -> Chance {
+        Chance::Draws
+    }
+
+    fn rank(
+        &mut self,
+        eligible: &Eligible,
+        random: &mut Random,
+        ranking: &mut Ranking,
+        watch: &mut Watch,
+    ) -> Result<()> {
+        let (counts, means) = self.averages.parts();
+        eligible.rows().try_for_each(|arm| {
+            let score = match counts[arm as usize] {
+                0 => f64::INFINITY,
+                n => means[arm as usize] + self.noise_sd / (n as f64).sqrt() * random.normal(),
+            };
+            ranking.offer(arm, score);
+            watch.spend(DRAW)
+        })
+    }
+
+    fn update(&mut self, arm: usize, reward: f64, _: &mut Watch) -> Result<()> {
+        self.averages.add(arm, reward);
+        Ok(())
+    }
+
+    fn update_many(&mut self, pulls: &Pulls, _: &mut Watch) -> Result<()> {
+        pulls.iter().for_each(|(arm, y)| self.averages.add(arm, y));
+        Ok(())
+    }
+}

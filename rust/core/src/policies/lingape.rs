@@ -1,0 +1,167 @@
+//! LinGapE (Xu, Honda and Sugiyama 2018), with its greedy choice of pull.
+
+use super::{Chance, Policy, Pulls, Verdict};
+use crate::aligned::Aligned;
+use crate::arms::score_run;
+use crate::kernels::LANES;
+use crate::posterior::{Belief, Radius};
+use crate::ranking::Ranking;
+use crate::roster::{Among, Eligible, Roster};
+use crate::{ArmSet, Posterior, Random, Result, Watch};
+
+/// The goal, and where the search stood at the last look.
+#[derive(Debug)]
+pub struct GapSearch {
+    radius: Radius,
+    epsilon: f64,
+    /// The posterior's count at that look, the verdict, and the challenger.
+    standing: Option<(u64, Verdict, u32)>,
+    /// Each arm x as D^(−½) U⁻ᵀ x, so that a dot product of two is x₁ᵀ V⁻¹ x₂.
+    whitened: Aligned<f64>,
+    theta: Aligned<f64>,
+    means: Aligned<f64>,
+    columns: Aligned<f64>,
+}
+
+impl GapSearch {
+    pub fn new(radius: Radius, epsilon: f64) -> Self {
+        let [whitened, theta, means, columns] = Default::default();
+        Self { radius, epsilon, standing: None, whitened, theta, means, columns }
+    }
+
+    /// Finds the leader, and the challenger whose upper bound on its lead is largest.
+    fn look(
+        &mut self,
+        belief: &Belief,
+        arms: &ArmSet,
+        watch: &mut Watch,
+    ) -> Result<(Verdict, u32)> {
+        self.measure(belief, arms, watch)?;
+        let (eligible, dim) = (arms.roster().eligible(Among::All)?, belief.dim());
+        let mean = |row: u32| self.means[row as usize];
+        let leader = best(eligible.rows().map(|row| (row, mean(row)))).map_or(0, |(row, _)| row);
+        let scale = self.radius.at(belief)? * belief.model.noise_sd;
+        let leads = eligible.rows().filter(|&row| row != leader).map(|row| {
+            let squares: f64 = self.difference(leader, row, dim).map(|y| y * y).sum();
+            (row, mean(row) - mean(leader) + scale * squares.sqrt())
+        });
+        let (challenger, lead) = best(leads).unwrap_or((leader, 0.0));
+        Ok((Verdict { leader, done: lead <= self.epsilon }, challenger))
+    }
+
+    /// Fills `means` and `whitened`.
+    fn measure(&mut self, belief: &Belief, arms: &ArmSet, watch: &mut Watch) -> Result<()> {
+        let (rows, dim) = (arms.rows(), belief.dim());
+        self.theta.clear_to(dim)?;
+        self.means.clear_to(rows.len())?;
+        self.whitened.clear_to(rows.len() * dim)?;
+        belief.mean_into(&mut self.theta);
+        score_run(rows, self.theta.groups(), 0..rows.len(), self.means.groups_mut());
+        for (index, out) in self.whitened[..rows.len() * dim].chunks_mut(LANES * dim).enumerate() {
+            let listed: [u32; LANES] = std::array::from_fn(|lane| (index * LANES + lane) as u32);
+            let n = (rows.len() - index * LANES).min(LANES);
+            belief.whiten_rows(rows, &listed[..n], &mut self.columns)?;
+            for (j, (column, pivot)) in
+                self.columns.groups().iter().zip(belief.pivots()).enumerate()
+            {
+                let scale = pivot.sqrt().recip();
+                (0..n).for_each(|lane| out[lane * dim + j] = column[lane] * scale);
+            }
+            watch.spend(LANES * dim * (dim + 16))?;
+        }
+        Ok(())
+    }
+
+    fn arm(&self, row: u32, dim: usize) -> &[f64] {
+        &self.whitened[row as usize * dim..][..dim]
+    }
+
+    fn difference(&self, a: u32, b: u32, dim: usize) -> impl Iterator<Item = f64> {
+        self.arm(a, dim).iter().zip(self.arm(b, dim)).map(|(a, b)| a - b)
+    }
+}
+
+/// The first of the rows with the largest value.
+fn best(values: impl Iterator<Item = (u32, f64)>) -> Option<(u32, f64)> {
+    values.reduce(|best, next| if next.1 > best.1 { next } else { best })
+}
+
+/// The active arms are all different, and never change.
+pub struct LinGapE<'a> {
+    pub search: &'a mut GapSearch,
+    pub posterior: &'a mut Posterior,
+    pub arms: &'a ArmSet,
+}
+
+impl LinGapE<'_> {
+    fn standing(&mut self, watch: &mut Watch) -> Result<(Verdict, u32)> {
+        let count = self.posterior.count();
+        if let Some((_, verdict, challenger)) = self.search.standing.filter(|seen| seen.0 == count)
+        {
+            return Ok((verdict, challenger));
+        }
+        let (verdict, challenger) =
+            self.search.look(&self.posterior.belief(watch)?, self.arms, watch)?;
+        self.search.standing = Some((count, verdict, challenger));
+        Ok((verdict, challenger))
+    }
+}
+
+impl Policy for LinGapE<'_> {
+    fn roster(&self) -> &Roster {
+        self.arms.roster()
+    }
+
+    fn work(&self) -> usize {
+        (1 + self.roster().rows()) * self.posterior.work()
+    }
+
+    fn update_work(&self) -> usize {
+        self.work()
+    }
+
+    fn chance(&self) -> Chance {
+        Chance::Ties
+    }
+
+    /// Ranks the arms by how much one pull would shrink the variance of the challenger's lead.
+    fn rank(
+        &mut self,
+        eligible: &Eligible,
+        _: &mut Random,
+        ranking: &mut Ranking,
+        watch: &mut Watch,
+    ) -> Result<()> {
+        let (Verdict { leader, done }, challenger) = self.standing(watch)?;
+        if done {
+            ranking.offer(leader, 0.0);
+            return Ok(());
+        }
+        let dim = self.posterior.dim();
+        for row in eligible.rows() {
+            let x = self.search.arm(row, dim);
+            let along: f64 =
+                self.search.difference(leader, challenger, dim).zip(x).map(|(y, x)| y * x).sum();
+            ranking.offer(row, along * along / (1.0 + x.iter().map(|x| x * x).sum::<f64>()));
+        }
+        watch.spend(8 * dim * eligible.count())
+    }
+
+    fn update(&mut self, arm: usize, reward: f64, watch: &mut Watch) -> Result<()> {
+        if self.standing(watch)?.0.done {
+            return Ok(());
+        }
+        self.posterior.update((self.arms.rows(), arm), reward, 1.0, watch)
+    }
+
+    fn update_many(&mut self, pulls: &Pulls, watch: &mut Watch) -> Result<()> {
+        if self.standing(watch)?.0.done {
+            return Ok(());
+        }
+        pulls.teach(self.posterior, self.arms.rows(), watch)
+    }
+
+    fn verdict(&mut self, watch: &mut Watch) -> Result<Option<Verdict>> {
+        Ok(Some(self.standing(watch)?.0))
+    }
+}

@@ -1,0 +1,210 @@
+//! Selecting, learning and logging, for any [`Policy`].
+
+use super::{Chance, Policy, Pulls};
+use crate::posterior::check_values;
+use crate::ranking::{Entry, Ranking, Ties};
+use crate::roster::{Among, Eligible};
+use crate::{Random, Result, Watch, ensure};
+
+/// What a choice costs at the least, in multiply-adds.
+const OVERHEAD: usize = 256;
+
+/// How a simulated reward comes from an arm's mean and a variate that was drawn ahead.
+#[derive(Debug, Clone, Copy)]
+pub enum Noise {
+    /// The mean plus the variate.
+    Additive,
+    /// 1 if the variate, which is uniform, is under the mean, and otherwise 0.
+    Bernoulli,
+}
+
+/// A policy's random state.
+#[derive(Debug)]
+pub struct Player {
+    pub random: Random,
+    ranking: Ranking,
+}
+
+impl Player {
+    pub fn new(random: Random) -> Self {
+        Self { random, ranking: Ranking::default() }
+    }
+
+    #[inline]
+    pub fn select(
+        &mut self,
+        policy: &mut dyn Policy,
+        among: Among,
+        watch: &mut Watch,
+    ) -> Result<u32> {
+        let eligible = policy.roster().eligible(among)?;
+        Ok(self.best(policy, &eligible, 1, watch)?[0].row)
+    }
+
+    /// Fills `out` with independent choices.
+    pub fn select_many(
+        &mut self,
+        policy: &mut dyn Policy,
+        out: &mut [i64],
+        watch: &mut Watch,
+    ) -> Result<()> {
+        let eligible = policy.roster().eligible(Among::All)?;
+        for out in out {
+            *out = self.best(policy, &eligible, 1, watch)?[0].row.into();
+        }
+        Ok(())
+    }
+
+    /// The best `k` arms under one draw, best first.
+    pub fn top_k(
+        &mut self,
+        policy: &mut dyn Policy,
+        k: usize,
+        among: Among,
+        watch: &mut Watch,
+    ) -> Result<Vec<i64>> {
+        let eligible = policy.roster().eligible(among)?;
+        eligible.check_k(k)?;
+        Ok(self.best(policy, &eligible, k, watch)?.iter().map(|best| best.row.into()).collect())
+    }
+
+    /// Each arm's chance of being chosen. Later choices are not affected.
+    pub fn probabilities(
+        &self,
+        policy: &mut dyn Policy,
+        among: Among,
+        draws: usize,
+        watch: &mut Watch,
+    ) -> Result<Vec<f64>> {
+        let eligible = policy.roster().eligible(among)?;
+        let mut shares = crate::error::filled(0.0, policy.roster().rows())?;
+        let tickets = match policy.chance() {
+            Chance::Even => eligible.rows().collect(),
+            _ => Self::new(self.random.aside()).lottery(policy, &eligible, draws, watch)?,
+        };
+        tickets.iter().for_each(|&row| shares[row as usize] += 1.0);
+        shares.iter_mut().for_each(|share| *share /= tickets.len() as f64);
+        Ok(shares)
+    }
+
+    /// Samples from a lottery mixed with the uniform distribution, and returns the arm with its
+    /// share of that mixture. The share is exact given the lottery.
+    pub fn decide(
+        &mut self,
+        policy: &mut dyn Policy,
+        floor: f64,
+        among: Among,
+        draws: usize,
+        watch: &mut Watch,
+    ) -> Result<(u32, f64)> {
+        ensure!((0.0..=1.0).contains(&floor), "floor must be from 0 to 1, not {floor:?}");
+        let eligible = policy.roster().eligible(among)?;
+        let even = (eligible.count() as f64).recip();
+        if policy.chance() == Chance::Even {
+            return Ok((eligible.pick(&mut self.random), even));
+        }
+        let tickets = self.lottery(policy, &eligible, draws, watch)?;
+        let arm = if self.random.uniform() < floor {
+            eligible.pick(&mut self.random)
+        } else {
+            tickets[self.random.below(tickets.len())]
+        };
+        let share = tickets.iter().filter(|&&row| row == arm).count() as f64 / tickets.len() as f64;
+        Ok((arm, (1.0 - floor) * share + floor * even))
+    }
+
+    /// Arms, with repeats, among which a uniform pick is distributed as the policy's choice.
+    fn lottery(
+        &mut self,
+        policy: &mut dyn Policy,
+        eligible: &Eligible,
+        draws: usize,
+        watch: &mut Watch,
+    ) -> Result<Vec<u32>> {
+        ensure!(draws > 0, "draws must be at least 1");
+        if policy.chance() == Chance::Draws {
+            let mut tickets = crate::error::filled(0, draws)?;
+            for ticket in &mut tickets {
+                *ticket = self.best(policy, eligible, 1, watch)?[0].row;
+            }
+            return Ok(tickets);
+        }
+        // The scores are fixed, so the lottery is the arms that tie for best.
+        let mut k = 2;
+        loop {
+            let best = self.best(policy, eligible, k.min(eligible.count()), watch)?;
+            let tied = best.iter().take_while(|entry| entry.score == best[0].score);
+            let tickets: Vec<u32> = tied.map(|entry| entry.row).collect();
+            if tickets.len() < k {
+                return Ok(tickets);
+            }
+            k *= 16;
+        }
+    }
+
+    /// Plays one round for each variate, or until the policy is done, and returns the arms pulled.
+    pub fn play(
+        &mut self,
+        policy: &mut dyn Policy,
+        means: &[f64],
+        (noise, variates): (Noise, &[f64]),
+        watch: &mut Watch,
+    ) -> Result<Vec<i64>> {
+        ensure!(means.len() == policy.roster().rows(), "there must be one mean for each arm");
+        let eligible = policy.roster().eligible(Among::All)?;
+        let mut pulled = Vec::with_capacity(variates.len());
+        for &variate in variates {
+            if policy.verdict(watch)?.is_some_and(|verdict| verdict.done) {
+                break;
+            }
+            let arm = self.best(policy, &eligible, 1, watch)?[0].row;
+            let reward = match noise {
+                Noise::Additive => means[arm as usize] + variate,
+                Noise::Bernoulli => f64::from(variate < means[arm as usize]),
+            };
+            Self::update(policy, arm.into(), reward, watch)?;
+            pulled.push(arm.into());
+        }
+        Ok(pulled)
+    }
+
+    #[inline]
+    pub fn update(policy: &mut dyn Policy, arm: i64, reward: f64, watch: &mut Watch) -> Result<()> {
+        let arm = policy.roster().index(arm, "arm")?;
+        check_values("reward", &[reward])?;
+        policy.update(arm, reward, watch)
+    }
+
+    pub fn update_many(
+        policy: &mut dyn Policy,
+        arms: &[i64],
+        rewards: &[f64],
+        watch: &mut Watch,
+    ) -> Result<()> {
+        ensure!(arms.len() == rewards.len(), "rewards must have one entry for each of arms");
+        for (row, (&arm, &reward)) in arms.iter().zip(rewards).enumerate() {
+            let checked =
+                policy.roster().index(arm, "arms").and(check_values("rewards", &[reward]));
+            checked.map_err(|error| error.in_row(row))?;
+        }
+        policy.update_many(&Pulls { arms, rewards }, watch)
+    }
+
+    /// The best `k` under one draw. If that fails, the random state is as it was.
+    #[inline]
+    fn best(
+        &mut self,
+        policy: &mut dyn Policy,
+        eligible: &Eligible,
+        k: usize,
+        watch: &mut Watch,
+    ) -> Result<&[Entry]> {
+        watch.spend(OVERHEAD)?;
+        let mut random = self.random.clone();
+        self.ranking.start(k, Ties::Shuffled(random.bits()))?;
+        policy.rank(eligible, &mut random, &mut self.ranking, watch)?;
+        let best = self.ranking.finish()?;
+        self.random = random;
+        Ok(best)
+    }
+}
