@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import os
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -27,8 +28,10 @@ MAX_COUNT = 2**63 - 1
 
 def number(value: object, name: str) -> float:
     """A finite real number."""
+    if isinstance(value, int) and abs(value) <= MAX_COUNT:
+        return float(value)
     if not isinstance(value, float):
-        value = _real(value, name, ()).item()
+        value = float(_real(value, name, ()))
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
     return float(value)
@@ -93,18 +96,23 @@ def array(value: object, name: str, shape: Shape, *, finite: bool = True) -> Flo
 
 def vectors(value: object, name: str, dim: int) -> Floats:
     """One vector of `dim` finite numbers, or a matrix of them."""
-    given = _numbers(value, name)
+    given = numbers(value, name)
     return array(given, name, (dim,) if given.ndim < 2 else (None, dim))
 
 
 def features(
-    value: object, name: str = "arms", *, dim: int | None = None, finite: bool = True
+    value: object,
+    name: str = "arms",
+    *,
+    dim: int | None = None,
+    least: int = 1,
+    finite: bool = True,
 ) -> NDArray[np.float32] | Floats:
-    """A contiguous matrix of one or more arms within the limits. Only float32 is not widened."""
+    """A contiguous matrix of arms within the limits. Only float32 is not widened."""
     given = _real(value, name, (None, dim))
     n_arms, n_features = given.shape
-    if not 1 <= n_arms <= MAX_ARMS:
-        raise ValueError(f"{name} must have from 1 to {MAX_ARMS:,} rows, not {n_arms:,}")
+    if not least <= n_arms <= MAX_ARMS:
+        raise ValueError(f"{name} must have from {least} to {MAX_ARMS:,} rows, not {n_arms:,}")
     if not 1 <= n_features <= MAX_DIM:
         raise ValueError(f"{name} must have from 1 to {MAX_DIM:,} features, not {n_features:,}")
     clean = _contiguous(given, np.float32 if given.dtype.type is np.float32 else np.float64)
@@ -117,7 +125,7 @@ def among(value: ArrayLike | None, n_rows: int) -> Ints | NDArray[np.bool_] | No
     """A list of rows, a mask over `n_rows`, or None for all."""
     if value is None:
         return None
-    given = _numbers(value, "among")
+    given = numbers(value, "among")
     if given.dtype.kind != "b":
         return rows(given, "among", n_rows)
     if given.shape != (n_rows,):
@@ -136,13 +144,21 @@ def generator(seed: Seed) -> Generator:
     return np.random.default_rng(count(seed, "seed", least=0, most=2**1024))
 
 
+def random_state(seed: Seed) -> bytes:
+    """A state for the native generator."""
+    if seed is None:
+        return os.urandom(32)
+    source = seed if isinstance(seed, np.random.Generator) else generator(seed)
+    return source.bit_generator.random_raw(8).astype("<u4").tobytes()
+
+
 def _integer(value: Any, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     return operator.index(value)
 
 
-def _numbers(value: object, name: str) -> NDArray[Any]:
+def numbers(value: object, name: str) -> NDArray[Any]:
     """`value` as an array of a real dtype, without copying an array."""
     if hasattr(value, "_mask") and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked values; fill or remove them")
@@ -170,7 +186,7 @@ def _unbox(given: NDArray[Any], name: str) -> Floats:
 
 
 def _real(value: object, name: str, shape: Shape) -> NDArray[Any]:
-    given = _numbers(value, name)
+    given = numbers(value, name)
     if given.shape != shape and not fits(given.shape, shape):
         raise ValueError(f"{name} must be {describe(shape)}, not {describe(given.shape)}")
     return given

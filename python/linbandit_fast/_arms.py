@@ -1,0 +1,126 @@
+"""What can be chosen."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from linbandit_fast import _checks, _native
+from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._saving import Saveable, Saved
+
+
+class ArmSet(Saveable):
+    """A catalogue of arms, one row of `features` each, that finds the best for any θ.
+
+    The features are copied: float32 stays float32, and all else becomes float64. A search reads
+    as little as it can, but its answer is always that of scoring every arm in float64.
+
+    >>> arms = ArmSet([[1, 0], [0, 1], [1, 1]])
+    >>> arms.argmax([2, -1])
+    0
+    >>> arms.retire([0])
+    >>> arms.top_k([2, -1], 2)
+    array([2, 1])
+    """
+
+    def __init__(self, features: ArrayLike) -> None:
+        self._fill(features, "features")
+
+    def _fill(self, features: object, name: str) -> None:
+        clean = _checks.features(features, name, finite=False)
+        self._core = _native.ArmSet(clean, name)
+        self._dim: int = clean.shape[1]
+
+    def __len__(self) -> int:
+        """The number of rows ever added, retired ones included."""
+        return len(self._core)
+
+    @property
+    def dim(self) -> int:
+        """The number of features."""
+        return self._dim
+
+    @property
+    def features(self) -> NDArray[Any]:
+        """A read-only (K, `dim`) view, which later changes to the set do not affect."""
+        return np.asarray(self._core.features())
+
+    @property
+    def active(self) -> NDArray[np.bool_]:
+        """For each row, whether it has not been retired."""
+        return self._core.active()
+
+    def argmax(self, theta: ArrayLike, *, among: ArrayLike | None = None) -> Any:
+        """The active row with the largest ⟨x, `theta`⟩, and the lowest of those that tie.
+
+        An (m, `dim`) matrix gives an array of m rows. `among` is a list of rows or a mask.
+        """
+        best = self.top_k(theta, 1, among=among)
+        return int(best[0]) if best.ndim == 1 else best[:, 0]
+
+    def top_k(self, theta: ArrayLike, k: int, *, among: ArrayLike | None = None) -> Ints:
+        """The `k` best active rows, best first. An (m, `dim`) matrix gives an (m, `k`) array."""
+        thetas: Floats = _checks.vectors(theta, "theta", self._dim)
+        n_rows = len(self._core)
+        k = _checks.count(k, "k", most=n_rows)
+        out = np.empty((*thetas.shape[:-1], k), np.int64)
+        self._core.top_k(thetas, k, _checks.among(among, n_rows), out)
+        return out
+
+    def add(self, features: ArrayLike) -> Ints:
+        """Appends a matrix of arms, or one vector, in this set's precision; returns the new rows.
+
+        This takes amortised constant time per arm. The first call after a snapshot was taken, or
+        while a view of `features` is held, copies the set.
+        """
+        given = _checks.numbers(features, "features")
+        matrix = given[np.newaxis] if given.shape == (self._dim,) else given
+        clean = _checks.features(matrix, "features", dim=self._dim, least=0, finite=False)
+        first = self._core.add(clean)
+        return np.arange(first, first + len(clean), dtype=np.int64)
+
+    def retire(self, rows: ArrayLike) -> None:
+        """Takes one row or a list of rows out of every later choice. No row is renumbered."""
+        listed = np.atleast_1d(_checks.numbers(rows, "rows"))
+        self._core.retire(_checks.rows(listed, "rows", len(self)))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self):,} arms with {self._dim} features>"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        vars(twin).update(copy.deepcopy({**vars(self), "_core": None}, memo))
+        twin._core = self._core.snapshot()
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_core": self._dump()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._fill(state["_core"]["features"], "features")
+        self.retire(state["_core"]["retired"])
+
+    def _dump(self) -> dict[str, Any]:
+        still = snapshot(self)
+        return {"features": still.features, "retired": np.flatnonzero(~still.active)}
+
+    def _restore(self, saved: Saved) -> None:
+        self._fill(saved.array("features", (None, None), np.float64, np.float32), "features")
+        self._core.retire(
+            _checks.rows(saved.array("retired", (None,), np.int64), "retired", len(self))
+        )
+
+
+def snapshot(arms: ArmSet | ArrayLike) -> ArmSet:
+    """A set of the caller's own. That of an `ArmSet` shares its memory until one side changes."""
+    own = ArmSet.__new__(ArmSet)
+    if isinstance(arms, ArmSet):
+        own._core, own._dim = arms._core.snapshot(), arms._dim
+    else:
+        own._fill(arms, "arms")
+    return own
