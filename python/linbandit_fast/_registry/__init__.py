@@ -1,0 +1,1 @@
+"""Names for policies, noises and misspecifications, and the specs that use those names."""

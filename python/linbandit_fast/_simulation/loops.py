@@ -1,0 +1,98 @@
+"""The three loops that play a policy: in Rust, a batch at a time, and a round at a time.
+
+Built-in noise is one variate per round whichever arm is pulled, so all three give the same run.
+"""
+
+import operator
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from linbandit_fast._checks import Ints
+from linbandit_fast._noises import Bernoulli, is_drawn_ahead
+from linbandit_fast._policies.batch import BatchPolicy
+from linbandit_fast._policies.protocols import is_built_in, plays_natively
+from linbandit_fast._simulation.problem import Problem
+from linbandit_fast._simulation.rewards import Rewards
+
+# A run is played in stretches. The first limit bounds memory, the second the wait for the
+# progress bar.
+_MOST_ROUNDS = 1 << 14
+_STRETCH_SECONDS = 0.05
+
+
+def pulls(
+    policy: Any, problem: Problem, rng: np.random.Generator, limit: int, *, until_done: bool
+) -> Iterator[Ints]:
+    """Play `limit` rounds, or fewer with `until_done`, and yield the rows pulled in stretches."""
+    rewards = Rewards(problem, rng)
+    play: Callable[[int], Ints]
+    in_batches = is_built_in(policy) and isinstance(policy, BatchPolicy)
+    if in_batches:
+        play = partial(_batch, policy, rewards)
+    elif plays_natively(policy) and is_drawn_ahead(problem.noise):
+        play = partial(_native, policy, problem, rng)
+    else:
+        play = partial(_round_by_round, policy, problem, rewards, until_done)
+
+    size = _MOST_ROUNDS if in_batches else 16
+    while limit > 0 and not (until_done and policy.done):
+        started = time.perf_counter()
+        rows = play(min(size, limit))
+        # A plugin's noise may depend on how a batch is cut, so the clock must not cut batches.
+        if not in_batches:
+            rate = len(rows) / max(time.perf_counter() - started, 1e-9)
+            size = min(int(rate * _STRETCH_SECONDS) + 1, _MOST_ROUNDS)
+        limit -= len(rows)
+        yield rows
+
+
+def _native(policy: Any, problem: Problem, rng: np.random.Generator, rounds: int) -> Ints:
+    if getattr(policy, "done", False):
+        return np.full(rounds, policy.recommend(), dtype=np.int64)
+    noise: Any = problem.noise
+    rows: Ints = policy._play(
+        problem.means, noise.variates(rounds, rng), isinstance(noise, Bernoulli)
+    )
+    return rows
+
+
+def _batch(policy: Any, rewards: Rewards, rounds: int) -> Ints:
+    rows: Ints = policy.select_many(rounds)
+    policy.update_many(rows, rewards.of_batch(rows))
+    return rows
+
+
+def _round_by_round(
+    policy: Any, problem: Problem, rewards: Rewards, until_done: bool, rounds: int
+) -> Ints:
+    select, update, reward_of = policy.select, policy.update, rewards.for_rounds(rounds)
+    active = problem._active.data
+    n_arms = len(active)
+    rows = []
+    for _ in range(rounds):
+        row = select()
+        if not (type(row) is int and 0 <= row < n_arms and active[row]):
+            row = checked_row(row, problem, "select()")
+        update(row, reward_of(row))
+        rows.append(row)
+        if until_done and policy.done:
+            break
+    return np.array(rows, dtype=np.int64)
+
+
+def checked_row(answer: Any, problem: Problem, source: str) -> int:
+    """What a policy returned, as the row of an arm that can be pulled."""
+    last = len(problem._active) - 1
+    rule = f"{source} returned {answer!r}, but must return an int from 0 to {last}"
+    if isinstance(answer, bool) or not isinstance(answer, int | np.integer):
+        raise TypeError(rule)
+    row = operator.index(answer)
+    if not 0 <= row <= last:
+        raise IndexError(rule)
+    if not problem._active[row]:
+        raise ValueError(f"{source} returned the retired arm {row}: choose among `arms.active`")
+    return row

@@ -1,0 +1,182 @@
+"""`Problem`: arms, their true mean rewards, and noise."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from linbandit_fast import _checks
+from linbandit_fast._arms import ArmSet, snapshot
+from linbandit_fast._checks import Floats
+from linbandit_fast._noises import Bernoulli, Gaussian, Noise
+from linbandit_fast._registry.noises import as_noise
+from linbandit_fast._registry.recipes import Spec, name_of
+from linbandit_fast._simulation.fit import least_squares
+from linbandit_fast._simulation.misspecifying import moved_means
+
+
+class Problem:
+    """A bandit to simulate: arms, the true mean reward of each, and the noise around it.
+
+    `arms` is an `ArmSet` or a `(K, d)` array, and `means` has shape `(K,)`, linear or not. `noise`
+    is a spec such as `"gaussian:sd=0.5"`, or an object with `sd` and `sample(means, rng)`.
+    `prior_sd` is the scale of theta that policies are told. A problem never changes, and its
+    retired arms can neither be pulled nor count as best.
+
+    >>> import linbandit_fast as lb
+    >>> problem = lb.Problem.linear([[1, 0], [0, 1], [1, 1]], theta=[1.0, -0.5])
+    >>> problem.means
+    array([ 1. , -0.5,  0.5])
+    >>> problem.misspecified("adversarial", 0.25).means
+    array([ 0.75, -0.25,  0.75])
+    """
+
+    def __init__(
+        self,
+        arms: ArmSet | ArrayLike,
+        means: ArrayLike,
+        *,
+        noise: str | Noise = "gaussian",
+        prior_sd: float = 1.0,
+    ) -> None:
+        self._arms = snapshot(arms)
+        self._means: Floats = _checks.array(means, "means", (len(self._arms),)).copy()
+        self._noise = as_noise(noise)
+        self._prior_sd = _checks.positive(prior_sd, "prior_sd")
+        self._theta: Floats | None = None
+        self._misspecifications: tuple[dict[str, Any], ...] = ()
+        self._active: NDArray[np.bool_] = np.array(self._arms.active)
+        self._check_means()
+        live = self._means[self._active]
+        self._gaps: Floats = live.max() - self._means
+        # Gaps that differ by less than this are equal but for rounding.
+        self._rounding = 16 * float(np.spacing(np.abs(live).max()))
+
+    def _check_means(self) -> None:
+        if not self._active.any():
+            raise ValueError("arms are all retired: a problem needs one that can be pulled")
+        if np.abs(self._means).max() > 1e150:
+            raise ValueError("means beyond 1e150 would overflow the regret: rescale them")
+        outside = self._active & ((self._means < 0) | (self._means > 1))
+        if isinstance(self._noise, Bernoulli) and outside.any():
+            row = outside.argmax()
+            raise ValueError(
+                f"Bernoulli noise needs means from 0 to 1, and arm {row} has {self._means[row]:g}: "
+                "rescale the means, or use gaussian or uniform noise"
+            )
+
+    @classmethod
+    def linear(
+        cls, arms: ArmSet | ArrayLike, theta: ArrayLike, *, noise: str | Noise = "gaussian"
+    ) -> Self:
+        """A problem whose means are `arms @ theta`."""
+        arms = snapshot(arms)
+        theta = _checks.array(theta, "theta", (arms.dim,)).copy()
+        # Unlike BLAS, einsum gives identical arms identical means and does not copy float32 arms.
+        problem = cls(arms, np.einsum("kd,d->k", arms.features, theta), noise=noise)
+        problem._theta = theta
+        return problem
+
+    @classmethod
+    def from_table(
+        cls,
+        path_or_frame: Any,
+        reward: str,
+        *,
+        columns: list[str] | None = None,
+        interactions: bool = False,
+        formula: str | None = None,
+        noise: str | Noise | None = None,
+    ) -> Self:
+        """A problem with an arm for each row of a file or data frame, and `reward` as its mean.
+
+        `columns`, `interactions` and `formula` choose the features, as in `tables.features`. The
+        default noise is Gaussian, a tenth of the rewards' standard deviation. Policies are told
+        a `prior_sd` of the rewards' root mean square over that of the arms' lengths. Needs the
+        extra `tables`.
+        """
+        from linbandit_fast._tables import load
+
+        table = load(
+            path_or_frame, reward, columns=columns, interactions=interactions, formula=formula
+        )
+        return cls._from_rows(table.features, table.rewards, noise)
+
+    @classmethod
+    def _from_rows(cls, features: Floats, rewards: Floats, noise: str | Noise | None) -> Self:
+        if noise is None:
+            if rewards.min() == rewards.max():
+                raise ValueError(
+                    "every reward is the same, which gives the noise no scale: "
+                    "check the reward column, or set the noise"
+                )
+            noise = Gaussian(rewards.std() / 10)
+        reward_size, arm_size = np.linalg.norm(rewards), np.linalg.norm(features)
+        prior_sd = float(reward_size / arm_size) if reward_size and arm_size else 1.0
+        return cls(features, rewards, noise=noise, prior_sd=prior_sd)
+
+    @property
+    def arms(self) -> ArmSet:
+        """A snapshot of the arms. Changing it does not change the problem."""
+        return snapshot(self._arms)
+
+    @property
+    def means(self) -> Floats:
+        """The true mean rewards, `(K,)` and read-only."""
+        return _read_only(self._means)
+
+    @property
+    def theta(self) -> Floats | None:
+        """The true parameter of a problem made by `linear`, `sphere` or `soare`; else `None`."""
+        return None if self._theta is None else _read_only(self._theta)
+
+    @property
+    def noise(self) -> Noise:
+        """The noise, with its scale `sd` and `sample(means, rng)`."""
+        return self._noise
+
+    def misspecified(self, f: Spec, epsilon: float, *, seed: _checks.Seed = 0) -> Problem:
+        """A new problem in which `f` has moved each mean by at most `epsilon`.
+
+        `f` is a spec (`"uniform"`, `"sine"`, `"adversarial"` or a plugin's) or a function
+        `f(features, means, epsilon, rng)` that returns new means. It sees the active arms only,
+        and is refused if it breaks the bound.
+        """
+        epsilon = _checks.non_negative(epsilon, "epsilon")
+        rows = slice(None) if self._active.all() else self._active
+        means = self._means.copy()
+        means[rows] = moved_means(f, self._arms.features[rows], means[rows], epsilon, seed)
+        problem = Problem(self._arms, means, noise=self._noise, prior_sd=self._prior_sd)
+        problem._misspecifications = (
+            *self._misspecifications,
+            {"f": name_of(f), "epsilon": epsilon},
+        )
+        return problem
+
+    @cached_property
+    def _theta_bound(self) -> float:
+        theta = self._theta
+        if theta is None:
+            theta = least_squares(self._arms.features, self._means, np.flatnonzero(self._active))
+        return float(np.linalg.norm(theta))
+
+    def _summary(self) -> dict[str, Any]:
+        return {
+            "arms": int(self._active.sum()),
+            "dim": self._arms.dim,
+            "linear": self._theta is not None,
+            "noise": type(self._noise).__name__,
+            "noise_sd": float(self._noise.sd),
+            "prior_sd": self._prior_sd,
+            "misspecifications": self._misspecifications,
+        }
+
+    def __repr__(self) -> str:
+        return f"<Problem: {len(self._arms)} arms, dim {self._arms.dim}, noise {self._noise!r}>"
+
+
+def _read_only(array: Floats) -> Floats:
+    return np.asarray(array.data.toreadonly())
