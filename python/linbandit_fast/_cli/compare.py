@@ -1,0 +1,44 @@
+"""`linbandit compare`: the regret of policies on one problem."""
+
+import argparse
+from typing import Any
+
+from linbandit_fast._cli.study_options import add_study_options, build_problem, check_plot, report
+
+_POLICIES = ["lints", "linucb", "gaussian-ts", "phased-elimination", "uniform"]
+
+_EXAMPLES = """examples:
+  linbandit compare --plot regret.png
+  linbandit compare --problem sphere:n_arms=1000,dim=16 --noise gaussian:sd=0.5 \\
+      --policy lints --policy linucb:exploration=1
+  linbandit compare --table reactions.csv --reward yield --horizon 2000"""
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "compare",
+        help="simulate policies and compare their regret",
+        description="Simulate policies on one problem and compare their cumulative regret.",
+        epilog=_EXAMPLES,
+    )
+    parser.add_argument(
+        "--horizon", type=int, default=10_000, metavar="N", help="rounds per run (default: 10000)"
+    )
+    add_study_options(parser, problem="sphere:n_arms=200,dim=8", policies=", ".join(_POLICIES))
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from linbandit_fast._simulation import simulate
+
+    check_plot(args)
+    result = simulate(
+        build_problem(args),
+        args.policy or _POLICIES,
+        horizon=args.horizon,
+        runs=args.runs,
+        seed=args.seed,
+        jobs=args.jobs,
+    )
+    report(result, args)
+    return 0

@@ -1,0 +1,120 @@
+"""What `compare` and `identify` share: the problem, the runs and the report."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from linbandit_fast._cli.table_options import add_table_options, load_table
+from linbandit_fast._extras import needs
+
+if TYPE_CHECKING:
+    from linbandit_fast._simulation import Problem
+    from linbandit_fast._simulation.result import Result
+
+
+def add_study_options(parser: argparse.ArgumentParser, *, problem: str, policies: str) -> None:
+    """Add the shared options. `problem` is the default spec; `policies` describes the default."""
+    add = parser.add_argument
+    add(
+        "--policy",
+        action="append",
+        metavar="SPEC",
+        help=f"a name from `linbandit plugins`, with options; repeat it (default: {policies})",
+    )
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
+        "--problem",
+        default=problem,
+        metavar="SPEC",
+        help="sphere:n_arms=K,dim=D[,seed=S] or soare[:dim=D,angle=A,scale=S] "
+        "(default: %(default)s)",
+    )
+    source.add_argument("--table", metavar="FILE", help="a table with one arm on each row")
+    add("--reward", metavar="COLUMN", help="the table's column of mean rewards")
+    add_table_options(parser)
+    add(
+        "--noise",
+        metavar="SPEC",
+        help="such as gaussian:sd=0.5, uniform or bernoulli "
+        "(default: Gaussian with sd 1, or for a table a tenth of the rewards' sd)",
+    )
+    add(
+        "--misspecification",
+        metavar="NAME:epsilon=E",
+        help="move each mean by at most E, such as adversarial:epsilon=0.1",
+    )
+    add("--runs", type=int, default=20, metavar="N", help="runs of each policy (default: 20)")
+    add("--seed", type=int, default=0, help="seed of the runs (default: 0)")
+    add("--jobs", type=int, metavar="N", help="worker processes; -1 uses every core (default: 1)")
+    add("--plot", metavar="FILE", help="also draw the result, as .png, .svg or .pdf")
+    add("--json", action="store_true", help="print JSON in place of the table")
+
+
+def build_problem(args: argparse.Namespace) -> Problem:
+    from linbandit_fast._registry.specs import parse, unparse
+
+    problem = _generated(args) if args.table is None else _tabulated(args)
+    if args.misspecification is None:
+        return problem
+    name, options = parse(args.misspecification)
+    if "epsilon" not in options:
+        raise ValueError(f"--misspecification needs its size: write {name}:epsilon=0.1")
+    epsilon, seed = options.pop("epsilon"), options.pop("seed", 0)
+    return problem.misspecified(unparse(name, options), epsilon, seed=seed)
+
+
+def _generated(args: argparse.Namespace) -> Problem:
+    from linbandit_fast import problems
+    from linbandit_fast._registry.claims import unknown_name
+    from linbandit_fast._registry.specs import check_options, parse
+
+    for option in ("reward", "columns", "interactions", "formula"):
+        if getattr(args, option):
+            raise ValueError(f"--{option} describes a table: add --table FILE, or leave it out")
+    name, options = parse(args.problem)
+    if name not in problems.__all__:
+        raise unknown_name("problem", name, problems.__all__)
+    if args.noise is not None:
+        options["noise"] = args.noise
+    check_options(name, getattr(problems, name), options)
+    problem: Problem = getattr(problems, name)(**options)
+    return problem
+
+
+def _tabulated(args: argparse.Namespace) -> Problem:
+    from linbandit_fast._simulation import Problem
+
+    if args.reward is None:
+        raise ValueError("--table needs --reward COLUMN, the column that holds each row's reward")
+    table = load_table(args.table, args.reward, args)
+    return Problem._from_rows(table.features, table.rewards, args.noise)
+
+
+def check_plot(args: argparse.Namespace) -> None:
+    """Refuse a plot that could not be written, before the runs take their time."""
+    if args.plot is None:
+        return
+    with needs("plot"):
+        from matplotlib.backend_bases import FigureCanvasBase
+
+    path = Path(args.plot)
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"--plot {path}: end the name with an image type: .png, .svg or .pdf")
+    if not path.parent.is_dir():
+        raise ValueError(f"--plot {path}: there is no folder {path.parent}; create it first")
+    if args.table is not None and path.exists() and path.samefile(args.table):
+        raise ValueError(f"--plot {path} would overwrite the table; choose another name")
+
+
+def report(result: Result, args: argparse.Namespace) -> None:
+    print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
+    if args.plot is not None:
+        # A bare Figure needs no display, whatever backend pyplot would choose.
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(7, 4.5), layout="constrained")
+        result.plot(figure.add_subplot())
+        figure.savefig(args.plot, dpi=120)
