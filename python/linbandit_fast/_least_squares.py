@@ -27,7 +27,8 @@ class LeastSquares:
 
     def whiten(self, directions: Floats) -> Floats:
         """Map directions in the span to vectors whose length is their standard error over sigma."""
-        return directions @ self._basis / self._singular
+        whitened: Floats = directions @ self._basis / self._singular
+        return whitened
 
     def variance(self, directions: Floats) -> Floats:
         """Return y^T A^+ y for each direction y, or infinity where y is outside the span."""

@@ -11,13 +11,11 @@ from linbandit_fast._arms import ArmSet
 from linbandit_fast._checks import Ints
 from linbandit_fast._design import Design, xy_optimal_design
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
-from linbandit_fast._identifiers.gap_rule import GapRule
+from linbandit_fast._identifiers.gap_rule import GapRule, design_tolerance
 from linbandit_fast._identifiers.lack_of_fit import lack_of_fit
 from linbandit_fast._policies.batch_records import Batch, History, Verdict
 
 _MISFIT_LEVEL = 0.001
-# The rule holds for any batch, so a design needs to be good rather than exact.
-_DESIGN_TOLERANCE = 0.05
 
 
 class MisfitWarning(UserWarning):
@@ -66,7 +64,7 @@ class GapElimination(BatchIdentifier):
         self._set_goal(delta, epsilon, noise_sd)
         super().__init__(arms, seed)
         if not self.done:
-            self._rule = GapRule(self._distinct, self._delta, self._noise_sd)
+            self._rule = GapRule(self._distinct, self._delta, self._epsilon, self._noise_sd)
 
     @property
     def survivors(self) -> Ints:
@@ -118,7 +116,7 @@ class GapElimination(BatchIdentifier):
         verdict, arms = history.verdict, self._distinct
         if not history.batches:
             return self._rule.g_design
-        _, fit = self._rule.pooled(history)
+        _, fit = self._rule.evidence.pooled(history.batches)
         rivals = verdict.survivors[verdict.survivors != verdict.leader]
         directions = arms.at(verdict.leader) - arms.at(rivals)
         errors = self._noise_sd * np.sqrt(fit.variance(directions))
@@ -126,7 +124,7 @@ class GapElimination(BatchIdentifier):
             return self._rule.g_design
         to_resolve = np.maximum(directions @ fit.theta, 0) + self._epsilon + errors
         directions *= (to_resolve.min() / to_resolve)[:, None]
-        return xy_optimal_design(arms.points, directions, tolerance=_DESIGN_TOLERANCE)
+        return xy_optimal_design(arms.points, directions, tolerance=design_tolerance(arms.rank))
 
     def _judge(self, history: History) -> Verdict:
         verdict = self._rule.judge(history)
@@ -146,5 +144,5 @@ class GapElimination(BatchIdentifier):
     def _lack_of_fit(self, history: History) -> float:
         if not history.batches:
             return math.nan
-        pulls, fit = self._rule.pooled(history)
+        pulls, fit = self._rule.evidence.pooled(history.batches)
         return lack_of_fit(self._distinct.at(pulls.rows), pulls, fit, self._noise_sd)

@@ -55,7 +55,7 @@ class StaticDesign(BatchIdentifier):
         super().__init__(arms, seed)
         self._budget = None if budget is None else checked_budget(budget, self._distinct.rank)
         if not self.done:
-            self._rule = GapRule(self._distinct, self._delta, self._noise_sd)
+            self._rule = GapRule(self._distinct, self._delta, self._epsilon, self._noise_sd)
             self._design = (
                 self._rule.g_design
                 if criterion == "g"

@@ -35,7 +35,7 @@ class Batch:
         distinct, places = np.unique(rows, return_inverse=True)
         totals = np.zeros(len(distinct), dtype=np.int64)
         np.add.at(totals, places, counts)
-        return cls(distinct, totals, np.bincount(places, sums))
+        return cls(distinct, totals, np.bincount(places, sums).astype(np.float64))
 
     @classmethod
     def pooled(cls, batches: Sequence["Batch"]) -> "Batch":
@@ -122,11 +122,6 @@ class History:
         """Return the history before any pull, led by a random candidate."""
         key, leader = _key(rng), int(rng.choice(candidates))
         return cls(key, Verdict(candidates, leader, np.inf if len(candidates) > 1 else 0.0))
-
-    @property
-    def pulls(self) -> int:
-        """The number of pulls in complete batches."""
-        return sum(batch.size for batch in self.batches)
 
     def ties(self) -> np.random.Generator:
         """Return the generator that breaks ties after these batches."""
