@@ -1,0 +1,50 @@
+"""What `design`, `suggest` and `certify` share: a table comes in, and a list of runs goes out."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from linbandit_fast import _checks
+from linbandit_fast._cli.table_options import add_table_options
+
+_MAX_RUNS = 1_000_000  # about what a spreadsheet can open
+
+
+def add_run_sheet_options(parser: argparse.ArgumentParser) -> None:
+    """Add FILE, the options for its columns, --output and --seed."""
+    parser.add_argument("file", metavar="FILE", help="a CSV table with one candidate in each row")
+    parser.add_argument("--output", metavar="FILE", help="write the runs here, not to the screen")
+    parser.add_argument("--seed", type=int, default=0, help="for random choices (default: 0)")
+    add_table_options(parser)
+
+
+def check_run_sheet_options(args: argparse.Namespace, *other_inputs: str) -> None:
+    """Refuse bad options before any work is done, above all an output that is an input."""
+    _checks.count(args.seed, "--seed", least=0)
+    if args.batch is not None:
+        _checks.count(args.batch, "--batch", most=_MAX_RUNS)
+    if args.output is not None and os.path.exists(args.output):
+        for path in (args.file, *other_inputs):
+            if os.path.samefile(args.output, path):
+                raise ValueError(f"--output would overwrite the input {path}; choose another file")
+
+
+@contextmanager
+def output(args: argparse.Namespace) -> Iterator[TextIO]:
+    """Where the runs go: UTF-8, whatever the locale."""
+    if args.output is not None:
+        with open(args.output, "w", encoding="utf-8", newline="") as stream:
+            yield stream
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    yield sys.stdout
+
+
+def say(message: str) -> None:
+    """Tell the user something without mixing it into the CSV."""
+    print(message, file=sys.stderr)

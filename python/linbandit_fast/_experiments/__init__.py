@@ -1,0 +1,1 @@
+"""The statistics behind `linbandit design`, `suggest` and `certify`: arrays in, arrays out."""
