@@ -20,8 +20,12 @@ def sphere(
     """
     n_arms = _checks.count(n_arms, "n_arms", most=_checks.MAX_ARMS)
     dim = _checks.count(dim, "dim", most=_checks.MAX_DIM)
-    points = _checks.generator(seed).standard_normal((1 + n_arms, dim))
-    points /= _np.sqrt(_np.einsum("kd,kd->k", points, points))[:, None]
+    rng = _checks.generator(seed)
+    points = _np.empty((1 + n_arms, dim))
+    # In blocks, so that Ctrl-C is answered while millions of arms are drawn.
+    for block in _np.array_split(points, 1 + points.size // 10**6):
+        rng.standard_normal(out=block)
+        block /= _np.linalg.norm(block, axis=1, keepdims=True)
     return _simulation.Problem.linear(points[1:], theta=points[0], noise=noise)
 
 

@@ -150,6 +150,14 @@ def test_every_help_gives_an_example(command, linbandit):
     assert f"linbandit {command}" in out.lower().partition("example")[2]
 
 
+@pytest.mark.parametrize(("rival", "tied"), [("b", True), ("a", False)])
+@pytest.mark.filterwarnings("default")
+def test_identify_warns_first_when_different_arms_tie(rival, tied, linbandit, tmp_path):
+    (tmp_path / "t.csv").write_text(f"base,y\na,2\n{rival},2\nc,1\nc,1\n")
+    _, _, err = linbandit("identify --table t.csv --reward y --policy od-linbai:budget=20")
+    assert ("set --epsilon" in err) == tied
+
+
 def test_plugins_lists_names_with_owners_and_options(linbandit):
     _, out, _ = linbandit("plugins")
     assert re.search(r"^policy +lints +linbandit-fast +noise_sd, .*exploration", out, re.MULTILINE)

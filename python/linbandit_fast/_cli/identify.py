@@ -1,6 +1,7 @@
 """`linbandit identify`: the samples and errors of identifiers, beside the lower bound."""
 
 import argparse
+import warnings
 from typing import Any
 
 from linbandit_fast._cli.study_options import add_study_options, build_problem, check_plot, report
@@ -43,8 +44,15 @@ def run(args: argparse.Namespace) -> int:
     from linbandit_fast._simulation import identify
 
     check_plot(args)
+    problem = build_problem(args)
+    if args.epsilon == 0 and args.budget is None and problem._has_tied_best():
+        warnings.warn(
+            "different arms tie for best, so runs may last for 10^8 samples each; "
+            "set --epsilon to the gap that you would accept",
+            stacklevel=1,
+        )
     result = identify(
-        build_problem(args),
+        problem,
         args.policy or (_FIXED_CONFIDENCE if args.budget is None else _FIXED_BUDGET),
         delta=args.delta,
         epsilon=args.epsilon,

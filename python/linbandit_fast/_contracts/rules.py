@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from linbandit_fast._simulation import Problem
 
@@ -26,7 +26,7 @@ def require(condition: object, otherwise: str) -> None:
 
 def trial_problems() -> dict[str, Problem]:
     """Small problems with wide gaps, so that most identifiers finish within a check."""
-    arms: dict[str, ArrayLike] = {
+    arms: dict[str, Any] = {
         "ordinary arms": [[1, 0, 0], [0, 1, 0], [0, 0, 1], [-0.6, 0.8, 0], [0, -0.6, -0.8]],
         "float32 arms that repeat and do not span their space": np.array(
             [[0, 1, 1], [1, 0, 0], [1, 0, 0], [-1, 1, 1]], dtype=np.float32

@@ -163,6 +163,10 @@ class Problem:
             theta = least_squares(self._arms.features, self._means, np.flatnonzero(self._active))
         return float(np.linalg.norm(theta))
 
+    def _has_tied_best(self) -> bool:
+        best = self._arms.features[self._active & (self._gaps <= self._rounding)]
+        return bool((best != best[0]).any())
+
     def _summary(self) -> dict[str, Any]:
         return {
             "arms": int(self._active.sum()),
