@@ -121,6 +121,16 @@ def test_arms_that_differ_by_a_hair_are_told_apart(method):
     assert (search.done, search.recommend()) == (True, 2)
 
 
+@pytest.mark.parametrize("method", [lb.GapElimination, lb.RAGE])
+def test_the_leader_survives_twins_that_differ_in_the_last_bit(method):
+    for seed in range(12):
+        arms = np.random.default_rng(seed).normal(size=(6, 4))
+        arms = np.vstack([arms, np.nextafter(arms, 9)])
+        search = method(arms, seed=0)
+        play(search, 100 * arms.sum(axis=1), limit=2000)
+        assert search.recommend() in search._history.verdict.survivors
+
+
 @confident
 @pytest.mark.parametrize(
     "setting", [{"delta": 0}, {"delta": 1}, {"epsilon": -1}, {"noise_sd": 0}, {"noise_sd": np.nan}]

@@ -104,11 +104,12 @@ def test_the_plan_depends_on_the_batches_alone():
 
 def test_a_copy_that_recomputes_every_sum_agrees_to_the_last_bit():
     rng = np.random.default_rng(1)
-    arms = rng.normal(size=(30, 4))
+    arms = rng.uniform(size=(30, 4))
+    arms[:5, 0] = 1
     kept, copied, leaders = lb.GapElimination(arms, seed=0), lb.GapElimination(arms, seed=0), set()
     for _ in range(40):
         rows = kept.next_batch(12)
-        rewards = rng.normal(0.3 * arms[rows, 0])
+        rewards = rng.normal(2 * arms[rows, 0])
         copied = copy.deepcopy(copied)
         for search in kept, copied:
             search.add_batch(rows, rewards)

@@ -75,7 +75,8 @@ class RAGE(BatchIdentifier):
         leader = ranking(points @ fit.theta, history.ties())[0]
 
         offsets = points - points[leader]
-        leads = offsets @ fit.theta
+        # Rounding must not put a near twin ahead of the leader.
+        leads = np.minimum(offsets @ fit.theta, 0)
         highest = leads + radius * np.sqrt(fit.variance(offsets))
         kept = highest >= 0
         # By the triangle inequality the leader beats whatever its victims beat, so only the
