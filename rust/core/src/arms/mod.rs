@@ -11,6 +11,8 @@ mod screen;
 mod search;
 mod shortlist;
 mod sweep;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -21,7 +21,7 @@ const MAX_SCORE: f64 = 1e305;
 pub(super) struct Searcher {
     probe: Probe,
     crew: Crew,
-    shortlist: Shortlist,
+    pub shortlist: Shortlist,
 }
 
 impl ArmSet {
@@ -147,15 +147,15 @@ impl ArmSet {
         // Rows in the last, partly filled block are left to the sweep, which starts on a block.
         let covers = self.rows().len() / BLOCK * BLOCK;
         let eligible = self.roster.eligible(Among::All)?;
-        let anchor = self.searcher.shortlist.move_anchor()?;
-        let anchor = Aligned::copy_of(anchor, anchor.len())?;
-        if self.check(&anchor).is_err() {
-            return Ok(());
+        // If this fails, the set is left with no list, which is always safe.
+        let mut list = std::mem::take(&mut self.searcher.shortlist);
+        list.move_anchor()?;
+        if self.check(&list.anchor).is_ok() {
+            list.ranking.start((covers / SHARE).min(eligible.count()), Ties::Lowest)?;
+            self.sweep(0, &list.anchor, None, &eligible, &mut list.ranking, watch)?;
+            list.fill(covers)?;
         }
-        let mut ranking = Ranking::default();
-        ranking.start((covers / SHARE).min(eligible.count()), Ties::Lowest)?;
-        self.sweep(0, &anchor, None, &eligible, &mut ranking, watch)?;
-        self.searcher.shortlist.fill(ranking.finish()?, covers);
+        self.searcher.shortlist = list;
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ use super::frame::Frame;
 use super::screen::Screen;
 use crate::Result;
 use crate::aligned::Aligned;
-use crate::ranking::Entry;
+use crate::ranking::Ranking;
 
 /// The list holds one arm in this many. Walking further would cost as much as the screen.
 pub(super) const SHARE: usize = 32;
@@ -31,13 +31,15 @@ pub(super) struct Shortlist {
     pub scores: Vec<f64>,
     /// The list says nothing about the arms from this row on.
     pub covers: usize,
-    anchor: Aligned<f64>,
+    pub anchor: Aligned<f64>,
+    /// Where a renewal collects the list.
+    pub ranking: Ranking,
     /// A moving average of the directions asked for, each of length 1 in the frame.
     trend: Aligned<f64>,
     /// The cost of searches since the last renewal.
     spent: usize,
     /// Searches that the list has settled since then.
-    hits: usize,
+    pub hits: usize,
     /// How many lists in a row did not repay their cost. Each doubles the wait for the next.
     failures: u32,
 }
@@ -103,7 +105,7 @@ impl Shortlist {
     }
 
     /// Empties the list and moves the anchor to the trend.
-    pub fn move_anchor(&mut self) -> Result<&Aligned<f64>> {
+    pub fn move_anchor(&mut self) -> Result<()> {
         let failed = !self.rows.is_empty() && self.hits < RENEWAL;
         self.failures = if failed { (self.failures + 1).min(4) } else { 0 };
         (self.spent, self.hits) = (0, 0);
@@ -111,13 +113,16 @@ impl Shortlist {
         self.scores.clear();
         self.anchor.clear_to(self.trend.len())?;
         self.anchor.copy_from_slice(&self.trend);
-        Ok(&self.anchor)
+        Ok(())
     }
 
-    /// Takes the best arms under the anchor, but for those from row `covers` on.
-    pub fn fill(&mut self, best: &[Entry], covers: usize) {
-        let best = best.iter().filter(|entry| (entry.row as usize) < covers);
-        (self.rows, self.scores) = best.map(|entry| (entry.row, entry.score)).unzip();
+    /// Takes the ranked arms, but for those from row `covers` on.
+    pub fn fill(&mut self, covers: usize) -> Result<()> {
+        for entry in self.ranking.finish()?.iter().filter(|entry| (entry.row as usize) < covers) {
+            self.rows.push(entry.row);
+            self.scores.push(entry.score);
+        }
         self.covers = covers;
+        Ok(())
     }
 }

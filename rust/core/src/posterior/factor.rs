@@ -92,12 +92,26 @@ impl Factor {
             let grown = *pivot + weight * lead * lead;
             let (keep, take) = (*pivot / grown, weight * lead / grown);
             (*pivot, weight) = (grown, weight * keep);
+            let pairs = row[group..].iter_mut().zip(&mut x[group..]);
+            let (by_lead, by_take) = (simd.splat(lead), simd.splat(take));
+            // The two forms are equal. Adding a correction rounds less, which tells over millions of
+            // updates, but it cancels when the new row outweighs the old.
+            if keep > 0.5 {
+                y -= lead * *target;
+                *target += take * y;
+                for (u, x) in pairs {
+                    let rest = simd.sub(simd.load(x), simd.mul(by_lead, simd.load(u)));
+                    *x = simd.array(rest);
+                    *u = simd.array(simd.add(simd.load(u), simd.mul(by_take, rest)));
+                }
+                continue;
+            }
             (*target, y) = (keep * *target + take * y, y - lead * *target);
-            let (keep, take, lead) = (simd.splat(keep), simd.splat(take), simd.splat(lead));
-            for (u, x) in row[group..].iter_mut().zip(&mut x[group..]) {
+            for (u, x) in pairs {
                 let (old_u, old_x) = (simd.load(u), simd.load(x));
-                *x = simd.array(simd.sub(old_x, simd.mul(lead, old_u)));
-                *u = simd.array(simd.add(simd.mul(keep, old_u), simd.mul(take, old_x)));
+                *x = simd.array(simd.sub(old_x, simd.mul(by_lead, old_u)));
+                *u = simd
+                    .array(simd.add(simd.mul(simd.splat(keep), old_u), simd.mul(by_take, old_x)));
             }
             row[group][lane] = 1.0;
         }

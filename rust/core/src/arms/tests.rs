@@ -1,0 +1,204 @@
+//! The fast paths against a brute-force scan. `make test` repeats these under each kernel.
+
+use super::ArmSet;
+use super::screen::Probe;
+use crate::aligned::Aligned;
+use crate::policies::{Linear, Memory, Player, Rule};
+use crate::{Among, Model, Posterior, Random, Rows, Values, Watch};
+
+/// Makes feature `j` of arm `i`.
+type Family = fn(&mut Random, usize, usize) -> f64;
+
+const FAMILIES: [(&str, Family); 11] = [
+    ("normal", |random, _, _| random.normal()),
+    ("clustered", |random, i, j| ((i % 5 * 7 + j * j) as f64).sin() + 0.01 * random.normal()),
+    ("heavy-tailed", |random, _, _| random.normal() / random.normal()),
+    ("far from the origin", |random, _, _| 1e6 + random.normal()),
+    ("one-hot", |random, _, j| f64::from(j == 0 || random.below(20) == 0)),
+    ("rare indicators", |random, _, _| f64::from(random.below(2000) == 0)),
+    ("near ties", |random, _, j| (j as f64 + 1.0) * (1.0 + 2e-16 * random.below(3) as f64)),
+    ("exact ties", |random, _, _| random.below(2) as f64),
+    ("mixed units", |random, _, j| random.normal() * 1e9f64.powi(j as i32 % 5 - 2)),
+    ("huge", |random, _, _| 1e200 * random.normal()),
+    ("tiny", |random, _, _| 1e-305 * random.normal()),
+];
+
+fn generate(family: Family, random: &mut Random, len: usize, dim: usize) -> Vec<f64> {
+    (0..len * dim).map(|index| family(random, index / dim, index % dim)).collect()
+}
+
+fn matrix(values: &[f64], dim: usize) -> Rows<'_> {
+    Rows::new(Values::F64(values), dim).unwrap()
+}
+
+/// A set in float32 if `narrow` and the values fit, and otherwise in float64.
+fn build(values: &[f64], dim: usize, narrow: bool) -> ArmSet {
+    let single: Vec<f32> = values.iter().map(|&x| x as f32).collect();
+    let narrow = narrow && single.iter().all(|x| x.is_finite());
+    let values = if narrow { Values::F32(&single) } else { Values::F64(values) };
+    ArmSet::new(Rows::new(values, dim).unwrap(), "arms", &mut Watch::never()).unwrap()
+}
+
+/// Scores as the documentation defines them.
+fn scores(arms: &ArmSet, theta: &[f64]) -> Vec<f64> {
+    let mut x = vec![0.0; theta.len()];
+    let score = |row| {
+        arms.rows().read(row, &mut x);
+        let mut lanes = [0.0; 8];
+        (0..x.len()).for_each(|j| lanes[j % 8] += x[j] * theta[j]);
+        let [a, b, c, d, e, f, g, h] = lanes;
+        ((a + b) + (c + d)) + ((e + f) + (g + h))
+    };
+    (0..arms.rows().len()).map(score).collect()
+}
+
+fn assert_exact(arms: &mut ArmSet, theta: &[f64], k: usize, mask: Option<&[bool]>, label: &str) {
+    let scores = scores(arms, theta);
+    let eligible = |&row: &usize| arms.roster().is_active(row) && mask.is_none_or(|mask| mask[row]);
+    let mut expected: Vec<usize> = (0..scores.len()).filter(eligible).collect();
+    let k = k.min(expected.len());
+    let order = |a: &usize, b: &usize| scores[*b].partial_cmp(&scores[*a]).unwrap().then(a.cmp(b));
+    expected.select_nth_unstable_by(k - 1, order);
+    expected[..k].sort_by(order);
+    let (mut found, among) = (vec![0; k], mask.map_or(Among::All, Among::Mask));
+    arms.top_k(theta, k, among, &mut found, &mut Watch::never()).unwrap();
+    let found: Vec<usize> = found.iter().map(|&row| row as usize).collect();
+    assert_eq!(found, expected[..k], "{label}: {} x {}", scores.len(), theta.len());
+}
+
+#[test]
+fn every_tail_length_and_family_gives_the_rows_of_a_scan() {
+    let random = &mut Random::from_number(0);
+    for (label, family) in FAMILIES {
+        for dim in (1..=33).chain([64, 77, 130]) {
+            let len = if dim % 4 == 0 { 1 + random.below(40) } else { 300 + dim };
+            let mut arms = build(&generate(family, random, len, dim), dim, dim % 3 == 0);
+            for scale in [1.0, 1.0, 1e-200, 1e60, 1e-10, 0.0] {
+                let theta: Vec<f64> = (0..dim).map(|_| scale * random.normal()).collect();
+                assert_exact(&mut arms, &theta, 1, None, label);
+                assert_exact(&mut arms, &theta, 1 + random.below(30), None, label);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_screen_never_drops_an_arm_that_reaches_the_floor() {
+    let random = &mut Random::from_number(1);
+    for (label, family) in FAMILIES {
+        for dim in [1, 2, 7, 24] {
+            let arms = build(&generate(family, random, 300, dim), dim, false);
+            let (screen, mut theta) = (arms.screen.as_ref().unwrap(), Aligned::zeros(dim).unwrap());
+            theta[..dim].fill_with(|| random.normal());
+            let rounding = super::extent::rounding(arms.extent.reach(&theta), dim);
+            let mut probe = Probe::default();
+            if !probe.aim(&screen.frame, theta.groups(), 0.0, rounding) {
+                assert!(["tiny", "rare indicators", "one-hot"].contains(&label), "{label}");
+                continue;
+            }
+            for (row, &floor) in scores(&arms, &theta[..dim]).iter().enumerate() {
+                let mut passed = Vec::new();
+                screen.sift(&probe, 0..300, floor, None, &mut passed);
+                assert!(passed.contains(&(row as u32)), "{label}: row {row} of {dim} features");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_screen_passes_under_one_percent_of_normal_arms() {
+    let (random, len, dim) = (&mut Random::from_number(2), 20_000, 64);
+    let arms = build(&generate(FAMILIES[0].1, random, len, dim), dim, true);
+    let (screen, mut theta) = (arms.screen.as_ref().unwrap(), Aligned::zeros(dim).unwrap());
+    theta.fill_with(|| random.normal());
+    let (mut probe, mut passed) = (Probe::default(), Vec::new());
+    assert!(probe.aim(&screen.frame, theta.groups(), 0.0, 0.0));
+    let best = scores(&arms, &theta).into_iter().fold(f64::MIN, f64::max);
+    screen.sift(&probe, 0..len, best, None, &mut passed);
+    assert!((1..len / 100).contains(&passed.len()), "{} passed", passed.len());
+}
+
+#[test]
+fn the_shortlist_stays_exact_through_drift_masks_and_changing_arms() {
+    let random = &mut Random::from_number(3);
+    for (label, family) in FAMILIES {
+        let (dim, mut hits) = (5, 0);
+        let mut arms = build(&generate(family, random, 4100, dim), dim, false);
+        let mut centre: Vec<f64> = (0..dim).map(|_| random.normal()).collect();
+        for round in 0..500 {
+            let (spread, scale) = ([0.001, 0.03, 0.2][round % 3], random.normal().exp());
+            let theta: Vec<f64> =
+                centre.iter().map(|c| scale * (c + spread * random.normal())).collect();
+            let mask: Vec<bool> = (0..arms.rows().len()).map(|_| random.below(3) > 0).collect();
+            let before = arms.searcher.shortlist.hits;
+            let (k, mask) = ([1, 1, 1, 4][round % 4], (round % 5 == 0).then_some(&mask[..]));
+            assert_exact(&mut arms, &theta, k, mask, label);
+            hits += arms.searcher.shortlist.hits.saturating_sub(before);
+            if round % 37 == 0 {
+                let mut leader = [0];
+                arms.top_k(&theta, 1, Among::All, &mut leader, &mut Watch::never()).unwrap();
+                arms.retire(&leader).unwrap();
+                let length = if round > 400 { 1000.0 } else { 1.0 };
+                let new: Vec<f64> =
+                    generate(family, random, 3, dim).iter().map(|x| x * length).collect();
+                arms.add(matrix(&new, dim), "features", &mut Watch::never()).unwrap();
+            }
+            centre.iter_mut().for_each(|c| *c += 0.003 * random.normal());
+        }
+        assert!(label != "normal" || hits > 100, "the shortlist settled only {hits} searches");
+    }
+}
+
+#[test]
+fn arms_added_one_by_one_outside_the_frame_are_found() {
+    let (random, dim) = (&mut Random::from_number(4), 6);
+    let mut arms = build(&vec![1.0; 300 * dim], dim, false);
+    for round in 0..400 {
+        let scale = [1.0, 1e30, 1e-30][round % 3];
+        let new: Vec<f64> =
+            (0..dim).map(|j| if j <= round / 60 { scale * random.normal() } else { 1.0 }).collect();
+        arms.add(matrix(&new, dim), "features", &mut Watch::never()).unwrap();
+        let theta: Vec<f64> = (0..dim).map(|_| random.normal()).collect();
+        assert_exact(&mut arms, &theta, 1 + round % 2, None, "growing");
+    }
+}
+
+#[test]
+fn a_search_shared_between_threads_gives_the_rows_of_a_scan() {
+    let (random, dim) = (&mut Random::from_number(5), 2);
+    for (label, family) in [FAMILIES[0], FAMILIES[7]] {
+        let mut arms = build(&generate(family, random, 1_800_003, dim), dim, true);
+        for k in [1, 20] {
+            assert_exact(&mut arms, &[random.normal(), random.normal()], k, None, label);
+        }
+    }
+}
+
+#[test]
+fn old_widths_never_hide_the_largest_upper_bound() {
+    let (random, watch) = (&mut Random::from_number(6), &mut Watch::never());
+    for (label, family) in &FAMILIES[..9] {
+        for (dim, forgetting) in [(3, 1.0), (11, 1.0), (4, 0.9)] {
+            let mut arms = build(&generate(*family, random, 600, dim), dim, true);
+            let model =
+                Model { noise_sd: 0.5, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting };
+            let (posterior, memory) = (&mut Posterior::new(model).unwrap(), &mut Memory::default());
+            let mut policy =
+                Linear { rule: Rule::Optimistic(2.0), memory, posterior, arms: &mut arms };
+            let mut player = Player::new(Random::from_number(7));
+            for round in 0..120 {
+                let mut expected = policy.scores(watch).unwrap();
+                let top = player.top_k(&mut policy, 1 + round % 3, Among::All, watch).unwrap();
+                let found: Vec<f64> = top.iter().map(|&row| expected[row as usize]).collect();
+                expected.sort_by(|a, b| b.total_cmp(a));
+                assert_eq!(found, expected[..found.len()], "{label}, round {round}");
+                Player::update(&mut policy, top[0], random.normal(), watch).unwrap();
+                if round % 25 == 24 {
+                    policy.arms.retire(&top).unwrap();
+                    let new = generate(*family, random, 5, dim);
+                    policy.arms.add(matrix(&new, dim), "features", watch).unwrap();
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+import copy
+import gc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import linbandit_fast as lb
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_arms", [1, 7, 255, 1000, 9001])
+def test_searches_agree_with_numpy(n_arms, dtype):
+    rng = np.random.default_rng(n_arms)
+    features, thetas = rng.normal(size=(n_arms, 13)).astype(dtype), rng.normal(size=(20, 13))
+    arms, scores = lb.ArmSet(features), thetas @ features.astype(float).T
+    assert arms.features.dtype == dtype
+    assert_array_equal(arms.argmax(thetas), scores.argmax(axis=1), strict=True)
+    assert_array_equal(arms.top_k(thetas[0], n_arms), np.argsort(-scores[0]), strict=True)
+    for share in (0.01, 0.5):
+        mask = rng.random(n_arms) < share
+        mask[-1] = True
+        expected = np.where(mask, scores, -np.inf).argmax(axis=1)
+        assert_array_equal(arms.argmax(thetas, among=mask), expected)
+        assert_array_equal(
+            arms.argmax(thetas, among=[*np.flatnonzero(mask)[::-1], n_arms - 1]), expected
+        )
+
+
+@pytest.mark.parametrize("n_arms", [3, 301])
+def test_negative_scores_never_lose_to_padding(n_arms):
+    best = lb.ArmSet(np.arange(n_arms, 0, -1)[:, None]).argmax([-1])
+    assert (best, type(best)) == (n_arms - 1, int)
+
+
+def test_ties_go_to_the_lowest_row():
+    arms = lb.ArmSet(np.tile([[0, 1], [1, 0]], (5000, 1)))
+    assert_array_equal(arms.top_k([1, 0], 3), [1, 3, 5])
+    assert_array_equal(arms.top_k([0, 0], 2, among=[9, 4, 7]), [4, 7])
+
+
+def test_rows_never_shift():
+    arms = lb.ArmSet(np.eye(3))
+    arms.retire([1])
+    assert_array_equal(arms.add([[0, 2, 0]]), np.array([3]), strict=True)
+    assert (len(arms), arms.dim, arms.active.tolist()) == (4, 3, [True, False, True, True])
+    assert_array_equal(arms.argmax(np.eye(3)), [0, 3, 2])
+
+
+def test_a_held_view_is_read_only_and_outlives_changes():
+    arms = lb.ArmSet(np.eye(3))
+    held = arms.features
+    for _ in range(1000):
+        arms.add([5, 5, 5])
+    del arms
+    gc.collect()
+    assert_array_equal(held, np.eye(3))
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        held.setflags(write=True)
+
+
+def test_adding_moves_the_features_only_now_and_then():
+    arms, addresses = lb.ArmSet([[0.0]]), []
+    for value in range(20_000):
+        arms.add([value])
+        addresses.append(arms.features.ctypes.data)
+    assert np.count_nonzero(np.diff(addresses)) < 30
+
+
+def test_snapshots_share_memory_until_one_side_changes():
+    arms = lb.ArmSet(np.random.default_rng(0).normal(size=(500, 2)))
+    for other in (lb.LinTS(arms).arms, copy.deepcopy(arms)):
+        assert np.shares_memory(arms.features, other.features)
+        other.retire(arms.argmax([1, 0]))
+        other.add([100, 0])
+        assert (len(arms), arms.active.all(), other.argmax([1, 0])) == (500, True, 500)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda a: a.argmax([1, 1], among=[]), ValueError, "among is empty"),
+        (lambda a: a.argmax([1, 1], among=[False] * 3), ValueError, "among is empty"),
+        (lambda a: a.argmax([1, 1], among=[1]), ValueError, "every arm in among is retired"),
+        (lambda a: a.argmax([1, 1], among=[True] * 2), ValueError, "mask, must have length 3"),
+        (lambda a: a.argmax([1, 1], among=[0, -1]), IndexError, "row 1: among"),
+        (lambda a: a.argmax([1, 1], among=[0.0]), TypeError, "among"),
+        (lambda a: a.argmax([1, np.nan]), ValueError, "theta"),
+        (lambda a: a.argmax([1e308, 1e308]), ValueError, "overflow"),
+        (lambda a: a.argmax([1]), ValueError, "theta"),
+        (lambda a: a.top_k([1, 1], 3), ValueError, "k must be from 1 to the 2 arms"),
+        (lambda a: a.top_k([1, 1], 0), ValueError, "k must"),
+        (lambda a: a.retire([0, 3]), IndexError, "row 1: rows"),
+        (lambda a: a.retire(-1), IndexError, "rows"),
+        (lambda a: a.add([[1, 1], [1, np.nan]]), ValueError, "row 1"),
+        (lambda a: a.add([[1, 1e300]]), ValueError, "finite"),
+        (lambda a: a.add([[1, 1, 1]]), ValueError, "features"),
+    ],
+)
+def test_bad_input_changes_nothing(call, error, message):
+    features = np.float32([[1, 0], [0, 1], [1, 1]])
+    arms = lb.ArmSet(features)
+    arms.retire([1])
+    with pytest.raises(error, match=message):
+        call(arms)
+    assert_array_equal(arms.features, features)
+    assert (arms.active.tolist(), arms.argmax([1, 1])) == ([True, False, True], 2)
+
+
+def test_a_set_with_every_arm_retired_says_so():
+    arms = lb.ArmSet([[1]])
+    arms.retire([0, 0])
+    with pytest.raises(ValueError, match="every arm is retired"):
+        arms.argmax([1])
+
+
+@pytest.mark.parametrize(
+    ("shape", "limit"), [((2**31, 1), "2,147,483,647"), ((10**7, 4097), "4,096")]
+)
+def test_limits_are_checked_before_memory_is_taken(shape, limit):
+    with pytest.raises(ValueError, match=limit):
+        lb.ArmSet(np.broadcast_to(np.int8(1), shape))
