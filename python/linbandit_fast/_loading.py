@@ -43,12 +43,12 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _read(archive: Archive) -> Saveable:
-    if "format" not in archive:
-        raise ValueError("it has no format number, so it is another program's file")
+    if "format" not in archive or "description" not in archive:
+        raise ValueError("it is another program's file, with no format number or description")
     version = int(archive.read("format", (), np.int64))
     if version > FORMAT:
         raise ValueError(f"its format {version} is newer than {FORMAT}; upgrade linbandit-fast")
-    if version != FORMAT or "description" not in archive:
-        raise ValueError("it is another program's file")
+    if version < 1:
+        raise ValueError(f"there is no format {version}")
     description = json.loads(archive.read("description", (None,), np.uint8).tobytes())
     return Saved(archive, description).build(Saveable)

@@ -113,7 +113,9 @@ class Saved:
     def build(self, expected: type[S]) -> S:
         """The object that these fields describe."""
         kind = Saveable._kinds.get(self["kind"])
-        if kind is None or not issubclass(kind, expected):
+        # A class with built-in subclasses is only their base.
+        is_base = any(kind in other.__bases__ for other in Saveable._kinds.values())
+        if kind is None or is_base or not issubclass(kind, expected):
             raise ValueError(f"{self._prefix}kind cannot be {self['kind']!r}")
         thing = kind.__new__(kind)
         thing._restore(self)

@@ -26,7 +26,11 @@ class Disjoint(Ruled, WithContext):
         self, n_arms: int, dim: int, model: Model, rule: Thompson | Optimism, seed: Seed
     ) -> None:
         n_arms = _checks.count(n_arms, "n_arms", most=_checks.MAX_ARMS)
-        self._rule, self._posteriors = rule, tuple(model.prior(dim) for _ in range(n_arms))
+        first = model.prior(dim)
+        # Asks once for about the memory of them all, so that too many are refused at once.
+        np.empty((n_arms, (first.dim + 8) ** 2))
+        others = (model.prior(dim) for _ in range(n_arms - 1))
+        self._rule, self._posteriors = rule, (first, *others)
         self._start(_checks.random_state(seed))
 
     @property

@@ -38,7 +38,7 @@ impl Player {
         watch: &mut Watch,
     ) -> Result<u32> {
         let eligible = policy.roster().eligible(among)?;
-        Ok(self.best(policy, &eligible, 1, watch)?[0].row)
+        self.or_rewind(|player| Ok(player.best(policy, &eligible, 1, watch)?[0].row))
     }
 
     /// Fills `out` with independent choices.
@@ -49,10 +49,12 @@ impl Player {
         watch: &mut Watch,
     ) -> Result<()> {
         let eligible = policy.roster().eligible(Among::All)?;
-        for out in out {
-            *out = self.best(policy, &eligible, 1, watch)?[0].row.into();
-        }
-        Ok(())
+        self.or_rewind(|player| {
+            for out in out {
+                *out = player.best(policy, &eligible, 1, watch)?[0].row.into();
+            }
+            Ok(())
+        })
     }
 
     /// The best `k` arms under one draw, best first.
@@ -65,7 +67,13 @@ impl Player {
     ) -> Result<Vec<i64>> {
         let eligible = policy.roster().eligible(among)?;
         eligible.check_k(k)?;
-        Ok(self.best(policy, &eligible, k, watch)?.iter().map(|best| best.row.into()).collect())
+        self.or_rewind(|player| {
+            Ok(player
+                .best(policy, &eligible, k, watch)?
+                .iter()
+                .map(|best| best.row.into())
+                .collect())
+        })
     }
 
     /// Each arm's chance of being chosen. Later choices are not affected.
@@ -103,7 +111,7 @@ impl Player {
         if policy.chance() == Chance::Even {
             return Ok((eligible.pick(&mut self.random), even));
         }
-        let tickets = self.lottery(policy, &eligible, draws, watch)?;
+        let tickets = self.or_rewind(|player| player.lottery(policy, &eligible, draws, watch))?;
         let arm = if self.random.uniform() < floor {
             eligible.pick(&mut self.random)
         } else {
@@ -190,7 +198,14 @@ impl Player {
         policy.update_many(&Pulls { arms, rewards }, watch)
     }
 
-    /// The best `k` under one draw. If that fails, the random state is as it was.
+    /// Leaves the random state as it was if `call` fails.
+    #[inline]
+    fn or_rewind<T>(&mut self, call: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let before = self.random.clone();
+        call(self).inspect_err(|_| self.random = before)
+    }
+
+    /// The best `k` under one draw.
     #[inline]
     fn best(
         &mut self,
@@ -200,11 +215,8 @@ impl Player {
         watch: &mut Watch,
     ) -> Result<&[Entry]> {
         watch.spend(OVERHEAD)?;
-        let mut random = self.random.clone();
-        self.ranking.start(k, Ties::Shuffled(random.bits()))?;
-        policy.rank(eligible, &mut random, &mut self.ranking, watch)?;
-        let best = self.ranking.finish()?;
-        self.random = random;
-        Ok(best)
+        self.ranking.start(k, Ties::Shuffled(self.random.bits()))?;
+        policy.rank(eligible, &mut self.random, &mut self.ranking, watch)?;
+        self.ranking.finish()
     }
 }

@@ -1,0 +1,90 @@
+"""What depends on how the process was started."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import linbandit_fast as lb
+
+# Near-ties everywhere: the arms differ only in their last bits. There are enough for two threads.
+CHOICES = """
+import json, numpy as np, linbandit_fast as lb
+rng = np.random.default_rng(0)
+arms = lb.ArmSet(np.arange(1, 12) * (1 + 2.0**-52 * rng.integers(4, size=(900_000, 11))))
+chosen = arms.top_k(rng.normal(size=(2, 11)), 5).tolist()
+spread = rng.normal(size=(5000, 21))
+for policy in lb.LinTS(arms, seed=0), lb.LinTS(spread, seed=0), lb.LinUCB(spread, seed=0):
+    for reward in rng.normal(size=4 if policy.arms.dim == 11 else 200):
+        chosen.append(policy.select())
+        policy.update(chosen[-1], reward)
+    chosen.append(policy.posterior.mean.tolist())
+print(json.dumps([lb.build_info(), chosen]))
+"""
+
+
+def run(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, env={**os.environ, **environment}, text=True)
+
+
+def test_every_kernel_and_thread_count_gives_the_same_bits():
+    info, expected = json.loads(run(CHOICES, LINBANDIT_KERNEL="portable", LINBANDIT_THREADS="1"))
+    assert (info["kernel"], info["threads"]) == ("portable", 1)
+    # A kernel that the processor lacks gives way to its best one.
+    for kernel in ("avx2", "avx512", "avx512-vnni"):
+        assert (
+            json.loads(run(CHOICES, LINBANDIT_KERNEL=kernel, LINBANDIT_THREADS="4"))[1] == expected
+        )
+
+
+def test_build_info():
+    info = lb.build_info()
+    assert list(info) == ["version", "kernel", "threads", "optimized"]
+    assert info["optimized"] is True
+
+
+def test_importing_loads_no_other_package():
+    code = "import sys, linbandit_fast as lb; lb.LinTS([[1]]).select(); print(*sys.modules)"
+    loaded = set(run(code).split())
+    assert not loaded & {"pandas", "matplotlib", "joblib", "pluggy", "tqdm", "scipy", "formulaic"}
+
+
+@pytest.mark.parametrize(
+    ("package", "extra", "call"),
+    [
+        ("pandas", "tables", "lb.tables.read('any.csv')"),
+        ("matplotlib", "plot", "lb.simulate(lb.problems.soare(), 'uniform', horizon=1).plot()"),
+    ],
+)
+def test_a_missing_extra_names_the_install_command(package, extra, call):
+    code = f"import sys, linbandit_fast as lb\nsys.modules['{package}'] = None\n"
+    message = run(code + f"try: {call}\nexcept ImportError as error: print(error)")
+    assert message.count("\n") == 1
+    assert f'pip install ".[{extra}]"' in message
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "lb.DisjointLinTS(1000, 4096)",
+        "lb.DisjointLinTS(2**31 - 1, 1)",
+        "lb.GaussianTS(2**31 - 1)",
+        "lb.Uniform(2**31 - 1).probabilities()",
+        "lb.Uniform(2**31 - 1).top_k(2**30)",
+        "lb.Uniform(2).select_many(10**12)",
+        "lb.ArmSet(np.zeros((40_000_000, 2)))",
+    ],
+)
+def test_running_out_of_memory_is_an_exception_not_an_abort(call):
+    code = f"""
+import resource, numpy as np, linbandit_fast as lb, psutil
+limit = psutil.Process().memory_info().vms + 2**30
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+try: {call}
+except MemoryError: print("refused")
+"""
+    assert run(code) == "refused\n"

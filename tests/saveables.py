@@ -1,0 +1,68 @@
+"""One small object of every kind that can be saved, and a way to watch any of them behave."""
+
+import numpy as np
+
+import linbandit_fast as lb
+
+ARMS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.5, 0.5, 0.25], [0.75, -0.5, 0]])
+MEANS = ARMS @ [0.25, 1, -0.5]
+MODEL = {"noise_sd": 0.5, "prior_sd": 2.0, "prior_mean": [0, 0.5, 0], "forgetting": 0.875}
+GOAL = {"delta": 0.125, "epsilon": 0.0625, "noise_sd": 0.5, "seed": 1}
+
+
+def arms():
+    arms = lb.ArmSet(np.float32([*ARMS, [9, 9, 9]]))
+    arms.retire([5])
+    return arms
+
+
+KINDS = {
+    "Posterior": lambda: lb.Posterior(3, **MODEL),
+    "ArmSet": arms,
+    "LinTS": lambda: lb.LinTS(arms(), **MODEL, exploration=0.5, seed=1),
+    "LinUCB": lambda: lb.LinUCB(arms(), **MODEL, delta=0.125, theta_bound=1.5, seed=1),
+    "GaussianTS": lambda: lb.GaussianTS(arms(), noise_sd=0.5, seed=1),
+    "Uniform": lambda: lb.Uniform(arms(), seed=1),
+    "ContextualLinTS": lambda: lb.ContextualLinTS(3, **MODEL, seed=1),
+    "ContextualLinUCB": lambda: lb.ContextualLinUCB(3, **MODEL, exploration=2, seed=1),
+    "DisjointLinTS": lambda: lb.DisjointLinTS(2, 3, **MODEL, seed=1),
+    "DisjointLinUCB": lambda: lb.DisjointLinUCB(2, 3, **MODEL, seed=1),
+    "PhasedElimination": lambda: lb.PhasedElimination(arms(), misspecification=0.125, seed=1),
+    "GapElimination": lambda: lb.GapElimination(arms(), **GOAL),
+    "RAGE": lambda: lb.RAGE(arms(), **GOAL),
+    "LinGapE": lambda: lb.LinGapE(arms(), **GOAL, theta_bound=1.5),
+    "StaticDesign": lambda: lb.StaticDesign(arms(), **GOAL, criterion="xy"),
+    "ODLinBAI": lambda: lb.ODLinBAI(arms(), budget=30, seed=1),
+    "OnlineToBatch": lambda: lb.OnlineToBatch(lb.LinTS(arms(), seed=2), budget=30, seed=1),
+}
+
+
+def step(thing, round_):
+    """Plays one round, whose noise depends on its number alone, and returns what was chosen."""
+    noise, kind = (round_ * 5 % 8 - 3.5) / 8, type(thing).__name__
+    if kind == "Posterior":
+        thing.update(ARMS[round_ % 5], MEANS[round_ % 5] + noise)
+        return thing.sample(seed=round_).tolist()
+    if kind == "ArmSet":
+        thing.add([noise, round_, 1])
+        return thing.top_k([noise, 0.01, 1], 3).tolist()
+    context = {"Cont": [ARMS], "Disj": [ARMS[round_ % 5]]}.get(kind[:4], [])
+    arm = thing.select(*context)
+    thing.update(arm, MEANS[arm] + noise, *context)
+    return arm
+
+
+def play(thing, rounds):
+    return [step(thing, round_) for round_ in rounds]
+
+
+def used(kind):
+    """Seven rounds in, which is the middle of a batch for those that have batches."""
+    thing = KINDS[kind]()
+    play(thing, range(7))
+    return thing
+
+
+def contents(path):
+    with np.load(path) as file:
+        return {name: file[name] for name in file}

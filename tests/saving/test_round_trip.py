@@ -1,0 +1,77 @@
+import copy
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from saveables import ARMS, KINDS, MEANS, contents, play, step, used
+
+import linbandit_fast as lb
+
+FIXTURES = Path(__file__).parent / "format-1"
+
+
+def test_every_class_that_can_be_saved_is_covered():
+    assert {name for name in lb.__all__ if hasattr(getattr(lb, name), "save")} == set(KINDS)
+
+
+@pytest.mark.parametrize("how", ["file", "pickle", "deepcopy"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_restart_between_every_round_changes_no_choice(kind, how, tmp_path):
+    def by_file(thing):
+        thing.save(tmp_path / "state")
+        return lb.load(tmp_path / "state")
+
+    restart = {
+        "file": by_file,
+        "pickle": lambda thing: pickle.loads(pickle.dumps(thing)),
+        "deepcopy": copy.deepcopy,
+    }[how]
+    thing, chosen = KINDS[kind](), []
+    for round_ in range(40):
+        thing = restart(thing)
+        chosen.append(step(thing, round_))
+    assert chosen == play(KINDS[kind](), range(40))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_files_of_format_1_open_whole(kind, tmp_path):
+    """These files are never rewritten: every later release must open them."""
+    thing = lb.load(FIXTURES / f"{kind}.npz")
+    assert type(thing) is getattr(lb, kind)
+    thing.save(tmp_path / "again")
+    before, after = contents(FIXTURES / f"{kind}.npz"), contents(tmp_path / "again")
+    descriptions = [json.loads(each.pop("description").tobytes()) for each in (before, after)]
+    assert descriptions[0] == descriptions[1]
+    np.testing.assert_equal(after, before)
+    play(thing, range(7, 12))
+
+
+def test_a_posterior_of_format_1_keeps_its_meaning():
+    rows, noise = np.arange(7) % 5, (np.arange(7) * 5 % 8 - 3.5) / 8
+    weighted = ARMS[rows].T * 0.875 ** np.arange(7)[::-1]
+    inverse = np.linalg.inv(np.eye(3) / 16 + weighted @ ARMS[rows])
+    mean = inverse @ (np.array([0, 0.5, 0]) / 16 + weighted @ (MEANS[rows] + noise))
+    post = lb.load(FIXTURES / "Posterior.npz")
+    np.testing.assert_allclose([post.mean, *post.covariance], [mean, *inverse / 4])
+
+
+def test_the_file_is_exactly_the_path_and_keeps_its_permissions(tmp_path):
+    path, link = tmp_path / "state.bin", tmp_path / "link"
+    used("LinTS").save(str(path))
+    path.chmod(0o640)
+    link.symlink_to(path)
+    used("Uniform").save(link)
+    assert sorted(tmp_path.iterdir()) == [link, path]
+    assert (path.stat().st_mode & 0o777, type(lb.load(path))) == (0o640, lb.Uniform)
+
+
+def test_a_subclass_is_not_saved_as_its_parent(tmp_path):
+    class Mine(lb.LinTS):
+        pass
+
+    for thing in (Mine([[1]]), lb.OnlineToBatch(Mine([[1]]), budget=3)):
+        with pytest.raises(TypeError, match="pickle"):
+            thing.save(tmp_path / "state")
+    assert not list(tmp_path.iterdir())
