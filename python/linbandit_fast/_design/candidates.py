@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks
+from linbandit_fast._arms import ArmSet, snapshot
 
-if TYPE_CHECKING:
-    from linbandit_fast._arms import ArmSet
-
-Arms: TypeAlias = "ArmSet | ArrayLike"
+Arms: TypeAlias = ArmSet | ArrayLike
 
 
 @dataclass(frozen=True)
@@ -24,11 +22,13 @@ class Candidates:
     active: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, arms: Any) -> Candidates:
-        if not hasattr(type(arms), "active"):
+    def of(cls, arms: Arms) -> Candidates:
+        if not isinstance(arms, ArmSet):
             features = _checks.features(arms).copy()
             return cls(features, np.ones(len(features), dtype=bool))
-        features, active = arms.features, arms.active
+        # Another thread may add arms between two reads of the set itself.
+        own = snapshot(arms)
+        features, active = own.features, own.active
         if not active.any():
             raise ValueError("arms are all retired; add some")
         return cls(features if active.all() else features[active], active)

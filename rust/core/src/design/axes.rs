@@ -1,6 +1,6 @@
 //! Orthonormal axes built by Gram–Schmidt with pivoting.
 
-use super::linalg::{Dense, add_scaled, dot, position_of_largest};
+use super::linalg::{Dense, add_scaled, descending, dot, position_of_largest};
 use crate::{Result, Watch};
 
 pub struct Axes {
@@ -69,5 +69,18 @@ fn orthonormal(mut residual: Vec<f64>, axes: &[Vec<f64>]) -> Vec<f64> {
 pub fn heaviest_basis(points: &Dense, weights: &[f64], watch: &mut Watch) -> Result<Vec<usize>> {
     // The floor keeps rounding in a heavy point from passing for a light point's direction.
     let weighted = points.with_rows_scaled(|i| weights[i].max(1e-16).sqrt());
-    Axes::none(points.columns()).extend(weighted, 0.0, watch)
+    let (lengths, rank) = (weighted.squared_norms(), points.columns());
+    let mut axes = Axes::none(rank);
+    let mut basis = Vec::new();
+    // Most of the basis is usually among the longest few, which are far cheaper to search.
+    let order = descending(&lengths);
+    if let Some(&next) = order.get(2 * rank) {
+        let shortest = 0.1 * lengths[next].sqrt() + 1e-9 * lengths[order[0]].sqrt();
+        let chosen = axes.extend(weighted.gather(&order[..2 * rank]), shortest, watch)?;
+        basis.extend(chosen.iter().map(|&i| order[i]));
+    }
+    if basis.len() < rank {
+        basis.extend(axes.extend(weighted, 0.0, watch)?);
+    }
+    Ok(basis)
 }

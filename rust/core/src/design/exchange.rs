@@ -4,16 +4,17 @@
 //! variances, and then priority shifts to the directions that are left worst off.
 
 use super::allocation::normalise;
-use super::linalg::{Dense, dot, largest, quadratic_form, subtract_outer, whitener};
+use super::linalg::{Dense, descending, dot, largest, quadratic_form, subtract_outer, whitener};
 use super::subproblem::Subproblem;
 use crate::{Result, Watch};
 
 const MAX_SWEEPS: usize = 40;
-/// Sweeps that may pass without better counts.
-const PATIENCE: usize = 6;
+/// Sweeps that may pass without lowering the value by the share `PROGRESS`.
+const PATIENCE: usize = 3;
+const PROGRESS: f64 = 0.01;
 /// Multiply-adds after which no further sweep starts, and after which a sweep is cut short.
-const BUDGET: usize = 1 << 29;
-const LIMIT: usize = 1 << 34;
+const BUDGET: usize = 1 << 27;
+const LIMIT: usize = 1 << 33;
 
 /// Counts with the same sum and full rank, whose largest variance is no higher.
 pub fn improve(
@@ -23,42 +24,80 @@ pub fn improve(
     watch: &mut Watch,
 ) -> Result<Vec<u64>> {
     let mut priorities = vec![1.0; problem.directions.rows()];
-    let (mut best, mut best_value, mut best_sweep) = (counts.clone(), f64::INFINITY, 0);
-    let cost_per_arm = 4 * problem.arms.rows() * problem.arms.columns();
-    let mut work = 0;
-    for sweep in 0.. {
-        let pulled: Vec<usize> = (0..counts.len()).filter(|&i| counts[i] > 0).collect();
-        let weights: Vec<f64> = pulled.iter().map(|&i| counts[i] as f64).collect();
-        let whitener = whitener(&problem.arms.gather(&pulled), &weights, watch)?;
+    let (mut best, mut best_value) = (counts.clone(), f64::INFINITY);
+    // Few pulls have the most to gain, and get a longer search.
+    let few = counts.iter().sum::<u64>() <= 4 * problem.arms.columns() as u64;
+    let (patience, budget) = if few { (3 * PATIENCE, 8 * BUDGET) } else { (PATIENCE, BUDGET) };
+    let (mut work, mut idle_sweeps) = (0, 0);
+    for sweeps in 0.. {
+        let whitener = whitener_of(&problem.arms, &counts, watch)?;
         let directions = problem.directions.times(&whitener, watch)?;
         let variances = directions.squared_norms();
         let value = largest(&variances);
-        if value < best_value * (1.0 - 1e-9) {
-            (best, best_value, best_sweep) = (counts.clone(), value, sweep);
+        idle_sweeps = if value < (1.0 - PROGRESS) * best_value { 0 } else { idle_sweeps + 1 };
+        if value < best_value {
+            (best, best_value) = (counts.clone(), value);
         }
-        if value == 0.0 || sweep == MAX_SWEEPS || sweep == best_sweep + PATIENCE || work > BUDGET {
+        if value == 0.0 || sweeps == MAX_SWEEPS || idle_sweeps == patience || work > budget {
             break;
         }
-        for (priority, variance) in priorities.iter_mut().zip(&variances) {
-            *priority = (*priority * (variance / value)).max(1e-12);
-        }
-        normalise(&mut priorities);
-
-        let demand = directions.gram(&priorities, watch)?;
-        let mut state = Exchange::new(problem.arms.times(&whitener, watch)?, demand, watch)?;
-        for &from in pulled.iter().take(LIMIT / cost_per_arm) {
-            watch.spend(cost_per_arm)?;
-            if let Some(to) = state.best_replacement(from, |arm| repeats || counts[arm] == 0) {
-                // Adding first keeps the design of full rank throughout.
-                state.change(to, 1.0);
-                state.change(from, -1.0);
-                counts[to] += 1;
-                counts[from] -= 1;
+        // The start's worst directions are an accident, so the first sweep treats all alike.
+        if sweeps > 0 {
+            for (priority, variance) in priorities.iter_mut().zip(&variances) {
+                *priority = (*priority * (variance / value)).max(1e-12);
             }
         }
-        work += pulled.len() * cost_per_arm;
+        normalise(&mut priorities);
+        let (arms, demand) =
+            (problem.arms.times(&whitener, watch)?, directions.gram(&priorities, watch)?);
+        work += sweep(&arms, demand, &mut counts, repeats, watch)?;
     }
     Ok(best)
+}
+
+/// The whitener of the design that pulls the first of `arms` as often as `counts` say.
+pub fn whitener_of(arms: &Dense, counts: &[u64], watch: &mut Watch) -> Result<Dense> {
+    let pulled = pulled(counts);
+    let weights: Vec<f64> = pulled.iter().map(|&i| counts[i] as f64).collect();
+    whitener(&arms.gather(&pulled), &weights, watch)
+}
+
+fn pulled(counts: &[u64]) -> Vec<usize> {
+    (0..counts.len()).filter(|&i| counts[i] > 0).collect()
+}
+
+/// Offers one pull of each pulled arm to its best replacement. Returns the multiply-adds spent.
+/// `arms` and `demand` must be whitened under `counts`.
+fn sweep(
+    arms: &Dense,
+    demand: Dense,
+    counts: &mut [u64],
+    repeats: bool,
+    watch: &mut Watch,
+) -> Result<usize> {
+    let demanded = arms.times(&demand, watch)?;
+    let gains: Vec<f64> = (0..arms.rows()).map(|i| dot(arms.row(i), demanded.row(i))).collect();
+    // The pulled arms, least useful first, and as many of the best others as stay in cache.
+    let mut pool = pulled(counts);
+    pool.sort_by(|&a, &b| gains[a].total_cmp(&gains[b]));
+    let (movable, rank) = (pool.len(), arms.columns());
+    let others = descending(&gains).into_iter().filter(|&i| counts[i] == 0);
+    pool.extend(others.take(((1 << 16) / rank).max(movable / 2)));
+
+    let mut state =
+        Exchange::new(arms.gather(&pool), demand, pool.iter().map(|&i| gains[i]).collect());
+    let cost_per_arm = 6 * (pool.len() + 2 * rank) * (rank + 8);
+    for from in 0..movable.min(LIMIT / cost_per_arm) {
+        watch.spend(cost_per_arm)?;
+        if let Some(to) = state.best_replacement(from, |arm| repeats || counts[pool[arm]] == 0) {
+            // Adding first keeps the design of full rank throughout.
+            state.change(to, 1.0);
+            state.change(from, -1.0);
+            counts[pool[to]] += 1;
+            counts[pool[from]] -= 1;
+        }
+    }
+    Ok(movable * cost_per_arm)
 }
 
 /// What is needed to rate any exchange by its effect on `tr(A⁻¹B)`, kept by rank-one updates.
@@ -77,17 +116,16 @@ struct Exchange {
 
 impl Exchange {
     /// `arms` and `demand` must be whitened, so that `A` starts as the identity.
-    fn new(arms: Dense, demand: Dense, watch: &mut Watch) -> Result<Self> {
-        let demanded = arms.times(&demand, watch)?;
-        Ok(Self {
+    fn new(arms: Dense, demand: Dense, gains: Vec<f64>) -> Self {
+        Self {
             transposed: arms.transposed(),
             inverse: Dense::identity(arms.columns()),
             variances: arms.squared_norms(),
-            gains: (0..arms.rows()).map(|i| dot(arms.row(i), demanded.row(i))).collect(),
+            gains,
             negligible: 1e-9 * (0..demand.rows()).map(|i| demand.row(i)[i]).sum::<f64>(),
             arms,
             demand,
-        })
+        }
     }
 
     /// `A⁻¹x` for one arm, and two rows that hold `zᵀA⁻¹x` and `zᵀA⁻¹BA⁻¹x` for every arm `z`.

@@ -7,6 +7,7 @@ use super::Design;
 use super::allocation::{Allocation, normalise};
 use super::interior_point;
 use super::linalg::{Dense, largest, quadratic_form, subtract_outer, whitener};
+use super::multiplicative::Shares;
 use super::progress::Progress;
 use super::span::Span;
 use super::subproblem::Subproblem;
@@ -55,6 +56,8 @@ pub fn g_optimal(rows: Rows, tolerance: f64, watch: &mut Watch) -> Result<Design
 /// The design on a pool of arms, to within `target`. Its rows are positions in the pool.
 fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> Result<Allocation> {
     let rank = pool.columns();
+    let crowded = rank > 64 && pool.rows() < rank * rank / 8;
+    let weights = if crowded { &balance(pool, target, watch)? } else { weights };
     let mut design = Allocation::positive(0..pool.rows(), weights);
     let mut progress = Progress::default();
     let mut work = 0.0;
@@ -82,6 +85,21 @@ fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> 
         }
     }
     Ok(design)
+}
+
+/// Multiplicative steps from equal weights. At high rank most of a small pool is in the support,
+/// and then these matrix products get close to the optimum sooner than one arm at a time does.
+fn balance(pool: &Dense, target: f64, watch: &mut Watch) -> Result<Vec<f64>> {
+    let mut weights = Shares::new(&vec![1.0; pool.rows()], 1e-3 * target);
+    for _ in 0..40 {
+        let variances =
+            pool.times(&whitener(pool, &weights.values, watch)?, watch)?.squared_norms();
+        if largest(&variances) <= (1.0 + target) * pool.columns() as f64 {
+            break;
+        }
+        weights.update(&variances, 1.2, 0.6);
+    }
+    Ok(weights.values)
 }
 
 /// Coordinate ascent on `log det A - rank · Σ weight`, whose maximum has weights that sum to one.

@@ -11,9 +11,9 @@ use crate::{Result, Watch};
 
 const MAX_STEPS: usize = 60;
 /// Steps that may pass without a better certificate, once rounding error may be the reason.
-const PATIENCE: usize = 4;
+const PATIENCE: usize = 8;
 /// The share of the way to the boundary that a step may go.
-const REACH: f64 = 0.98;
+const REACH: f64 = 0.95;
 /// Beyond this many entries, the matrices would take too much memory.
 const MAX_ENTRIES: usize = 1 << 24;
 
@@ -23,7 +23,7 @@ pub fn cost(arms: usize, directions: usize, rank: usize) -> f64 {
         return f64::INFINITY;
     }
     let (m, n, r) = (arms as f64 + 16.0, directions as f64 + 16.0, rank as f64);
-    12.0 * m * (m * (m / 4.0 + n + r) + n * r)
+    20.0 * m * (m * (m / 4.0 + n + r) + n * r)
 }
 
 /// Solves to a gap of `target`, or as near to it as rounding allows.
@@ -113,7 +113,10 @@ impl Point {
         let length = primal.min(dual);
         let products = dot(&self.weights.primal, &self.weights.dual)
             + dot(&self.slacks.primal, &self.slacks.dual);
-        let aim = (1.0 - length).powi(2).max(0.02) * products / (arms + directions) as f64;
+        // Products that fall faster than the errors do would jam the iterate against the boundary.
+        let floor = (0.5 * newton.infeasibility).min(products);
+        let aim =
+            ((1.0 - length).powi(2).max(0.02) * products).max(floor) / (arms + directions) as f64;
         let corrected = |step: &Pairs| -> Vec<f64> {
             step.primal.iter().zip(&step.dual).map(|(p, d)| aim - length * p * d).collect()
         };
@@ -155,6 +158,8 @@ struct Newton {
     gradients: Dense,
     /// By how much each slack falls short of what its precision allows.
     residuals: Vec<f64>,
+    /// The errors in the nonlinear conditions, in the units of the products.
+    infeasibility: f64,
 }
 
 impl Newton {
@@ -188,9 +193,22 @@ impl Newton {
             }
             row[i] += weights.dual[i] / weights.primal[i];
         }
-        let residuals =
+        let residuals: Vec<f64> =
             variances.iter().zip(&slacks.primal).map(|(v, z)| 1.0 / v - 1.0 - z).collect();
-        Ok(Self { factor: Cholesky::new(system, 1e-14, watch)?, gradients, residuals })
+        let mut excess: Vec<f64> = weights.dual.iter().map(|multiplier| multiplier - 1.0).collect();
+        for (j, &multiplier) in slacks.dual.iter().enumerate() {
+            add_scaled(&mut excess, multiplier, gradients.row(j));
+        }
+        let weighed = |errors: &[f64], by: &[f64]| -> f64 {
+            errors.iter().zip(by).map(|(error, by)| error.abs() * by).sum()
+        };
+        let infeasibility = weighed(&excess, &weights.primal) + weighed(&residuals, &slacks.dual);
+        Ok(Self {
+            factor: Cholesky::new(system, 1e-14, watch)?,
+            gradients,
+            residuals,
+            infeasibility,
+        })
     }
 
     /// The Newton step towards the given products of weights and of slacks with their multipliers.

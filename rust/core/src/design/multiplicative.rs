@@ -5,25 +5,23 @@
 //! does not depend on them.
 
 use super::allocation::normalise;
-use super::linalg::largest;
+use super::linalg::{dot, largest};
 use super::subproblem::{Dual, Solution, Subproblem};
 use crate::{Result, Watch};
 
-const WEIGHT_STEP: f64 = 0.5;
-const PRIORITY_STEP: f64 = 0.6;
-const MOMENTUM: f64 = 0.7;
+/// The powers to which gains and variances are raised in a step.
+const WEIGHT_STEP: f64 = 0.65;
+const PRIORITY_STEP: f64 = 0.7;
 
 /// Multiply-adds in one step, with an allowance for the logarithms.
 pub fn step_cost(arms: usize, directions: usize, rank: usize) -> f64 {
-    (2 * (arms + directions + rank) * (rank + 16).pow(2)) as f64
+    ((arms + directions + rank) * (rank + 24).pow(2)) as f64
 }
 
 pub struct Settings {
     /// The gap at which to stop.
     pub target: f64,
     pub max_steps: usize,
-    /// The total weight that is held back so that every arm and direction can recover.
-    pub reserve: f64,
     /// From 1 for full speed down to 0 for the plain, cautious updates.
     pub boldness: f64,
 }
@@ -37,13 +35,16 @@ pub fn solve(
     watch: &mut Watch,
 ) -> Result<(Solution, usize)> {
     let mut best = Solution::none(problem);
-    let mut weights = Shares::new(weights, settings);
-    let mut priorities = Shares::new(priorities, settings);
+    let reserve = 0.15 * settings.target;
+    let (mut weights, mut priorities) =
+        (Shares::new(weights, reserve), Shares::new(priorities, reserve));
     for step in 1..=settings.max_steps {
         let (variances, images) = problem.measure(&weights.values, watch)?;
         let value = largest(&variances);
         best.offer_weights(&weights.values, value);
-        priorities.update(&variances, PRIORITY_STEP);
+        // Momentum overshoots while the gap is wide, and pays once only a slow drift is left.
+        let momentum = settings.boldness * if best.gap() > 0.1 { 0.5 } else { 0.7 };
+        priorities.update(&variances, PRIORITY_STEP, momentum);
 
         // Leaning on the present variances damps the circling of weights and priorities.
         let mut leaning: Vec<f64> =
@@ -55,38 +56,36 @@ pub fn solve(
         if best.gap() <= settings.target {
             return Ok((best, step));
         }
-        weights.update(&gains, WEIGHT_STEP);
+        weights.update(&gains, WEIGHT_STEP, momentum);
     }
     Ok((best, settings.max_steps))
 }
 
 /// Positive numbers that sum to one, with the last change of each one's logarithm.
-struct Shares {
-    values: Vec<f64>,
+pub struct Shares {
+    pub values: Vec<f64>,
     velocities: Vec<f64>,
     floor: f64,
-    momentum: f64,
 }
 
 impl Shares {
-    fn new(values: &[f64], settings: &Settings) -> Self {
-        let floor = settings.reserve / values.len() as f64;
+    /// No share falls under its part of `reserve`, so each can recover quickly.
+    pub fn new(values: &[f64], reserve: f64) -> Self {
+        let floor = reserve / values.len() as f64;
         let mut values: Vec<f64> = values.iter().map(|value| value.max(floor)).collect();
         normalise(&mut values);
-        let velocities = vec![0.0; values.len()];
-        Self { values, velocities, floor, momentum: MOMENTUM * settings.boldness }
+        Self { velocities: vec![0.0; values.len()], values, floor }
     }
 
     /// Multiplies each share by its score's ratio to the mean score, to the power `step`.
-    fn update(&mut self, scores: &[f64], step: f64) {
-        let mean: f64 = self.values.iter().zip(scores).map(|(value, score)| value * score).sum();
+    pub fn update(&mut self, scores: &[f64], step: f64, momentum: f64) {
+        let mean = dot(&self.values, scores);
         for ((value, velocity), score) in
             self.values.iter_mut().zip(&mut self.velocities).zip(scores)
         {
-            let push = step * (score / mean).max(1e-30).ln();
-            // Momentum is for the slow drift; carried on from a leap, it would overshoot.
-            let carried = self.momentum * velocity.clamp(-0.5, 0.5);
-            *velocity = carried + push;
+            // Carried on in full, a leap would overshoot.
+            let carried = momentum * velocity.clamp(-0.5, 0.5);
+            *velocity = carried + step * (score / mean).max(1e-30).ln();
             *value *= velocity.exp();
             if *value < self.floor {
                 (*value, *velocity) = (self.floor, 0.0);

@@ -1,6 +1,8 @@
 //! The caller's rows, seen in other coordinates without being copied.
 
 use super::linalg::{Dense, for_each_block};
+use crate::kernels::{Element, Simd, dispatch};
+use crate::rows::with_values;
 use crate::{Result, Rows, Watch};
 
 /// Rows that a pass converts and multiplies at a time: few enough to stay in the nearest cache.
@@ -24,12 +26,11 @@ impl Points<'_> {
 
     /// Some rows with their columns scaled, before the change of basis.
     pub fn scaled(&self, rows: impl ExactSizeIterator<Item = usize>) -> Dense {
-        let mut scaled = Dense::zeros(rows.len(), self.scales.len());
-        for (i, row) in rows.enumerate() {
-            let out = scaled.row_mut(i);
-            self.rows.read(row, out);
-            out.iter_mut().zip(&self.scales).for_each(|(x, scale)| *x *= scale);
-        }
+        let dim = self.rows.dim();
+        let mut scaled = Dense::zeros(rows.len(), dim);
+        with_values!(self.rows, |values| dispatch!(|simd| for (i, row) in rows.enumerate() {
+            scale(simd, &values[row * dim..][..dim], &self.scales, scaled.row_mut(i));
+        }));
         scaled
     }
 
@@ -57,5 +58,17 @@ impl Points<'_> {
             out.copy_from_slice(&score(self.scaled(first..first + out.len())));
         })?;
         Ok(scores)
+    }
+}
+
+#[inline(always)]
+fn scale<S: Simd, T: Element>(simd: S, row: &[T], scales: &[f64], out: &mut [f64]) {
+    let ((row, row_tail), (scales, scales_tail)) = (row.as_chunks(), scales.as_chunks());
+    let (out, out_tail) = out.as_chunks_mut();
+    for ((out, x), scale) in out.iter_mut().zip(row).zip(scales) {
+        *out = simd.array(simd.mul(T::load(simd, x), simd.load(scale)));
+    }
+    for ((out, &x), scale) in out_tail.iter_mut().zip(row_tail).zip(scales_tail) {
+        *out = x.into() * scale;
     }
 }

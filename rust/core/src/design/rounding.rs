@@ -6,8 +6,8 @@ use std::collections::BinaryHeap;
 use super::allocation::Allocation;
 use super::axes::heaviest_basis;
 use super::directions::{Directions, Targets};
-use super::exchange::improve;
-use super::linalg::{descending, whitener};
+use super::exchange::{improve, whitener_of};
+use super::linalg::{Dense, descending, whitener};
 use super::span::Span;
 use super::subproblem::{Dual, Subproblem};
 use super::working_set::promising;
@@ -45,18 +45,28 @@ pub fn round(
     let span = Span::of(rows, watch)?;
     let (directions, _) = Directions::new(targets, &span, watch)?;
     // With several pulls for each arm of the support, other arms have little to offer.
-    let spare = if repeats && pulls >= 3 * design.len() as u64 {
-        0
-    } else {
-        candidates(span.rank()) + if repeats { 0 } else { pulls as usize }
+    let ample = apportioned.as_ref().filter(|_| pulls >= 3 * design.len() as u64);
+    let spare = match (ample, repeats) {
+        (Some(_), _) => 0,
+        (None, true) => candidates(span.rank()),
+        (None, false) => candidates(span.rank()) + pulls as usize,
     };
     let (pool, problem) = shortlist(&span, &directions, &design, spare, watch)?;
-    let mut counts = match apportioned {
-        Some(counts) => counts,
-        None => heaviest(&problem, &pool, pulls as usize, watch)?,
+    let start = match ample {
+        Some(counts) => counts.clone(),
+        None => few_pulls(&problem.arms, &pool, pulls as usize, repeats, watch)?,
     };
-    counts.resize(pool.len(), 0);
-    Ok(spread(&pool.rows, &improve(&problem, counts, repeats, watch)?))
+    let improved = improve(&problem, start, repeats, watch)?;
+
+    // The exchange watches only some directions, and must not lose apportionment's guarantee.
+    let mut value = |counts: &[u64]| -> Result<f64> {
+        let whitener = whitener_of(&problem.arms, counts, watch)?;
+        Ok(directions.worst(&whitener, 0.0, 0, watch)?.0)
+    };
+    match apportioned {
+        Some(counts) if value(&counts)? <= value(&improved)? => Ok(spread(&design.rows, &counts)),
+        _ => Ok(spread(&pool.rows, &improved)),
+    }
 }
 
 /// Efficient apportionment (Pukelsheim and Rieder 1992), which maximises the smallest ratio of
@@ -112,19 +122,37 @@ fn shortlist(
     Ok((pool, problem))
 }
 
-/// One pull each for a basis, and then for the heaviest of the other arms.
-fn heaviest(
-    problem: &Subproblem,
+/// One pull each for a basis. The other pulls go to the heaviest arms left or, with `repeats`, to
+/// a systematic sample by weight, which unlike apportionment can leave light arms out.
+fn few_pulls(
+    arms: &Dense,
     pool: &Allocation,
     pulls: usize,
+    repeats: bool,
     watch: &mut Watch,
 ) -> Result<Vec<u64>> {
     let support: Vec<usize> = (0..pool.len()).take_while(|&i| pool.weights[i] > 0.0).collect();
-    let mut merits = pool.weights.clone();
-    for position in heaviest_basis(&problem.arms.gather(&support), &pool.weights, watch)? {
-        merits[position] = f64::INFINITY;
-    }
+    let basis = heaviest_basis(&arms.gather(&support), &pool.weights, watch)?;
     let mut counts = vec![0; pool.len()];
-    descending(&merits).into_iter().take(pulls).for_each(|position| counts[position] = 1);
+    basis.iter().for_each(|&position| counts[position] = 1);
+    let left = pulls.saturating_sub(basis.len());
+    if !repeats {
+        let others: Vec<usize> =
+            descending(&pool.weights).into_iter().filter(|&i| counts[i] == 0).collect();
+        others.into_iter().take(left).for_each(|position| counts[position] = 1);
+        return Ok(counts);
+    }
+    let owed: Vec<f64> = support
+        .iter()
+        .map(|&i| (pulls as f64 * pool.weights[i] - counts[i] as f64).max(0.0))
+        .collect();
+    let total = owed.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let (mut running, mut given) = (0.0, 0);
+    for (count, owed) in counts.iter_mut().zip(owed) {
+        running += owed;
+        let due = (left as f64 * running / total).round() as u64;
+        *count += due - given;
+        given = due;
+    }
     Ok(counts)
 }

@@ -21,14 +21,16 @@ pub struct Solution {
     pub bound: f64,
 }
 
-/// A dual point: priorities `q` that sum to one, and a vector `u` for each direction `y`.
+/// A dual point: a priority `q >= 0` and a vector `u` for each direction `y`.
 ///
 /// Call `Σ q ⟨x, u⟩²` the gain of arm `x`. For any design, Cauchy–Schwarz gives
-/// `(Σ q ⟨y, u⟩)² <= Σ q ‖y‖²_{A⁺} · Σ q ‖u‖²_A <= value · (largest gain)`.
+/// `Σ q ⟨y, u⟩² <= Σ q ‖y‖²_{A⁺} ‖u‖²_A <= value · (largest gain)`.
 /// That holds for every `u`, so the bound is true however inexactly `u = A⁻¹y` was computed.
 pub struct Dual {
-    /// `Σ q ⟨y, u⟩`.
-    pub level: f64,
+    /// `Σ q ⟨y, u⟩²`.
+    demand: f64,
+    /// `Σ q ⟨y, u⟩`, which is the mean gain under the design that gave `u`.
+    pub mean_gain: f64,
     /// The gain of `x` is at most `‖x · root‖²`, and equal to it but for rounding.
     pub root: Dense,
 }
@@ -41,18 +43,23 @@ impl Dual {
         watch: &mut Watch,
     ) -> Result<Self> {
         let (count, rank) = (directions.rows(), directions.columns());
-        let level = (0..count).map(|j| priorities[j] * dot(directions.row(j), images.row(j))).sum();
+        let (mut demand, mut mean_gain) = (0.0, 0.0);
+        for (j, priority) in priorities.iter().enumerate() {
+            let variance = dot(directions.row(j), images.row(j));
+            mean_gain += priority * variance;
+            demand += priority * variance * variance;
+        }
         let root = if count <= rank {
             images.with_rows_scaled(|j| priorities[j].sqrt())
         } else {
             let shift = 4.0 * f64::EPSILON * rank as f64;
             Cholesky::new(images.gram(priorities, watch)?, shift, watch)?.upper
         };
-        Ok(Self { level, root: root.transposed() })
+        Ok(Self { demand, mean_gain, root: root.transposed() })
     }
 
     pub fn bound(&self, largest_gain: f64) -> f64 {
-        self.level * (self.level / largest_gain)
+        self.demand / largest_gain
     }
 }
 
@@ -77,7 +84,11 @@ impl Solution {
             weights: uniform(problem.arms.rows()),
             value: f64::INFINITY,
             priorities: uniform(problem.directions.rows()),
-            dual: Dual { level: 0.0, root: Dense::identity(problem.arms.columns()) },
+            dual: Dual {
+                demand: 0.0,
+                mean_gain: 0.0,
+                root: Dense::identity(problem.arms.columns()),
+            },
             bound: 0.0,
         }
     }

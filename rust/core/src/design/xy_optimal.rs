@@ -14,6 +14,8 @@ use crate::{Error, Result, Rows, Watch};
 
 /// The share by which the bound is lowered, so that rounding cannot lift it above the optimum.
 const ROUNDING: f64 = 1e-12;
+/// A weight is light if it is under this share of the mean weight.
+const LIGHT: f64 = 0.1;
 
 /// Weights whose largest variance among `targets` is within the share `tolerance` of the least.
 /// They span the arms even where the optimum does not.
@@ -36,9 +38,9 @@ pub fn xy_optimal(
     }
     let mut progress = Progress::default();
     let (mut best, mut value, mut bound) = (search.weights.clone(), f64::INFINITY, 0.0_f64);
-    let mut gap = 1.0;
-    while gap > tolerance && !progress.has_stalled(gap) {
-        let target = f64::max(0.7 * tolerance, 0.2 * gap.min(1.0));
+    let mut gap = 1.0_f64;
+    loop {
+        let target = f64::max(0.8 * tolerance, 0.2 * gap.min(1.0));
         let solution = search.solve(target, progress.idle_rounds(), watch)?;
         let (largest_variance, new_directions) =
             search.rate(&search.weights, solution.value, watch)?;
@@ -48,9 +50,14 @@ pub fn xy_optimal(
         }
         bound = bound.max(solution.dual.bound(largest(&gains)) * (1.0 - ROUNDING));
         gap = value / bound - 1.0;
-        if gap > tolerance {
-            search.renew(&solution, &gains, new_directions, progress.idle_rounds() < 3, watch)?;
+        if gap <= tolerance || progress.has_stalled(gap) {
+            break;
         }
+        // A search that is not advancing keeps all that it has, so it cannot cycle.
+        if progress.idle_rounds() < 2 {
+            search.prune(&solution, &gains, watch)?;
+        }
+        search.admit(new_directions, &gains, solution.dual.mean_gain);
     }
     let (allocation, value) = search.thin(best, value, bound * (1.0 + 0.99 * tolerance), watch)?;
     let (value, bound) = (unit * value, unit * bound.min(value));
@@ -102,19 +109,20 @@ impl<'a> Search<'a> {
         let problem = self.subproblem(&self.weights, watch)?;
         let (arms, directions, rank) =
             (self.weights.len(), self.priorities.len(), self.span.rank());
-        let solution = if self.work > interior_point::cost(arms, directions, rank) {
+        let step_cost = multiplicative::step_cost(arms, directions, rank);
+        let steps_left = (interior_point::cost(arms, directions, rank) - self.work) / step_cost;
+        let solution = if steps_left < 1.0 {
             interior_point::solve(&problem, (0.1 * target).min(self.tolerance), watch)?
         } else {
             let settings = multiplicative::Settings {
                 target,
-                max_steps: 30 * (1 + idle_rounds),
-                reserve: 0.2 * target,
-                boldness: 1.0 / (1.0 + 0.1 * idle_rounds as f64),
+                max_steps: (steps_left as usize).clamp(10, 50 * (1 + idle_rounds)),
+                boldness: 1.0 / (1.0 + 0.2 * idle_rounds as f64),
             };
             let (weights, priorities) = (&self.weights.weights, &self.priorities.weights);
             let (solution, steps) =
                 multiplicative::solve(&problem, weights, priorities, &settings, watch)?;
-            self.work += steps as f64 * multiplicative::step_cost(arms, directions, rank);
+            self.work += steps as f64 * step_cost;
             solution
         };
         self.weights.weights.clone_from(&solution.weights);
@@ -135,37 +143,36 @@ impl<'a> Search<'a> {
         self.directions.worst(&whitener, 0.99 * known, batch(self.span.rank()), watch)
     }
 
-    /// Admits the arms and directions that the last solution neglects. With `prune`, first drops
-    /// those that it has no use for; a search that is not advancing keeps all, so it cannot cycle.
-    fn renew(
-        &mut self,
-        solution: &Solution,
-        gains: &[f64],
-        directions: Vec<usize>,
-        prune: bool,
-        watch: &mut Watch,
-    ) -> Result<()> {
-        let level = solution.dual.level;
-        if prune {
-            let (variances, _) =
-                self.subproblem(&self.weights, watch)?.measure(&solution.weights, watch)?;
-            let light = 0.05 / self.priorities.len() as f64;
-            self.priorities
-                .retain(|j, priority| priority > light || variances[j] > 0.9 * solution.value);
-            let (rows, light) = (self.weights.rows.clone(), 0.05 / self.weights.len() as f64);
-            let mut pivots = self.span.pivots.clone();
-            pivots.sort_unstable();
-            self.weights.retain(|i, weight| {
-                weight > light
-                    || gains[rows[i]] > 0.9 * level
-                    || pivots.binary_search(&rows[i]).is_ok()
-            });
+    /// Drops the arms and directions that have little weight and are far from deserving more.
+    fn prune(&mut self, solution: &Solution, gains: &[f64], watch: &mut Watch) -> Result<()> {
+        let far = 1.0 - (2.0 * solution.gap()).max(0.1);
+        if far <= 0.0 {
+            return Ok(());
         }
-        let arms = promising(gains, level, batch(self.span.rank()));
-        for (set, newcomers) in [(&mut self.weights, arms), (&mut self.priorities, directions)] {
-            set.admit(newcomers, 0.1 / set.len() as f64);
-        }
+        let Subproblem { arms, directions } = self.subproblem(&self.weights, watch)?;
+        let whitener = whitener(&arms, &solution.weights, watch)?;
+        let variances = directions.times(&whitener, watch)?.squared_norms();
+        let light = LIGHT / self.priorities.len() as f64;
+        self.priorities
+            .retain(|j, priority| priority > light || variances[j] > far * solution.value);
+        // An arm of tiny weight still matters if little else measures its direction.
+        let variances = arms.times(&whitener, watch)?.squared_norms();
+        let (rows, light) =
+            (self.weights.rows.clone(), LIGHT * arms.columns() as f64 / arms.rows() as f64);
+        self.weights.retain(|i, weight| {
+            weight * variances[i] > light
+                || gains[rows[i]] > far * solution.dual.mean_gain
+                || self.span.pivots.contains(&rows[i])
+        });
         Ok(())
+    }
+
+    /// Admits the given directions, and the arms whose gain is above `mean_gain`.
+    fn admit(&mut self, directions: Vec<usize>, gains: &[f64], mean_gain: f64) {
+        let arms = promising(gains, mean_gain, batch(self.span.rank()));
+        for (set, newcomers) in [(&mut self.weights, arms), (&mut self.priorities, directions)] {
+            set.admit(newcomers, LIGHT / set.len() as f64);
+        }
     }
 
     /// Drops light arms from a design of the given value, as far as `limit` allows.

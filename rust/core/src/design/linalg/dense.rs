@@ -7,7 +7,7 @@ use crate::kernels::LANES;
 use crate::{Result, Watch};
 
 /// Rows of a product that one thread computes at a time.
-const BLOCK: usize = 48;
+const BLOCK: usize = 96;
 
 /// A row-major matrix whose rows are padded with zeros to whole cache lines.
 pub struct Dense {

@@ -78,7 +78,8 @@ impl Product<'_> {
     /// This halves the work for a triangular matrix.
     fn nonzero(&self, mut depth: Range<usize>, columns: Range<usize>) -> Range<usize> {
         let used = |k: &usize| {
-            self.right[k * self.stride..][columns.clone()].as_flattened().iter().any(|&x| x != 0.0)
+            let entries = self.right[k * self.stride..][columns.clone()].as_flattened();
+            entries.iter().fold(0, |bits, x| bits | x.to_bits()) << 1 != 0
         };
         match depth.find(used) {
             Some(first) => first..depth.rfind(used).unwrap_or(first) + 1,
