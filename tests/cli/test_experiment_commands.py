@@ -120,6 +120,8 @@ def test_bad_input_is_one_line_that_names_the_cell(run, line):
         ("design t.csv --batch 4", "--batch 5 or more"),
         ("design t.csv --batch 19 --no-repeats", "only 18 rows"),
         ("design t.csv --batch 10000000000", "--batch must be at most"),
+        ("design t.csv --batch 5 --reward purity", "no column 'purity'"),
+        (f"certify t.csv {CERTIFY} --reward yeild", "did you mean 'yield'"),
         ("design absent.csv --batch 5", "absent.csv"),
         ("suggest t.csv --reward yield --batch 0", "--batch must be at least 1"),
         ("suggest t.csv --reward yield --batch 19", "--batch 18 or less"),
@@ -188,7 +190,7 @@ def test_certify_ends_with_the_best_row_of_a_linear_table(run, option, best):
     line = play(run, MEANS, f"{CERTIFY} {option}")
     result = run(line)
     assert parse(result.out)["row"].tolist() == [best]
-    assert re.search(f"row {best} is within .* at 95% confidence", result.last)
+    assert re.search(f"row {best} is (within .* of )?the best, at 95% confidence", result.last)
     summary = json.loads(run(f"{line} --json").out)
     assert list(summary) == ["done", "best", "gap_bound", "lack_of_fit"]
     assert (summary["done"], summary["best"]) == (True, best)

@@ -94,6 +94,7 @@ def test_text_stays_text(read, level):
         ("x,y\na,45%\nb,7.5 %\n", [45, 7.5]),
         ("y\n1.5\n2\n", [1.5, 2]),
         (",y\n0,1.5\n1,2\n", [1.5, 2]),
+        ("x,y,\na,1.5,0\na,2,1\n", [1.5, 2]),
         ("400,410,y\n1,2,3\n4,5,6\n", [3, 6]),
     ],
 )
@@ -127,6 +128,7 @@ def test_a_word_among_numbers_is_named_by_row_and_column(read, word):
         ("x,x,y\n1,2,3\n", "2 columns are named 'x'"),
         ("a,0.5,3\nb,0.7,4\n", "line 1.*looks like data"),
         ("y\n0,5\n1,5\n2,5\n", "looks like data"),
+        ("Title\na,0.5,3\nb,0.7,4\n", "line 2.*looks like data"),
         ("x,y\n", "no data rows"),
         ("", "empty"),
         (b"PK\x03\x04\x14\x00\x00\x00", "not CSV text"),

@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
         "epsilon": _checks.non_negative(args.epsilon, "--epsilon"),
         "noise_sd": _checks.positive(args.noise_sd, "--noise-sd"),
     }
-    table = load_candidates(args.file, args.reward, args)
+    table = load_candidates(args.file, args.reward, args, may_be_new=True)
     reward = table.reward or args.reward
     batches = read_results(args.results, table, reward)
     for batch in batches:
@@ -103,7 +103,8 @@ def _report(standing: "Standing", runs: int, args: argparse.Namespace) -> None:
         say(f"The results do not reject the linear model (lack of fit p = {p_value:.2g}).")
     elif standing.batches or standing.done:
         say("The fit could not be tested: the model can match any results on the rows run so far.")
-    claim = f"within {bound:.3g} of the best, at {100 * (1 - args.delta):.10g}% confidence"
+    claim = f"within {bound:.3g} of the best" if bound else "the best"
+    claim += f", at {100 * (1 - args.delta):.10g}% confidence"
     if standing.done:
         say(
             f"Finished: row {standing.best} is {claim}, provided that the model holds and the "

@@ -30,16 +30,22 @@ def load_table(
     return _announced(load(path, reward, missing_rewards=missing_rewards, **_model(args)))
 
 
-def load_candidates(path: str, reward: str | None, args: argparse.Namespace) -> "Table":
-    """As `load_table`, for a command that never looks at the table's own rewards."""
+def load_candidates(
+    path: str, reward: str | None, args: argparse.Namespace, *, may_be_new: bool = False
+) -> "Table":
+    """As `load_table`, without reading the rewards. With `may_be_new` they need no column."""
     from linbandit_fast._tables.reading import read_sheet
     from linbandit_fast._tables.table import build
 
     sheet = read_sheet(path)
-    found = None if reward is None else sheet.match(reward)
-    if reward is not None and found is None:
-        sheet.notes.append(f"{path} has no column {reward!r}, so none is set aside as the reward")
-    return _announced(build(sheet, found, **_model(args)))
+    if reward is not None and may_be_new and sheet.match(reward) is None:
+        if close := sheet.closest(reward):  # a misspelt reward would become a factor
+            raise sheet.error(
+                f"there is no column {reward!r}; did you mean {close!r}? If not, add it, empty"
+            )
+        sheet.notes.append(f"{reward}: the reward, which {path} does not have")
+        reward = None
+    return _announced(build(sheet, None if reward is None else sheet.find(reward), **_model(args)))
 
 
 def _model(args: argparse.Namespace) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import io
 import lzma
 import os
 import re
-import statistics
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -17,7 +16,7 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 
-from linbandit_fast._tables.numbers import is_number
+from linbandit_fast._tables.header import header_index, is_data
 from linbandit_fast._tables.sheet import Sheet, tidy
 
 _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
@@ -39,11 +38,11 @@ def read_sheet(path: str | os.PathLike[str]) -> Sheet:
         raise TypeError(f"path must be the path of a CSV file, not {type(path).__name__}")
     source = os.fspath(path)
     lines, rows = _split(source, _text(source))
-    start = _header_index(rows[:_SAMPLE])
+    start = header_index(rows[:_SAMPLE])
     header, body, body_lines = rows[start], rows[start + 1 :], lines[start + 1 :]
     notes = [f"{source}: the column names are on line {lines[start]}"] if start else []
     notes += _square_up(source, len(header), body, body_lines)
-    if _is_data(header, body[:_SAMPLE]):
+    if is_data(header, body[:_SAMPLE]):
         raise ValueError(
             f"{source}, line {lines[start]}: this looks like data, not column names; "
             "put a row above it that names every column"
@@ -101,26 +100,6 @@ def _split(source: str, text: str) -> tuple[list[int], list[list[str]]]:
     if not rows:
         raise ValueError(f"{source}: the file is empty; it needs column names and rows")
     return lines, rows
-
-
-def _header_index(rows: list[list[str]]) -> int:
-    """The first row as full as the rest: titles and export details are narrower."""
-    filled = [sum(map(bool, row)) for row in rows]
-    enough = max(statistics.median_high(filled), min(2, max(filled)))
-    # A column of row names often has no name of its own.
-    return next(i for i, row in enumerate(rows) if filled[i] + (not row[0]) >= enough)
-
-
-def _is_data(header: list[str], body: list[list[str]]) -> bool:
-    """Whether `header` is more like the rows below it than like their names."""
-    if not body or all(name == str(i) for i, name in enumerate(filter(None, header))):
-        return False  # pandas numbers columns that have no names
-    alike = 0
-    for name, column in zip(header, zip(*body, strict=True), strict=True):
-        if name and not is_number(name) and any(map(is_number, column[:5])):
-            return False
-        alike += bool(name) and (is_number(name) or name in column)
-    return 2 * alike >= len(header)
 
 
 def _square_up(source: str, width: int, body: list[list[str]], lines: list[int]) -> list[str]:

@@ -54,12 +54,18 @@ class Sheet:
         alike = [known for known in self.names if known.casefold() == wanted.casefold()]
         return alike[0] if len(alike) == 1 else None
 
+    def closest(self, name: object) -> str | None:
+        """The column of which `name` may be a misspelling."""
+        names = {known.casefold(): known for known in self.names}
+        close = difflib.get_close_matches(str(name).casefold(), names, n=1)
+        return names[close[0]] if close else None
+
     def find(self, name: object) -> str:
         """As `match`, for a column that has to be there."""
         if (found := self.match(name)) is not None:
             return found
-        close = difflib.get_close_matches(str(name), self.names, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"choose from {listed(self.names, 12)}"
+        close = self.closest(name)
+        hint = f"did you mean {close!r}?" if close else f"choose from {listed(self.names, 12)}"
         raise self.error(f"there is no column {name!r}; {hint}")
 
     def error(self, message: str, row: int | None = None, column: str | None = None) -> ValueError:

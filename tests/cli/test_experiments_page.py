@@ -1,0 +1,35 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PAGE = Path(__file__).parents[2] / "docs" / "experiments.md"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the page's commands are for a POSIX shell")
+def test_the_walk_through_runs_and_prints_what_the_page_shows(tmp_path):
+    blocks = re.findall(r"```(sh|text)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+    script = 'python() { "$PYTHON" "$@"; }\nlinbandit() { python -m linbandit_fast "$@"; }\n'
+    script += "".join(body for kind, body in blocks if kind == "sh")
+    result = subprocess.run(
+        ["sh", "-ec", "exec 2>&1\n" + script],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHON": sys.executable},
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout
+    assert "Finished: row 14 " in result.stdout  # CsF, XPhos, 100: the best in the page's lab
+
+    # Which rows a seed picks may change between releases, so only the wording is held fixed.
+    def wording(line):
+        return re.sub(r"[\d.]+", "0", line)
+
+    printed = set(map(wording, result.stdout.splitlines()))
+    shown = [line for kind, body in blocks if kind == "text" for line in body.splitlines()]
+    assert [
+        line for line in shown if not re.match(r"\d+,", line) and wording(line) not in printed
+    ] == []
