@@ -1,5 +1,45 @@
-PYTHON_BIN ?= .venv/bin/python
+# Every target sets up what it needs in .venv. It takes Python 3.11+ and Rust.
+PYTHON ?= python3
+BIN := .venv/bin
+RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-native:
-	PYO3_PYTHON=$(abspath $(PYTHON_BIN)) PYO3_BUILD_EXTENSION_MODULE=1 cargo build --release -p linbandit-bindings
-	install target/release/lib_native.so python/linbandit_fast/_native.abi3.so
+.PHONY: demo test lint bench reference
+
+demo: .venv/built
+	$(BIN)/linbandit compare --plot regret.png
+
+# A kernel that the processor lacks falls back to the best that it has.
+test: .venv/built .venv/group-test
+	cargo test -p linbandit-core
+	for kernel in portable avx2 avx512; do \
+		LINBANDIT_KERNEL=$$kernel cargo test -p linbandit-core --lib -q arms || exit; \
+	done
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+lint: .venv/built .venv/group-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cargo fmt --check
+	cargo clippy --workspace --all-targets -- -D warnings
+
+bench: .venv/built .venv/group-bench
+	$(BIN)/pytest benches/
+
+reference: .venv/built
+	$(BIN)/python docs/reference.py > docs/reference.md
+
+# Dependency groups came with pip 25.1.
+.venv/created:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q "pip>=25.1"
+	touch $@
+
+.venv/built: .venv/created pyproject.toml $(RUST)
+	$(BIN)/pip install -q -e ".[all]"
+	touch $@
+
+.venv/group-%: .venv/created pyproject.toml
+	$(BIN)/pip install -q --group $*
+	touch $@

@@ -23,11 +23,12 @@ class Result:
 
     def __str__(self):
         ratio = self.theirs / self.ours
+        digits = (ratio < 2) + (ratio < 100)
         goal = "" if self.target is None else f"{self.target:g}×"
         if self.target is not None and ratio < self.target:
             goal += " missed"
         cells = [self.work, duration(self.ours), self.baseline, duration(self.theirs)]
-        return f"| {' | '.join(cells)} | {ratio:,.{1 if ratio < 100 else 0}f}× | {goal} |"
+        return f"| {' | '.join(cells)} | {ratio:,.{digits}f}× | {goal} |"
 
 
 RESULTS = []
@@ -42,12 +43,12 @@ def duration(seconds):
 
 
 class Lap:
-    """Calls a function often enough to fill about 40 ms, and records the time per call."""
+    """Calls a function `repeats` times, or enough to fill 20 ms, and records the time per call."""
 
-    def __init__(self, call):
-        self.call, self.repeats, self.seconds = call, 1, []
+    def __init__(self, call, repeats):
+        self.call, self.repeats, self.seconds = call, repeats or 1, []
         self()
-        while self.seconds[-1] * self.repeats < 0.02:
+        while repeats is None and self.seconds[-1] * self.repeats < 0.02:
             self.repeats *= 2
             self()
         self.seconds.clear()
@@ -70,8 +71,9 @@ def one_thread_and_an_optimised_build():
 def race(benchmark):
     """race(work, ours, {name: baseline}, target=): laps alternate, so noise hits every side."""
 
-    def run(work, ours, baselines, *, target=None, rounds=9):
-        mine, others = Lap(ours), {name: Lap(call) for name, call in baselines.items()}
+    def run(work, ours, baselines, *, target=None, rounds=9, calls=None):
+        mine = Lap(ours, calls)
+        others = {name: Lap(call, calls) for name, call in baselines.items()}
 
         def run_baselines():
             for lap in others.values():

@@ -128,7 +128,7 @@ def test_a_warning_is_given_once_with_its_count():
         {"policies": lb.Uniform(3)},
         {"policies": {1: "lints"}},
     ],
-    ids=str,
+    ids=" ".join,
 )
 def test_a_bad_argument_is_named(bad):
     with pytest.raises((ValueError, TypeError), match=next(iter(bad))):
