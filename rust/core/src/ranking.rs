@@ -150,10 +150,16 @@ impl Ranking {
 
     #[inline(always)]
     fn admits_any(&self, first: u32, scores: &[f64; LANES]) -> bool {
-        let admits =
-            |lane: usize| self.bar.admits(scores[lane], self.ties.place(first + lane as u32));
-        scores.iter().fold(false, |any, &score| any | (score >= self.floor()))
-            && (0..LANES).fold(false, |any, lane| any | admits(lane))
+        let (mut reached, mut admitted) = (false, false);
+        for &score in scores {
+            reached |= score >= self.floor();
+        }
+        if reached {
+            for (row, &score) in (first..).zip(scores) {
+                admitted |= self.bar.admits(score, self.ties.place(row));
+            }
+        }
+        admitted
     }
 
     /// Cuts back to the best k, which makes the floor as high as it can be.

@@ -3,9 +3,11 @@
 //! [`scan`] defines the scores. [`screen`] and [`shortlist`] only prove that some rows cannot win,
 //! so whichever of them a search uses, its answer is that of a full scan.
 
+mod bounds;
 mod extent;
 mod features;
 mod frame;
+mod probe;
 mod scan;
 mod screen;
 mod search;
@@ -21,6 +23,7 @@ pub use features::Features;
 pub(crate) use scan::score_run;
 use screen::Screen;
 use search::Searcher;
+pub(crate) use shortlist::Shortlist;
 pub(crate) use sweep::Bonus;
 
 use crate::aligned::Aligned;

@@ -70,13 +70,23 @@ fn scan<S: Simd, T: Element>(
     run: Range<usize>,
     out: &mut [Group],
 ) -> f64 {
-    let mut best = simd.splat(f64::NEG_INFINITY);
+    let (mut best, padded) = (simd.splat(f64::NEG_INFINITY), theta.len() * LANES);
     for (first, out) in run.clone().step_by(LANES).zip(out) {
         let mut products = [simd.splat(0.0); LANES];
-        for (lane, products) in products.iter_mut().enumerate() {
-            let start = (first + lane).min(run.end - 1) * dim;
-            prefetch_row(simd, values, start + AHEAD / size_of::<T>(), theta.len() * LANES);
-            *products = multiply(simd, &values[start..], theta);
+        match values[first * dim..].get(..(LANES - 1) * dim + padded) {
+            // This is the other arm, with its checks out of the loop.
+            Some(eight) if first + LANES <= run.end => {
+                prefetch_row(simd, eight, AHEAD / size_of::<T>(), LANES * padded);
+                for (lane, products) in products.iter_mut().enumerate() {
+                    *products = multiply(simd, &eight[lane * dim..][..padded], theta);
+                }
+            }
+            _ => {
+                for (lane, products) in products.iter_mut().enumerate() {
+                    let row = (first + lane).min(run.end - 1);
+                    *products = multiply(simd, &values[row * dim..], theta);
+                }
+            }
         }
         let scores = simd.sums(products);
         (*out, best) = (simd.array(scores), simd.max(best, scores));
@@ -90,14 +100,15 @@ fn scan<S: Simd, T: Element>(
 /// pad θ, so they add nothing.
 #[inline(always)]
 fn multiply<S: Simd, T: Element>(simd: S, values: &[T], theta: &[Group]) -> S::Vector {
-    let mut sums = simd.splat(0.0);
-    if let Some(row) = values.get(..theta.len() * LANES) {
-        for (x, theta) in row.as_chunks().0.iter().zip(theta) {
-            sums = simd.add(sums, simd.mul(T::load(simd, x), simd.load(theta)));
-        }
-        return sums;
+    let Some(row) = values.get(..theta.len() * LANES) else {
+        return simd.load(&multiply_at_end(values, theta));
+    };
+    let row = row.as_chunks().0;
+    let mut sums = simd.mul(T::load(simd, &row[0]), simd.load(&theta[0]));
+    for (x, theta) in row.iter().zip(theta).skip(1) {
+        sums = simd.add(sums, simd.mul(T::load(simd, x), simd.load(theta)));
     }
-    simd.load(&multiply_at_end(values, theta))
+    sums
 }
 
 #[cold]

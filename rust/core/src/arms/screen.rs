@@ -9,18 +9,20 @@
 
 use std::ops::Range;
 
+use super::bounds::{Block, Bounds};
 use super::extent::Extent;
 use super::frame::Frame;
+use super::probe::Probe;
 use crate::aligned::{Aligned, Group};
 use crate::kernels::{BLOCK, Codes, LANES, Simd, dispatch};
 use crate::{Result, Rows, Watch};
 
 /// Adding this to a small number leaves its nearest integer in the low bits.
-const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+pub(super) const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 /// Coordinates are coded within this factor of 1, where float32 bounds cannot overflow or vanish.
 const RANGE: f64 = 1e18;
 /// Covers the relative error of float32 arithmetic in a bound, with room to spare.
-const MARGIN: f64 = 1e-5;
+pub(super) const MARGIN: f64 = 1e-5;
 /// How many lines ahead of the screen its codes are requested.
 const AHEAD: usize = 64;
 
@@ -120,65 +122,48 @@ impl Screen {
         self.sizes[block].0[arm] = step_bits << 16 | half_above(step * residual.sqrt());
     }
 
-    /// Appends to `passed` the rows of `run` whose score may reach `floor`. `run` starts a block.
+    /// Bounds the scores of `run`, which starts a block and has at most [`Bounds::MOST`] rows.
     ///
     /// With `widths`, each score first gains its width times the probe's `optimism`.
-    pub fn sift(
-        &self,
-        probe: &Probe,
-        run: Range<usize>,
-        floor: f64,
-        widths: Option<&[f32]>,
-        passed: &mut Vec<u32>,
-    ) {
-        let floor = (((floor - probe.offset) / probe.unit) as f32).next_down();
-        dispatch!(|simd| match probe.weights.len() {
-            // Common lengths gain from a loop whose length the compiler knows.
-            1 => self.bound(simd, probe, &probe.weights[..1], run, floor, widths, passed),
-            2 => self.bound(simd, probe, &probe.weights[..2], run, floor, widths, passed),
-            4 => self.bound(simd, probe, &probe.weights[..4], run, floor, widths, passed),
-            8 => self.bound(simd, probe, &probe.weights[..8], run, floor, widths, passed),
-            _ => self.bound(simd, probe, &probe.weights, run, floor, widths, passed),
+    pub fn bound(&self, probe: &Probe, run: Range<usize>, widths: &[f32], out: &mut Bounds) {
+        let (first, widths) = (run.start / BLOCK, widths.as_chunks().0);
+        out.fill(run, |out| {
+            dispatch!(|simd| match probe.weights.len() {
+                // Common lengths gain from a loop whose length the compiler knows.
+                1 => self.bound_blocks(simd, probe, &probe.weights[..1], first, widths, out),
+                2 => self.bound_blocks(simd, probe, &probe.weights[..2], first, widths, out),
+                4 => self.bound_blocks(simd, probe, &probe.weights[..4], first, widths, out),
+                8 => self.bound_blocks(simd, probe, &probe.weights[..8], first, widths, out),
+                _ => self.bound_blocks(simd, probe, &probe.weights, first, widths, out),
+            })
         });
     }
 
     #[inline(always)]
-    #[allow(clippy::too_many_arguments)]
-    fn bound<S: Simd>(
+    fn bound_blocks<S: Simd>(
         &self,
         simd: S,
         &Probe { shift, norm, optimism, .. }: &Probe,
         weights: &[[i8; LANES]],
-        run: Range<usize>,
-        floor: f32,
-        widths: Option<&[f32]>,
-        passed: &mut Vec<u32>,
+        first: usize,
+        widths: &[[f32; BLOCK]],
+        out: &mut [Block],
     ) {
-        let (groups, blocks) = (weights.len(), run.start / BLOCK..run.end.div_ceil(BLOCK));
-        let widths = widths.map_or(&[][..], |widths| widths.as_chunks::<BLOCK>().0);
-        let codes = self.codes[blocks.start * groups..].chunks_exact(groups);
-        for (block, (codes, sizes)) in (blocks.start..).zip(codes.zip(&self.sizes[blocks])) {
-            for line in 0..groups {
+        let codes = self.codes[first * weights.len()..].chunks_exact(weights.len());
+        for ((codes, sizes), out) in codes.zip(&self.sizes[first..]).zip(&mut *out) {
+            for line in 0..weights.len() {
                 simd.prefetch(codes, line + AHEAD);
             }
-            let dots = simd.code_dots(codes, weights);
-            let mut bounds = [0.0; BLOCK];
+            let (dots, sizes, mut bounds) = (simd.code_dots(codes, weights), sizes.0, [0.0; BLOCK]);
             for arm in 0..BLOCK {
-                let step = f32::from_bits(sizes.0[arm] & 0xFFFF_0000);
-                let residual = f32::from_bits(sizes.0[arm] << 16);
+                let step = f32::from_bits(sizes[arm] & 0xFFFF_0000);
+                let residual = f32::from_bits(sizes[arm] << 16);
                 bounds[arm] = step * (dots[arm] as f32 + shift) + residual * norm;
             }
-            if let Some(widths) = widths.get(block) {
-                bounds.iter_mut().zip(widths).for_each(|(bound, width)| *bound += optimism * width);
-            }
-            let mut reaching = simd.reaching(&bounds, floor);
-            while reaching != 0 {
-                let row = block * BLOCK + reaching.trailing_zeros() as usize;
-                if row < run.end {
-                    passed.push(row as u32);
-                }
-                reaching &= reaching - 1;
-            }
+            out.0 = bounds;
+        }
+        for (out, widths) in out.iter_mut().zip(widths.get(first..).unwrap_or_default()) {
+            out.0.iter_mut().zip(*widths).for_each(|(bound, width)| *bound += optimism * width);
         }
     }
 }
@@ -187,58 +172,4 @@ impl Screen {
 #[inline(always)]
 fn half_above(value: f64) -> u32 {
     (((value * (1.0 + MARGIN)) as f32).to_bits() >> 16) + 1
-}
-
-/// A direction θ, rounded for the screen.
-#[derive(Debug, Default)]
-pub(crate) struct Probe {
-    /// q.
-    weights: Vec<[i8; LANES]>,
-    /// 7.5 (‖e‖₁ − Σq).
-    shift: f32,
-    /// ‖w / u‖.
-    norm: f32,
-    /// The multiplier of widths, in units of u.
-    optimism: f32,
-    /// A score is at most `offset` + `unit` · its bound.
-    offset: f64,
-    unit: f64,
-}
-
-impl Probe {
-    /// Prepares for θ, whose scores are off by at most `rounding`. Returns false if its scale is
-    /// too extreme for the screen.
-    pub fn aim(&mut self, frame: &Frame, theta: &[Group], optimism: f64, rounding: f64) -> bool {
-        self.weights.resize(theta.len(), [0; LANES]);
-        let (centre, scale) = (frame.centre.as_chunks().0, frame.scale.as_chunks().0);
-        dispatch!(|simd| {
-            let zero = simd.splat(0.0);
-            let (mut largest, mut offset) = (zero, zero);
-            for (theta, (centre, scale)) in theta.iter().zip(centre.iter().zip(scale)) {
-                let w = simd.mul(simd.load(theta), simd.load(scale));
-                largest = simd.max(largest, simd.max(w, simd.sub(zero, w)));
-                offset = simd.add(offset, simd.mul(simd.load(theta), simd.load(centre)));
-            }
-            let largest =
-                simd.array(largest).into_iter().fold(0.0, |a, b| if a > b { a } else { b });
-            (self.unit, self.offset) = (largest / 127.0, simd.sum(offset) + rounding);
-            let per_unit = simd.splat(127.0 / largest);
-            let (mut shift, mut squares) = (zero, zero);
-            for ((theta, scale), weights) in theta.iter().zip(scale).zip(&mut self.weights) {
-                let exact = simd.mul(simd.mul(simd.load(theta), simd.load(scale)), per_unit);
-                let rounded = simd.add(exact, simd.splat(ROUNDER));
-                *weights = simd.array(rounded).map(|weight| weight.to_bits() as i8);
-                let q = simd.sub(rounded, simd.splat(ROUNDER));
-                let error = simd.max(simd.sub(exact, q), simd.sub(q, exact));
-                shift = simd.add(shift, simd.sub(error, q));
-                squares = simd.add(squares, simd.mul(exact, exact));
-            }
-            let margin = MARGIN * 127.0 * (theta.len() * LANES) as f64;
-            self.shift = (7.5 * (simd.sum(shift) + margin)) as f32;
-            self.norm = (simd.sum(squares).sqrt() * (1.0 + MARGIN)) as f32;
-        });
-        let scaled = optimism / self.unit * (1.0 + MARGIN);
-        self.optimism = scaled as f32;
-        (1e-270..1e300).contains(&self.unit) && (optimism == 0.0 || (1e-30..1e30).contains(&scaled))
-    }
 }

@@ -1,18 +1,21 @@
 //! Picks the cheapest exact way to rank the arms.
 
 use super::ArmSet;
-use super::extent::rounding;
-use super::screen::Probe;
-use super::shortlist::{SHARE, Shortlist};
+use super::extent::{Extent, rounding};
+use super::probe::Probe;
+use super::screen::Screen;
+use super::shortlist::{Drift, SHARE, Shortlist};
 use super::sweep::{Bonus, Crew, Sweep};
 use crate::aligned::Aligned;
 use crate::kernels::BLOCK;
 use crate::ranking::{Ranking, Ties};
-use crate::roster::{Among, Eligible};
-use crate::{Result, Watch, ensure};
+use crate::roster::{Among, Eligible, Roster};
+use crate::{Result, Rows, Watch, ensure};
 
 /// With fewer arms than this, keeping a shortlist costs about as much as screening them all.
 const SHORTLIST_FROM: usize = 4096;
+/// Listed rows that are scored between two looks at the bound.
+const STRIDE: usize = 2 * BLOCK;
 /// Scores must stay under this, so that no sum or bound overflows.
 const MAX_SCORE: f64 = 1e305;
 
@@ -24,6 +27,19 @@ pub(super) struct Searcher {
     pub shortlist: Shortlist,
 }
 
+/// The score ⟨x, θ⟩, plus a bonus if there is one.
+#[derive(Clone, Copy)]
+struct Score<'a> {
+    theta: &'a Aligned<f64>,
+    bonus: Option<Bonus<'a>>,
+}
+
+impl Score<'_> {
+    fn optimism(&self) -> f64 {
+        self.bonus.map_or(0.0, |bonus| bonus.optimism)
+    }
+}
+
 impl ArmSet {
     /// Ranks the eligible arms by ⟨x, θ⟩.
     pub(crate) fn rank(
@@ -33,35 +49,20 @@ impl ArmSet {
         ranking: &mut Ranking,
         watch: &mut Watch,
     ) -> Result<()> {
-        let len = self.rows().len();
         if self.extent.is_level(theta) {
-            self.check(theta)?;
+            check(&self.extent, theta)?;
             return eligible.rank_as_equals(ranking, watch);
         }
-        if len < SHORTLIST_FROM || matches!(eligible, Eligible::Few(_)) {
-            return self.sweep(0, theta, None, eligible, ranking, watch);
-        }
-        self.check(theta)?;
-        let visits = self.walk_shortlist(theta, eligible, ranking)?;
-        let first = if visits.is_some() { self.searcher.shortlist.covers } else { 0 };
-        if first < len {
-            self.sweep(first, theta, None, eligible, ranking, watch)?;
-        }
-        watch.spend(self.rows().dim() * visits.unwrap_or(0))?;
-        let Some(screen) = &self.screen else { return Ok(()) };
-        let visits = visits.map(|visits| visits + (len - first) / BLOCK);
-        if self.searcher.shortlist.record(theta, &screen.frame, len, visits)? {
-            self.renew_shortlist(watch)?;
-        }
-        Ok(())
+        let (mut search, list) = self.search();
+        search.rank(Score { theta, bonus: None }, list, eligible, ranking, watch)
     }
 
     /// Ranks the eligible arms by ⟨x, θ⟩ plus a bonus. `hint` is a row that is likely to score well.
+    /// A shortlist with widths holds for one posterior only, so the caller keeps it.
     pub(crate) fn rank_with_bonus(
         &mut self,
-        theta: &Aligned<f64>,
-        bonus: Bonus,
-        hint: Option<u32>,
+        (theta, bonus): (&Aligned<f64>, Bonus),
+        (hint, list): (Option<u32>, &mut Shortlist),
         eligible: &Eligible,
         ranking: &mut Ranking,
         watch: &mut Watch,
@@ -69,13 +70,12 @@ impl ArmSet {
         if self.extent.is_point() {
             return eligible.rank_as_equals(ranking, watch);
         }
-        if let Some(hint) = hint.filter(|_| self.screen.is_some()) {
-            let (rows, theta) = (self.features.rows(), theta.groups());
-            let sweep = Sweep { rows, theta, bonus: Some(bonus), eligible, screen: None };
-            sweep.listed(&[hint], ranking, &mut self.searcher.crew.main)?;
+        let (mut search, score) = (self.search().0, Score { theta, bonus: Some(bonus) });
+        if let Some(hint) = hint.filter(|_| search.screen.is_some()) {
+            search.offer(&[hint], score, eligible, ranking)?;
             ranking.keep_only_floor();
         }
-        self.sweep(0, theta, Some(bonus), eligible, ranking, watch)
+        search.rank(score, list, eligible, ranking, watch)
     }
 
     /// Hands over the widths that [`Self::rank_with_bonus`] has computed.
@@ -83,79 +83,133 @@ impl ArmSet {
         self.searcher.crew.drain_widths()
     }
 
-    /// Refuses a θ whose scores are not all finite, and returns a bound on their rounding error.
     #[inline]
-    fn check(&self, theta: &Aligned<f64>) -> Result<f64> {
-        let reach = self.extent.reach(theta);
-        ensure!(reach < MAX_SCORE, "theta must be finite, and its scores must not overflow");
-        Ok(rounding(reach, theta.len()))
+    fn search(&mut self) -> (Search<'_>, &mut Shortlist) {
+        let Self { features, extent, screen, roster, searcher } = self;
+        let (rows, screen) = (features.rows(), screen.as_deref());
+        let Searcher { probe, crew, shortlist } = searcher;
+        (Search { rows, extent, screen, roster, probe, crew }, shortlist)
     }
+}
 
-    fn sweep(
+/// Refuses a θ whose scores are not all finite, and returns a bound on their rounding error.
+#[inline]
+fn check(extent: &Extent, theta: &Aligned<f64>) -> Result<f64> {
+    let reach = extent.reach(theta);
+    ensure!(reach < MAX_SCORE, "theta must be finite, and its scores must not overflow");
+    Ok(rounding(reach, theta.len()))
+}
+
+/// The parts of a set that one search borrows.
+struct Search<'a> {
+    rows: Rows<'a>,
+    extent: &'a Extent,
+    screen: Option<&'a Screen>,
+    roster: &'a Roster,
+    probe: &'a mut Probe,
+    crew: &'a mut Crew,
+}
+
+impl Search<'_> {
+    /// Tries the shortlist, sweeps the rows that it does not settle, and renews it when that pays.
+    #[inline]
+    fn rank(
         &mut self,
-        first: usize,
-        theta: &Aligned<f64>,
-        bonus: Option<Bonus>,
+        score: Score,
+        list: &mut Shortlist,
         eligible: &Eligible,
         ranking: &mut Ranking,
         watch: &mut Watch,
     ) -> Result<()> {
-        let (rounding, theta) = (self.check(theta)?, theta.groups());
-        let Searcher { probe, crew, .. } = &mut self.searcher;
-        let optimism = bonus.map_or(0.0, |bonus| bonus.optimism);
-        let screen = self.screen.as_deref().filter(|screen| {
-            matches!(eligible, Eligible::Many(_))
-                && probe.aim(&screen.frame, theta, optimism, rounding)
-        });
-        let screen = screen.map(|screen| (screen, &*probe));
-        let sweep = Sweep { rows: self.features.rows(), theta, bonus, eligible, screen };
-        sweep.run(first, ranking, crew, watch)
+        let len = self.rows.len();
+        let (Some(screen), Eligible::Many(_), SHORTLIST_FROM..) = (self.screen, eligible, len)
+        else {
+            return self.sweep(0, score, eligible, ranking, watch);
+        };
+        check(self.extent, score.theta)?;
+        let drift = list.drift(score.theta, score.optimism(), screen, self.extent);
+        let visits = self.walk(list, drift, score, eligible, ranking, watch)?;
+        let first = if visits.is_some() { list.covers } else { 0 };
+        if first < len {
+            self.sweep(first, score, eligible, ranking, watch)?;
+        }
+        let visits = visits.map(|visits| visits + (len - first) / BLOCK);
+        if list.record(score.theta, &screen.frame, len, visits)? {
+            self.renew(list, score, watch)?;
+        }
+        Ok(())
     }
 
-    /// Offers the top of the shortlist. Returns how many rows it took to rule out the rest of
-    /// those that the list covers, or `None`, and an empty ranking, if they cannot be ruled out.
-    fn walk_shortlist(
+    fn offer(
         &mut self,
-        theta: &Aligned<f64>,
+        listed: &[u32],
+        Score { theta, bonus }: Score,
         eligible: &Eligible,
         ranking: &mut Ranking,
+    ) -> Result<()> {
+        let sweep = Sweep { rows: self.rows, theta: theta.groups(), bonus, eligible, screen: None };
+        sweep.listed(listed, ranking, &mut self.crew.main)
+    }
+
+    /// Offers every row from `first` on that could enter the ranking.
+    fn sweep(
+        &mut self,
+        first: usize,
+        score: Score,
+        eligible: &Eligible,
+        ranking: &mut Ranking,
+        watch: &mut Watch,
+    ) -> Result<()> {
+        let (rounding, theta) = (check(self.extent, score.theta)?, score.theta.groups());
+        let screen = self.screen.filter(|screen| {
+            matches!(eligible, Eligible::Many(_))
+                && self.probe.aim(&screen.frame, theta, score.optimism(), rounding)
+        });
+        let screen = screen.map(|screen| (screen, &*self.probe));
+        let sweep = Sweep { rows: self.rows, theta, bonus: score.bonus, eligible, screen };
+        sweep.run(first, ranking, self.crew, watch)
+    }
+
+    /// Offers the top of the list. Returns how many rows it took to rule out the rest of those
+    /// that the list covers, or `None`, and an empty ranking, if they cannot be ruled out.
+    fn walk(
+        &mut self,
+        list: &Shortlist,
+        drift: Drift,
+        score: Score,
+        eligible: &Eligible,
+        ranking: &mut Ranking,
+        watch: &mut Watch,
     ) -> Result<Option<usize>> {
-        let Searcher { shortlist, crew, .. } = &mut self.searcher;
-        let (Some(screen), Some(&last)) = (&self.screen, shortlist.scores.last()) else {
-            return Ok(None);
-        };
-        let drift = shortlist.drift(theta, screen, &self.extent);
-        let (rows, theta) = (self.features.rows(), theta.groups());
-        let sweep = Sweep { rows, theta, bonus: None, eligible, screen: None };
-        let patience = 4 * (BLOCK + ranking.k());
-        for start in (0..shortlist.rows.len()).step_by(2 * BLOCK) {
+        let Some(&last) = list.scores.last() else { return Ok(None) };
+        let (dim, patience) = (self.rows.dim(), 4 * (BLOCK + ranking.k()));
+        for (start, listed) in (0..).step_by(STRIDE).zip(list.rows.chunks(STRIDE)) {
             ranking.trim();
-            if drift.bound(shortlist.scores[start]) < ranking.floor() {
+            if drift.bound(list.scores[start]) < ranking.floor() {
                 return Ok(Some(start));
             }
             if start >= patience && drift.bound(last) >= ranking.floor() {
                 break;
             }
-            let end = (start + 2 * BLOCK).min(shortlist.rows.len());
-            sweep.listed(&shortlist.rows[start..end], ranking, &mut crew.main)?;
+            self.offer(listed, score, eligible, ranking)?;
+            watch.spend(STRIDE * dim * if score.bonus.is_some() { dim } else { 1 })?;
         }
         ranking.keep_only_floor();
         Ok(None)
     }
 
-    fn renew_shortlist(&mut self, watch: &mut Watch) -> Result<()> {
+    /// If this fails, the list is left empty, which is always safe.
+    fn renew(&mut self, list: &mut Shortlist, score: Score, watch: &mut Watch) -> Result<()> {
         // Rows in the last, partly filled block are left to the sweep, which starts on a block.
-        let covers = self.rows().len() / BLOCK * BLOCK;
+        let covers = self.rows.len() / BLOCK * BLOCK;
         let eligible = self.roster.eligible(Among::All)?;
-        // If this fails, the set is left with no list, which is always safe.
-        let mut list = std::mem::take(&mut self.searcher.shortlist);
-        list.move_anchor()?;
-        if self.check(&list.anchor).is_ok() {
+        list.move_anchor(score.theta, score.optimism())?;
+        if check(self.extent, &list.anchor).is_ok() {
             list.ranking.start((covers / SHARE).min(eligible.count()), Ties::Lowest)?;
-            self.sweep(0, &list.anchor, None, &eligible, &mut list.ranking, watch)?;
+            let anchored = Score { theta: &list.anchor, ..score };
+            self.sweep(0, anchored, &eligible, &mut list.ranking, watch)?;
             list.fill(covers)?;
         }
-        self.searcher.shortlist = list;
         Ok(())
     }
 }

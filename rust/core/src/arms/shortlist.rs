@@ -6,11 +6,15 @@
 //! ⟨x, θ⟩ ≤ α ⟨x, θₐ⟩ + ⟨centre, δ⟩ + ‖y‖ ‖scale · δ‖,
 //!
 //! so a search can walk down that order, and stop where the bound falls under its best score.
+//!
+//! With a bonus of β widths, the list is ordered by ⟨x, θₐ⟩ + βₐ widths. An observation never
+//! widens an arm, so the same bound holds for any α ≥ β / βₐ.
+//!
 //! When to renew the anchor is a heuristic, and affects only speed.
 
 use super::extent::{Extent, rounding};
 use super::frame::Frame;
-use super::screen::Screen;
+use super::screen::{MARGIN, Screen};
 use crate::Result;
 use crate::aligned::Aligned;
 use crate::ranking::Ranking;
@@ -25,13 +29,15 @@ const RENEWAL: usize = 16;
 const PULL: f64 = 1.0 / 16.0;
 
 #[derive(Debug, Default)]
-pub(super) struct Shortlist {
+pub(crate) struct Shortlist {
     /// Best first, with their scores under the anchor.
     pub rows: Vec<u32>,
     pub scores: Vec<f64>,
     /// The list says nothing about the arms from this row on.
     pub covers: usize,
     pub anchor: Aligned<f64>,
+    /// βₐ, divided by whatever the widths may have grown since.
+    optimism: f64,
     /// Where a renewal collects the list.
     pub ranking: Ranking,
     /// A moving average of the directions asked for, each of length 1 in the frame.
@@ -57,14 +63,26 @@ impl Drift {
 }
 
 impl Shortlist {
-    pub fn drift(&self, theta: &Aligned<f64>, screen: &Screen, extent: &Extent) -> Drift {
+    /// Allows for widths that have grown by up to this factor.
+    pub fn widen(&mut self, growth: f64) {
+        self.optimism /= growth;
+    }
+
+    pub(super) fn drift(
+        &self,
+        theta: &Aligned<f64>,
+        optimism: f64,
+        screen: &Screen,
+        extent: &Extent,
+    ) -> Drift {
         let Frame { centre, scale, .. } = &screen.frame;
         let (mut along, mut squares) = (0.0, 0.0);
         for ((theta, anchor), scale) in theta.iter().zip(self.anchor.iter()).zip(scale) {
             along += (theta * scale) * (anchor * scale);
             squares += (anchor * scale).powi(2);
         }
-        let stretch = (along / squares).max(0.0);
+        let least = if optimism > 0.0 { optimism / self.optimism * (1.0 + MARGIN) } else { 0.0 };
+        let stretch = (along / squares).max(least);
         let (mut shift, mut distance) = (0.0, 1e-300);
         for (j, (theta, anchor)) in theta.iter().zip(self.anchor.iter()).enumerate() {
             let delta = theta - stretch * anchor;
@@ -80,7 +98,7 @@ impl Shortlist {
 
     /// Records a search of `n_arms` that the list settled by `visits`, or did not settle.
     /// Returns whether a new list is now worth making.
-    pub fn record(
+    pub(super) fn record(
         &mut self,
         theta: &[f64],
         frame: &Frame,
@@ -104,15 +122,17 @@ impl Shortlist {
         Ok(due && length(&self.trend) > 0.95)
     }
 
-    /// Empties the list and moves the anchor to the trend.
-    pub fn move_anchor(&mut self) -> Result<()> {
+    /// Empties the list and moves the anchor: to the trend, or with a bonus to θ itself, which then
+    /// is a mean and not a draw.
+    pub fn move_anchor(&mut self, theta: &[f64], optimism: f64) -> Result<()> {
         let failed = !self.rows.is_empty() && self.hits < RENEWAL;
         self.failures = if failed { (self.failures + 1).min(4) } else { 0 };
         (self.spent, self.hits) = (0, 0);
         self.rows.clear();
         self.scores.clear();
         self.anchor.clear_to(self.trend.len())?;
-        self.anchor.copy_from_slice(&self.trend);
+        self.anchor.copy_from_slice(if optimism > 0.0 { theta } else { &self.trend });
+        self.optimism = optimism;
         Ok(())
     }
 

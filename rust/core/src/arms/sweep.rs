@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::bounds::Bounds;
+use super::probe::Probe;
 use super::scan;
-use super::screen::{Probe, Screen};
+use super::screen::Screen;
 use crate::aligned::{Aligned, Group};
 use crate::kernels::{BLOCK, LANES};
 use crate::posterior::Belief;
@@ -13,8 +15,6 @@ use crate::{Result, Rows, Watch, threads};
 
 /// Rows scored at a time. Their scores stay in the first-level cache.
 const BATCH: usize = 256;
-/// The most rows screened against one floor.
-const SIFT: usize = 2048;
 /// The fewest bytes worth waking a thread for.
 const BYTES_PER_THREAD: usize = 4 << 20;
 /// Multiply-adds between chances to stop.
@@ -43,6 +43,7 @@ pub(crate) struct Sweep<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct Scratch {
     scores: Aligned<f64>,
+    bounds: Bounds,
     passed: Vec<u32>,
     columns: Aligned<f64>,
     /// The widths that were computed, if ceilings are kept.
@@ -118,22 +119,27 @@ impl Sweep<'_> {
     /// Screens `run`, but scans the stretches in which the screen passes too much to pay.
     fn visit(&self, run: Range<usize>, ranking: &mut Ranking, scratch: &mut Scratch) -> Result<()> {
         let Some((screen, probe)) = self.screen else { return self.scan(run, ranking, scratch) };
-        let ceilings = self.bonus.map(|bonus| bonus.ceilings);
+        let ceilings = self.bonus.map_or(&[][..], |bonus| bonus.ceilings);
         let mut passed = std::mem::take(&mut scratch.passed);
-        passed.try_reserve(SIFT + LANES)?;
-        // Steps start short, because the floor rises fastest at first.
-        let (mut start, mut step, mut detour) = (run.start, BLOCK, 1);
+        passed.try_reserve(Bounds::MOST)?;
+        // The largest bound gives a high floor at once. Failing that, steps start short.
+        let by_leader = ranking.k() == 1 && self.eligible.is_everything();
+        let cold = |ranking: &Ranking| ranking.floor() == f64::NEG_INFINITY;
+        let mut step = if cold(ranking) && !by_leader { BLOCK } else { Bounds::MOST };
+        let (mut start, mut detour) = (run.start, 1);
         while start < run.end {
             let (mut end, waiting) = ((start + step).min(run.end), passed.len());
-            screen.sift(probe, start..end, ranking.floor(), ceilings, &mut passed);
-            if !self.eligible.is_everything() {
-                passed.retain(|&row| self.eligible.contains(row));
+            screen.bound(probe, start..end, ceilings, &mut scratch.bounds);
+            if cold(ranking) && by_leader {
+                self.listed(&[scratch.bounds.leader()], ranking, scratch)?;
             }
-            if passed.len() - waiting > step / 4 {
+            let limit = waiting + (end - start) / 4;
+            scratch.bounds.sift(probe.level(ranking.floor()), limit, self.eligible, &mut passed);
+            if passed.len() > limit {
                 passed.truncate(waiting);
                 end = (start + step * detour).min(run.end);
                 self.scan(start..end, ranking, scratch)?;
-                detour = if step < SIFT { 1 } else { (4 * detour).min(64) };
+                detour = if step < Bounds::MOST { 1 } else { (4 * detour).min(64) };
             } else if passed.len() >= LANES {
                 passed.chunks(BATCH).try_for_each(|rows| self.listed(rows, ranking, scratch))?;
                 passed.clear();
@@ -141,7 +147,7 @@ impl Sweep<'_> {
             } else if passed.len() > waiting {
                 scan::prefetch(self.rows, &passed[waiting..]);
             }
-            (start, step) = (end, (2 * step).min(SIFT));
+            (start, step) = (end, (2 * step).min(Bounds::MOST));
         }
         self.listed(&passed, ranking, scratch)?;
         passed.clear();

@@ -1,10 +1,11 @@
 //! The fast paths against a brute-force scan. `make test` repeats these under each kernel.
 
 use super::ArmSet;
-use super::screen::Probe;
+use super::bounds::Bounds;
+use super::probe::Probe;
 use crate::aligned::Aligned;
 use crate::policies::{Linear, Memory, Player, Rule};
-use crate::{Among, Model, Posterior, Random, Rows, Values, Watch};
+use crate::{Among, Model, Posterior, Radius, Random, Rows, Values, Watch};
 
 /// Makes feature `j` of arm `i`.
 type Family = fn(&mut Random, usize, usize) -> f64;
@@ -66,6 +67,18 @@ fn assert_exact(arms: &mut ArmSet, theta: &[f64], k: usize, mask: Option<&[bool]
     assert_eq!(found, expected[..k], "{label}: {} x {}", scores.len(), theta.len());
 }
 
+/// The rows that the screen cannot show to score under `floor`.
+fn passing(arms: &ArmSet, probe: &Probe, floor: f64) -> Vec<u32> {
+    let (len, everything) = (arms.rows().len(), arms.roster().eligible(Among::All).unwrap());
+    let (mut bounds, mut passed) = (Bounds::default(), Vec::new());
+    for start in (0..len).step_by(Bounds::MOST) {
+        let run = start..len.min(start + Bounds::MOST);
+        arms.screen.as_ref().unwrap().bound(probe, run, &[], &mut bounds);
+        bounds.sift(probe.level(floor), len, &everything, &mut passed);
+    }
+    passed
+}
+
 #[test]
 fn every_tail_length_and_family_gives_the_rows_of_a_scan() {
     let random = &mut Random::from_number(0);
@@ -97,8 +110,7 @@ fn the_screen_never_drops_an_arm_that_reaches_the_floor() {
                 continue;
             }
             for (row, &floor) in scores(&arms, &theta[..dim]).iter().enumerate() {
-                let mut passed = Vec::new();
-                screen.sift(&probe, 0..300, floor, None, &mut passed);
+                let passed = passing(&arms, &probe, floor);
                 assert!(passed.contains(&(row as u32)), "{label}: row {row} of {dim} features");
             }
         }
@@ -111,10 +123,10 @@ fn the_screen_passes_under_one_percent_of_normal_arms() {
     let arms = build(&generate(FAMILIES[0].1, random, len, dim), dim, true);
     let (screen, mut theta) = (arms.screen.as_ref().unwrap(), Aligned::zeros(dim).unwrap());
     theta.fill_with(|| random.normal());
-    let (mut probe, mut passed) = (Probe::default(), Vec::new());
+    let mut probe = Probe::default();
     assert!(probe.aim(&screen.frame, theta.groups(), 0.0, 0.0));
     let best = scores(&arms, &theta).into_iter().fold(f64::MIN, f64::max);
-    screen.sift(&probe, 0..len, best, None, &mut passed);
+    let passed = passing(&arms, &probe, best);
     assert!((1..len / 100).contains(&passed.len()), "{} passed", passed.len());
 }
 
@@ -174,31 +186,62 @@ fn a_search_shared_between_threads_gives_the_rows_of_a_scan() {
     }
 }
 
+/// Plays LinUCB against its scores in full, and returns how many searches the shortlist settled.
+fn assert_largest_bounds(
+    family: Family,
+    label: &str,
+    rule: Rule,
+    forgetting: f64,
+    (len, dim, rounds): (usize, usize, usize),
+) -> usize {
+    let (random, watch) = (&mut Random::from_number(6), &mut Watch::never());
+    let mut arms = build(&generate(family, random, len, dim), dim, true);
+    let truth: Vec<f64> = (0..dim).map(|_| random.normal()).collect();
+    let model = Model { noise_sd: 0.5, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting };
+    let (posterior, memory) = (&mut Posterior::new(model).unwrap(), &mut Memory::default());
+    let mut policy = Linear { rule, memory, posterior, arms: &mut arms };
+    let (mut player, mut hits) = (Player::new(Random::from_number(7)), 0);
+    for round in 0..rounds {
+        let (mut expected, before) = (policy.scores(watch).unwrap(), policy.memory.shortlist.hits);
+        let top = player.top_k(&mut policy, 1 + round % 3, Among::All, watch).unwrap();
+        hits += policy.memory.shortlist.hits.saturating_sub(before);
+        let found: Vec<f64> = top.iter().map(|&row| expected[row as usize]).collect();
+        expected.select_nth_unstable_by(3, |a, b| b.total_cmp(a));
+        expected[..3].sort_by(|a, b| b.total_cmp(a));
+        assert_eq!(found, expected[..found.len()], "{label}, round {round}");
+        let reward = scores(policy.arms, &truth)[top[0] as usize] + 0.5 * random.normal();
+        Player::update(&mut policy, top[0], reward, watch).unwrap();
+        if round % 25 == 24 {
+            policy.arms.retire(&top).unwrap();
+            let new = generate(family, random, 5, dim);
+            policy.arms.add(matrix(&new, dim), "features", watch).unwrap();
+        }
+    }
+    hits
+}
+
 #[test]
 fn old_widths_never_hide_the_largest_upper_bound() {
-    let (random, watch) = (&mut Random::from_number(6), &mut Watch::never());
-    for (label, family) in &FAMILIES[..9] {
+    for &(label, family) in &FAMILIES[..9] {
         for (dim, forgetting) in [(3, 1.0), (11, 1.0), (4, 0.9)] {
-            let mut arms = build(&generate(*family, random, 600, dim), dim, true);
-            let model =
-                Model { noise_sd: 0.5, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting };
-            let (posterior, memory) = (&mut Posterior::new(model).unwrap(), &mut Memory::default());
-            let mut policy =
-                Linear { rule: Rule::Optimistic(2.0), memory, posterior, arms: &mut arms };
-            let mut player = Player::new(Random::from_number(7));
-            for round in 0..120 {
-                let mut expected = policy.scores(watch).unwrap();
-                let top = player.top_k(&mut policy, 1 + round % 3, Among::All, watch).unwrap();
-                let found: Vec<f64> = top.iter().map(|&row| expected[row as usize]).collect();
-                expected.sort_by(|a, b| b.total_cmp(a));
-                assert_eq!(found, expected[..found.len()], "{label}, round {round}");
-                Player::update(&mut policy, top[0], random.normal(), watch).unwrap();
-                if round % 25 == 24 {
-                    policy.arms.retire(&top).unwrap();
-                    let new = generate(*family, random, 5, dim);
-                    policy.arms.add(matrix(&new, dim), "features", watch).unwrap();
-                }
-            }
+            assert_largest_bounds(
+                family,
+                label,
+                Rule::Optimistic(2.0),
+                forgetting,
+                (600, dim, 120),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_shortlist_of_upper_bounds_stays_exact_as_the_radius_and_the_widths_grow() {
+    let proven = Rule::Proven(Radius { delta: 0.05, theta_bound: None });
+    for &(label, family) in &FAMILIES[..9] {
+        for (rule, forgetting) in [(Rule::Optimistic(2.0), 1.0), (proven, 1.0), (proven, 0.97)] {
+            let hits = assert_largest_bounds(family, label, rule, forgetting, (4100, 4, 250));
+            assert!(label != "normal" || hits > 10, "the shortlist settled only {hits} searches");
         }
     }
 }

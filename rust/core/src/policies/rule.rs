@@ -2,7 +2,7 @@
 
 use super::Chance;
 use crate::aligned::Aligned;
-use crate::arms::{ArmSet, Bonus};
+use crate::arms::{ArmSet, Bonus, Shortlist};
 use crate::kernels::BLOCK;
 use crate::posterior::{Belief, Posterior, Radius};
 use crate::ranking::Ranking;
@@ -32,6 +32,7 @@ pub struct Memory {
     /// The posterior's count when the ceilings were last used.
     count: u64,
     leader: Option<u32>,
+    pub(crate) shortlist: Shortlist,
 }
 
 impl Rule {
@@ -90,8 +91,8 @@ impl Rule {
         }
         memory.age(count, belief.model.forgetting, arms.rows().len())?;
         let bonus = Bonus { optimism, belief, ceilings: &memory.ceilings };
-        let ranked =
-            arms.rank_with_bonus(&memory.vector, bonus, memory.leader, eligible, ranking, watch);
+        let leads = (memory.leader, &mut memory.shortlist);
+        let ranked = arms.rank_with_bonus((&memory.vector, bonus), leads, eligible, ranking, watch);
         // Even after an error: the arms may next be ranked under another posterior.
         for (row, width) in arms.drain_widths() {
             memory.ceilings[row as usize] = above(width);
@@ -109,6 +110,7 @@ impl Memory {
             // One step of forgetting leaves V ⪰ γ V, so a width grows by at most 1 / √γ.
             let growth = forgetting.powf(-0.5 * (count - self.count) as f64) as f32;
             self.ceilings.iter_mut().for_each(|ceiling| *ceiling = above(*ceiling * growth));
+            self.shortlist.widen(above(growth).into());
         }
         self.count = count;
         let padded = n_arms.next_multiple_of(BLOCK);

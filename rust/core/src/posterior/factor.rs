@@ -76,11 +76,17 @@ impl Factor {
 
     /// Adds the observation ⟨x, θ⟩ = y. This overwrites `x`.
     pub fn add(&mut self, x: &mut [Group], y: f64, weight: f64) {
-        dispatch!(|simd| self.rotate(simd, x, y, weight));
+        // A smaller weight has no reciprocal, and could change nothing.
+        if weight.is_normal() {
+            dispatch!(|simd| self.rotate(simd, x, y, weight));
+        }
     }
 
     #[inline(always)]
     fn rotate<S: Simd>(&mut self, simd: S, x: &mut [Group], mut y: f64, mut weight: f64) {
+        // Summing 1 / weight leaves no division between one row and the next (Gill, Golub, Murray
+        // and Saunders 1974).
+        let mut variance = weight.recip();
         let rows = self.upper.groups_mut().chunks_exact_mut(x.len());
         let pivots = self.diagonal[..self.dim].iter_mut().zip(self.target.iter_mut());
         for (i, (row, (pivot, target))) in rows.zip(pivots).enumerate() {
@@ -89,9 +95,11 @@ impl Factor {
             if lead == 0.0 {
                 continue;
             }
-            let grown = *pivot + weight * lead * lead;
-            let (keep, take) = (*pivot / grown, weight * lead / grown);
-            (*pivot, weight) = (grown, weight * keep);
+            let (gain, before) = (lead / *pivot, variance);
+            *pivot += weight * lead * lead;
+            variance += gain * lead;
+            weight = variance.recip();
+            let (keep, take) = (before * weight, gain * weight);
             let pairs = row[group..].iter_mut().zip(&mut x[group..]);
             let (by_lead, by_take) = (simd.splat(lead), simd.splat(take));
             // The two forms are equal. Adding a correction rounds less, which tells over millions of
