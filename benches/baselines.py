@@ -1,4 +1,4 @@
-"""The same rounds in NumPy, tuned: LAPACK and BLAS called directly, in place, with a float32 scan."""
+"""The same rounds in tuned NumPy: LAPACK and BLAS called directly, in place, and a float32 scan."""
 
 import numpy as np
 from scipy.linalg.blas import daxpy, dger, dsyr

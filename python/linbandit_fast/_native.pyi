@@ -1,7 +1,8 @@
 from typing import Any, Self, TypeAlias, final
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from typing_extensions import disjoint_base
 
 MAX_ARMS: int
 MAX_DIM: int
@@ -85,6 +86,13 @@ class Policy:
     def verdict(self) -> tuple[int, bool]: ...
     def scores(self) -> _Floats: ...
     def averages(self) -> tuple[_Ints, _Floats]: ...
+
+@disjoint_base
+class Rounds:
+    _core: Policy
+    def __new__(cls, *args: Any, **options: Any) -> Self: ...
+    def select(self, among: ArrayLike | None = None) -> int: ...
+    def update(self, arm: int, reward: float) -> None: ...
 
 # Rows, their weights, the rank, the value and the bound.
 _Solved: TypeAlias = tuple[NDArray[np.uintp], NDArray[np.float64], int, float, float]

@@ -22,9 +22,10 @@ class Candidates:
     active: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, arms: Arms) -> Candidates:
+    def of(cls, arms: Arms, *, finite: bool = True) -> Candidates:
+        """Without `finite`, the check for NaN and infinity is left to a native solver."""
         if not isinstance(arms, ArmSet):
-            features = _checks.features(arms).copy()
+            features = _checks.features(arms, finite=finite).copy()
             return cls(features, np.ones(len(features), dtype=bool))
         # Another thread may add arms between two reads of the set itself.
         own = snapshot(arms)

@@ -29,7 +29,7 @@ def g_optimal_design(arms: Arms, *, tolerance: float = 1e-3) -> Design:
     >>> design.weights.round(2), round(design.value, 2)
     (array([0.5, 0. , 0.5]), 2.0)
     """
-    return solve(Candidates.of(arms), None, tolerance)
+    return solve(Candidates.of(arms, finite=False), None, tolerance)
 
 
 def xy_optimal_design(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,7 +37,7 @@ class PerRound(Saveable):
         return {**vars(self), "_core": self._core.random_state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({name: part for name, part in state.items() if name != "_core"})
         self._start(state["_core"])
 
     def _dump(self) -> dict[str, Any]:
@@ -65,11 +65,10 @@ class FixedArms(PerRound):
 
     def update(self, arm: int, reward: float) -> None:
         """Reports the reward of one pull, of any arm and at any time."""
-        # The core checks the values, so the usual types need no more work here.
-        if type(arm) is not int or not isinstance(reward, float):
-            arm = _checks.row(arm, "arm", self._count_arms())
-            reward = _checks.number(reward, "reward")
-        self._core.update(arm, reward)
+        self._core.update(*self._check_pull(arm, reward))
+
+    def _check_pull(self, arm: int, reward: float) -> tuple[int, float]:
+        return _checks.row(arm, "arm", self._count_arms()), _checks.number(reward, "reward")
 
     def select_many(self, n: int) -> Ints:
         """`n` independent choices, as from `n` calls of `select`."""
@@ -90,13 +89,14 @@ class FixedArms(PerRound):
         return self._core.play(means, variates, bernoulli)
 
 
-class Restrictable(FixedArms):
+class Restrictable(_native.Rounds, FixedArms):
     """A policy that can choose among some of the arms, and say how likely its choices are."""
 
-    def select(self, among: ArrayLike | None = None) -> int:
-        """The row of the arm to pull. `among` restricts it to a list of rows, or by a mask."""
-        if among is None:
-            return self._core.select()
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        # Under the two oldest protocols, `object` would try to pickle the native base by itself.
+        return super().__reduce_ex__(max(int(protocol), 2))
+
+    def _select_among(self, among: ArrayLike) -> int:
         return self._core.select(_checks.among(among, self._count_arms()))
 
     def top_k(self, k: int, among: ArrayLike | None = None) -> Ints:

@@ -30,7 +30,7 @@ pub fn raise(error: Error) -> PyErr {
 }
 
 /// Runs a call of about `work` multiply-adds. A long one releases the GIL and answers signals.
-#[inline]
+#[inline(always)]
 pub fn run<T: Send>(
     py: Python<'_>,
     work: usize,
@@ -39,6 +39,14 @@ pub fn run<T: Send>(
     if work < LONG {
         return call(&mut Watch::never()).map_err(raise);
     }
+    run_detached(py, call)
+}
+
+#[inline(never)]
+fn run_detached<T: Send>(
+    py: Python<'_>,
+    call: impl FnOnce(&mut Watch) -> Result<T, Error> + Send,
+) -> PyResult<T> {
     let mut raised = None;
     let result = py.detach(|| {
         call(&mut Watch::new(&mut || {
@@ -54,11 +62,16 @@ pub fn run<T: Send>(
 /// Takes a lock, releasing the GIL while it waits.
 ///
 /// To rule out deadlocks, a call locks in this order: policy, posteriors, arms.
-#[inline]
+#[inline(always)]
 pub fn lock<'a, T>(py: Python<'_>, mutex: &'a Mutex<T>) -> PyResult<MutexGuard<'a, T>> {
     if let Ok(guard) = mutex.try_lock() {
         return Ok(guard);
     }
+    wait_for(py, mutex)
+}
+
+#[cold]
+fn wait_for<'a, T>(py: Python<'_>, mutex: &'a Mutex<T>) -> PyResult<MutexGuard<'a, T>> {
     if IN_HANDLER.get() {
         // The holder may be the very call that the handler interrupted.
         return Err(PyRuntimeError::new_err(

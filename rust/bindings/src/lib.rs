@@ -7,6 +7,7 @@ mod design;
 mod parts;
 mod policy;
 mod posterior;
+mod rounds;
 
 use linbandit_core::{Kernel, threads};
 use pyo3::prelude::*;
@@ -34,5 +35,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<policy::Policy>()?;
     module.add_class::<policy::Rule>()?;
     module.add_class::<posterior::Posterior>()?;
+    module.add_class::<rounds::Rounds>()?;
     design::register(module)
 }

@@ -135,7 +135,7 @@ impl Policy {
     }
 
     #[pyo3(signature = (subset = None, context = None))]
-    fn select(
+    pub fn select(
         &self,
         py: Python<'_>,
         subset: Option<Subset>,
@@ -148,7 +148,7 @@ impl Policy {
     }
 
     #[pyo3(signature = (arm, reward, context = None))]
-    fn update(&self, arm: &Bound<PyAny>, reward: f64, context: Option<Matrix>) -> PyResult<()> {
+    pub fn update(&self, arm: &Bound<PyAny>, reward: f64, context: Option<Matrix>) -> PyResult<()> {
         let row = arm.extract().map_err(|_| PyIndexError::new_err("arm is out of range"))?;
         self.call(arm.py(), &context, Effort { choices: 0, updates: 1 }, |_, policy, watch| {
             Player::update(policy, row, reward, watch)

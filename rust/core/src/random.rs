@@ -1,7 +1,7 @@
 //! The random number generator. It is a named one, so that a saved state keeps its meaning.
 
 use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
+use rand_distr::{Distribution, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 /// xoshiro256++.
@@ -47,6 +47,16 @@ impl Random {
 
     #[inline]
     pub fn normal(&mut self) -> f64 {
-        self.0.sample(StandardNormal)
+        let mut one = [0.0];
+        self.fill_normal(&mut one);
+        one[0]
+    }
+
+    #[inline(never)]
+    pub fn fill_normal(&mut self, out: &mut [f64]) {
+        // A local copy of the state stays in registers.
+        let mut local = self.0.clone();
+        out.fill_with(|| StandardNormal.sample(&mut local));
+        self.0 = local;
     }
 }

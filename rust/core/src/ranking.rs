@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use crate::kernels::{LANES, dispatch};
+use crate::kernels::{LANES, Simd, dispatch};
 use crate::{Result, ensure};
 
 /// How rows of equal score are ordered.
@@ -133,31 +133,33 @@ impl Ranking {
 
     /// Offers the rows from `first` on that are `eligible`, testing several at a time.
     pub(crate) fn offer_run(&mut self, first: u32, scores: &[f64], eligible: impl Fn(u32) -> bool) {
-        dispatch!(|_simd| {
-            for (index, group) in scores.chunks(LANES).enumerate() {
-                let first = first + (index * LANES) as u32;
-                if group.try_into().is_ok_and(|group| !self.admits_any(first, group)) {
-                    continue;
-                }
-                for (row, &score) in (first..).zip(group) {
-                    if score >= self.floor() && eligible(row) {
-                        self.offer(row, score);
-                    }
-                }
+        let (groups, rest) = scores.as_chunks::<LANES>();
+        dispatch!(|simd| for (index, group) in groups.iter().enumerate() {
+            let first = first + (index * LANES) as u32;
+            // Where many rows tie, the second test rules out most of them together.
+            if simd.any_reaches(group, self.floor())
+                && (self.entries.is_empty() || self.admits_any(first, group))
+            {
+                self.offer_each(first, group, &eligible);
             }
         });
+        self.offer_each(first + (groups.len() * LANES) as u32, rest, &eligible);
+    }
+
+    #[inline(always)]
+    fn offer_each(&mut self, first: u32, scores: &[f64], eligible: &impl Fn(u32) -> bool) {
+        for (row, &score) in (first..).zip(scores) {
+            if score >= self.floor() && eligible(row) {
+                self.offer(row, score);
+            }
+        }
     }
 
     #[inline(always)]
     fn admits_any(&self, first: u32, scores: &[f64; LANES]) -> bool {
-        let (mut reached, mut admitted) = (false, false);
-        for &score in scores {
-            reached |= score >= self.floor();
-        }
-        if reached {
-            for (row, &score) in (first..).zip(scores) {
-                admitted |= self.bar.admits(score, self.ties.place(row));
-            }
+        let mut admitted = false;
+        for (row, &score) in (first..).zip(scores) {
+            admitted |= self.bar.admits(score, self.ties.place(row));
         }
         admitted
     }

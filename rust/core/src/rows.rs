@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::{Result, ensure};
+use crate::kernels::dispatch;
+use crate::{Error, Result, ensure};
 
 /// The most features that an arm may have.
 pub const MAX_DIM: usize = 4096;
@@ -76,6 +77,22 @@ impl<'a> Rows<'a> {
             Values::F64(values) => Values::F64(&values[numbers]),
         };
         Self { values, len: range.len(), dim: self.dim }
+    }
+
+    /// Refuses the first value that is not finite. The error counts rows from `first`.
+    pub(crate) fn require_finite(&self, name: &str, first: usize) -> Result<()> {
+        with_values!(self, |values| {
+            let mut numbers = values.iter().map(|&x| Into::<f64>::into(x));
+            // Without an early exit, this loop runs on whole vectors.
+            if !dispatch!(|_simd| numbers.clone().fold(true, |all, x| all & x.is_finite())) {
+                let index = numbers.position(|x| !x.is_finite()).unwrap_or_default();
+                let (row, value) = (first + index / self.dim, values[index]);
+                return Err(Error::Value(format!(
+                    "{name} must be finite, but row {row} holds {value}"
+                )));
+            }
+        });
+        Ok(())
     }
 
     /// Copies one row into the start of `out`.

@@ -3,7 +3,7 @@
 use crate::aligned::Aligned;
 use crate::kernels::dispatch;
 use crate::rows::with_values;
-use crate::{Error, Result, Rows};
+use crate::{Result, Rows};
 
 /// The least and greatest value of each feature.
 #[derive(Debug, Clone)]
@@ -19,19 +19,13 @@ impl Extent {
 
     /// Grows to hold `rows`, which must be finite. Errors call them `name` and count from `first`.
     pub fn include(&mut self, rows: Rows, name: &str, first: usize) -> Result<()> {
-        let bad = with_values!(rows, |values| dispatch!(|_simd| self.stretch(values)));
-        match bad {
-            None => Ok(()),
-            Some((row, value)) => Err(Error::Value(format!(
-                "{name} must be finite, but row {} holds {value}",
-                first + row
-            ))),
-        }
+        rows.require_finite(name, first)?;
+        with_values!(rows, |values| dispatch!(|_simd| self.stretch(values)));
+        Ok(())
     }
 
-    /// Returns the first value that is not finite, with its row.
     #[inline(always)]
-    fn stretch<T: Copy + Into<f64>>(&mut self, values: &[T]) -> Option<(usize, f64)> {
+    fn stretch<T: Copy + Into<f64>>(&mut self, values: &[T]) {
         let dim = self.low.len();
         for row in values.chunks_exact(dim) {
             for ((low, high), &x) in self.low.iter_mut().zip(&mut self.high).zip(row) {
@@ -40,11 +34,6 @@ impl Extent {
                 *high = if x > *high { x } else { *high };
             }
         }
-        let numbers = || values.iter().map(|&x| x.into());
-        if numbers().fold(true, |all, x: f64| all & x.is_finite()) {
-            return None;
-        }
-        numbers().enumerate().find(|(_, x)| !x.is_finite()).map(|(index, x)| (index / dim, x))
     }
 
     /// Whether all the arms are the same.

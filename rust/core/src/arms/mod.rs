@@ -4,6 +4,7 @@
 //! so whichever of them a search uses, its answer is that of a full scan.
 
 mod bounds;
+mod columns;
 mod extent;
 mod features;
 mod frame;
@@ -18,6 +19,7 @@ mod tests;
 
 use std::sync::Arc;
 
+use columns::Columns;
 use extent::Extent;
 pub use features::Features;
 pub(crate) use scan::score_run;
@@ -32,7 +34,7 @@ use crate::roster::{Among, Roster};
 use crate::{MAX_ARMS, Result, Rows, Watch, ensure};
 
 /// With fewer arms than this, a scan is over before a screen could be set up.
-const SCREEN_FROM: usize = 256;
+const SCREEN_FROM: usize = sweep::BATCH;
 /// Numbers copied and checked at a time, while they are in the cache.
 const PIECE: usize = 1 << 15;
 
@@ -42,6 +44,8 @@ pub struct ArmSet {
     features: Arc<Features>,
     extent: Extent,
     screen: Option<Arc<Screen>>,
+    /// Only a set that has no screen may have these.
+    columns: Option<Arc<Columns>>,
     roster: Roster,
     searcher: Searcher,
 }
@@ -69,6 +73,7 @@ impl ArmSet {
             features: Arc::new(Features::copy_of(rows.slice(0..0), rows.len())?),
             extent: Extent::empty(rows.dim()),
             screen: None,
+            columns: None,
             roster: Roster::new(0),
             searcher: Searcher::default(),
         })
@@ -80,6 +85,7 @@ impl ArmSet {
             features: self.features.clone(),
             extent: self.extent.clone(),
             screen: self.screen.clone(),
+            columns: self.columns.clone(),
             roster: self.roster.clone(),
             searcher: Searcher::default(),
         }
@@ -108,7 +114,7 @@ impl ArmSet {
         ensure!(rows.dim() == dim, "{name} must have {dim} features, not {}", rows.dim());
         ensure!(rows.len() <= MAX_ARMS - len, "an ArmSet holds at most {MAX_ARMS} arms");
         let added = self.append(rows, name, watch).and_then(|extent| {
-            self.extend_screen(&extent, watch)?;
+            self.index(&extent, watch)?;
             self.extent = extent;
             self.roster.grow(rows.len());
             Ok(())
@@ -131,7 +137,8 @@ impl ArmSet {
         Ok(extent)
     }
 
-    fn extend_screen(&mut self, extent: &Extent, watch: &mut Watch) -> Result<()> {
+    /// Brings the screen, or a small set's columns, up to date with the features.
+    fn index(&mut self, extent: &Extent, watch: &mut Watch) -> Result<()> {
         let rows = self.features.rows();
         match &mut self.screen {
             Some(screen) if !screen.is_outgrown(rows.len()) => {
@@ -139,9 +146,9 @@ impl ArmSet {
             }
             _ if rows.len() >= SCREEN_FROM => {
                 self.screen = Some(Arc::new(Screen::build(rows, extent, watch)?));
-                self.searcher = Searcher::default();
+                (self.columns, self.searcher) = (None, Searcher::default());
             }
-            _ => {}
+            _ => self.columns = Columns::of(rows)?.map(Arc::new),
         }
         Ok(())
     }

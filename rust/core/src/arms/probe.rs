@@ -40,8 +40,7 @@ impl Probe {
                 largest = simd.max(largest, simd.max(w, simd.sub(zero, w)));
                 offset = simd.add(offset, simd.mul(simd.load(theta), simd.load(centre)));
             }
-            let largest =
-                simd.array(largest).into_iter().fold(0.0, |a, b| if a > b { a } else { b });
+            let largest = simd.largest(largest);
             (self.unit, self.offset) = (largest / 127.0, simd.sum(offset) + rounding);
             let per_unit = simd.splat(127.0 / largest);
             let (mut shift, mut squares) = (zero, zero);

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::Rows;
 use crate::aligned::Group;
-use crate::kernels::{Element, LANES, Simd, dispatch};
+use crate::kernels::{Element, LANES, Simd, dispatch, with_short_length};
 use crate::rows::with_values;
 
 /// How far ahead of a scan its memory is requested, in bytes.
@@ -16,13 +16,7 @@ const AHEAD: usize = 4096;
 /// Scores a run of rows, and returns the largest score.
 pub(crate) fn score_run(rows: Rows, theta: &[Group], run: Range<usize>, out: &mut [Group]) -> f64 {
     with_values!(rows, |values| dispatch!(|simd| {
-        // Short rows gain from a loop whose length the compiler knows.
-        match theta.len() {
-            1 => scan(simd, values, rows.dim(), &theta[..1], run, out),
-            2 => scan(simd, values, rows.dim(), &theta[..2], run, out),
-            4 => scan(simd, values, rows.dim(), &theta[..4], run, out),
-            _ => scan(simd, values, rows.dim(), theta, run, out),
-        }
+        with_short_length!(theta, scan(simd, values, rows.dim(), theta, run, out), 1 2 3 4)
     }))
 }
 
@@ -35,7 +29,7 @@ pub(crate) fn score_listed(rows: Rows, theta: &[Group], listed: &[u32], out: &mu
             let mut products = [simd.splat(0.0); LANES];
             for (products, &row) in products.iter_mut().zip(eight) {
                 if let Some(&later) = upcoming.next() {
-                    prefetch_row(simd, values, later as usize * dim, dim);
+                    simd.prefetch_all(values, later as usize * dim, dim);
                 }
                 *products = multiply(simd, &values[row as usize * dim..], theta);
             }
@@ -48,17 +42,8 @@ pub(crate) fn score_listed(rows: Rows, theta: &[Group], listed: &[u32], out: &mu
 pub(crate) fn prefetch(rows: Rows, listed: &[u32]) {
     let dim = rows.dim();
     with_values!(rows, |values| dispatch!(|simd| {
-        listed.iter().for_each(|&row| prefetch_row(simd, values, row as usize * dim, dim));
+        listed.iter().for_each(|&row| simd.prefetch_all(values, row as usize * dim, dim));
     }));
-}
-
-#[inline(always)]
-fn prefetch_row<S: Simd, T>(simd: S, values: &[T], start: usize, len: usize) {
-    let mut offset = 0;
-    while offset < len {
-        simd.prefetch(values, start + offset);
-        offset += 64 / size_of::<T>();
-    }
 }
 
 #[inline(always)]
@@ -72,26 +57,28 @@ fn scan<S: Simd, T: Element>(
 ) -> f64 {
     let (mut best, padded) = (simd.splat(f64::NEG_INFINITY), theta.len() * LANES);
     for (first, out) in run.clone().step_by(LANES).zip(out) {
-        let mut products = [simd.splat(0.0); LANES];
-        match values[first * dim..].get(..(LANES - 1) * dim + padded) {
+        let scores = match values[first * dim..].get(..(LANES - 1) * dim + padded) {
             // This is the other arm, with its checks out of the loop.
             Some(eight) if first + LANES <= run.end => {
-                prefetch_row(simd, eight, AHEAD / size_of::<T>(), LANES * padded);
+                simd.prefetch_all(eight, AHEAD / size_of::<T>(), LANES * padded);
+                let mut products = [simd.splat(0.0); LANES];
                 for (lane, products) in products.iter_mut().enumerate() {
                     *products = multiply(simd, &eight[lane * dim..][..padded], theta);
                 }
+                simd.sums(products)
             }
             _ => {
+                let mut products = [simd.splat(0.0); LANES];
                 for (lane, products) in products.iter_mut().enumerate() {
                     let row = (first + lane).min(run.end - 1);
                     *products = multiply(simd, &values[row * dim..], theta);
                 }
+                simd.sums(products)
             }
-        }
-        let scores = simd.sums(products);
+        };
         (*out, best) = (simd.array(scores), simd.max(best, scores));
     }
-    simd.array(best).into_iter().fold(f64::NEG_INFINITY, |a, b| if a > b { a } else { b })
+    simd.largest(best)
 }
 
 /// The lane sums for the row at the start of `values`.

@@ -14,7 +14,7 @@ use super::extent::Extent;
 use super::frame::Frame;
 use super::probe::Probe;
 use crate::aligned::{Aligned, Group};
-use crate::kernels::{BLOCK, Codes, LANES, Simd, dispatch};
+use crate::kernels::{BLOCK, Codes, LANES, Simd, dispatch, with_short_length};
 use crate::{Result, Rows, Watch};
 
 /// Adding this to a small number leaves its nearest integer in the low bits.
@@ -95,7 +95,7 @@ impl Screen {
             *y = simd.array(value);
         }
         let larger = |a: f64, b: f64| if a > b { a } else { b };
-        let largest = simd.array(largest).into_iter().fold(RANGE.recip(), larger);
+        let largest = larger(simd.largest(largest), RANGE.recip());
         self.radius = larger(self.radius, (simd.sum(length) + 1e-300).sqrt() * (1.0 + MARGIN));
         let (block, arm) = (row / BLOCK, row % BLOCK);
         if largest > RANGE {
@@ -128,14 +128,11 @@ impl Screen {
     pub fn bound(&self, probe: &Probe, run: Range<usize>, widths: &[f32], out: &mut Bounds) {
         let (first, widths) = (run.start / BLOCK, widths.as_chunks().0);
         out.fill(run, |out| {
-            dispatch!(|simd| match probe.weights.len() {
-                // Common lengths gain from a loop whose length the compiler knows.
-                1 => self.bound_blocks(simd, probe, &probe.weights[..1], first, widths, out),
-                2 => self.bound_blocks(simd, probe, &probe.weights[..2], first, widths, out),
-                4 => self.bound_blocks(simd, probe, &probe.weights[..4], first, widths, out),
-                8 => self.bound_blocks(simd, probe, &probe.weights[..8], first, widths, out),
-                _ => self.bound_blocks(simd, probe, &probe.weights, first, widths, out),
-            })
+            let weights = &probe.weights[..];
+            dispatch!(|simd| with_short_length!(
+                weights,
+                self.bound_blocks(simd, probe, weights, first, widths, out)
+            ))
         });
     }
 

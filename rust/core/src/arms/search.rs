@@ -5,7 +5,7 @@ use super::extent::{Extent, rounding};
 use super::probe::Probe;
 use super::screen::Screen;
 use super::shortlist::{Drift, SHARE, Shortlist};
-use super::sweep::{Bonus, Crew, Sweep};
+use super::sweep::{Bonus, Crew, Sweep, offer_scores};
 use crate::aligned::Aligned;
 use crate::kernels::BLOCK;
 use crate::ranking::{Ranking, Ties};
@@ -53,6 +53,13 @@ impl ArmSet {
             check(&self.extent, theta)?;
             return eligible.rank_as_equals(ranking, watch);
         }
+        if let (Some(columns), Eligible::Many(_)) = (&self.columns, eligible) {
+            check(&self.extent, theta)?;
+            let (len, scores) = (self.features.rows().len(), self.searcher.crew.main.scores()?);
+            let best = columns.score(theta.groups(), scores.groups_mut());
+            offer_scores(0, &scores[..len], best, eligible, ranking);
+            return watch.spend(len * theta.len());
+        }
         let (mut search, list) = self.search();
         search.rank(Score { theta, bonus: None }, list, eligible, ranking, watch)
     }
@@ -85,7 +92,7 @@ impl ArmSet {
 
     #[inline]
     fn search(&mut self) -> (Search<'_>, &mut Shortlist) {
-        let Self { features, extent, screen, roster, searcher } = self;
+        let Self { features, extent, screen, roster, searcher, .. } = self;
         let (rows, screen) = (features.rows(), screen.as_deref());
         let Searcher { probe, crew, shortlist } = searcher;
         (Search { rows, extent, screen, roster, probe, crew }, shortlist)

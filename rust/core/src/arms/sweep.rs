@@ -14,7 +14,7 @@ use crate::roster::Eligible;
 use crate::{Result, Rows, Watch, threads};
 
 /// Rows scored at a time. Their scores stay in the first-level cache.
-const BATCH: usize = 256;
+pub(super) const BATCH: usize = 256;
 /// The fewest bytes worth waking a thread for.
 const BYTES_PER_THREAD: usize = 4 << 20;
 /// Multiply-adds between chances to stop.
@@ -157,19 +157,14 @@ impl Sweep<'_> {
 
     /// Scores every row of `run`.
     fn scan(&self, run: Range<usize>, ranking: &mut Ranking, scratch: &mut Scratch) -> Result<()> {
-        scratch.prepare()?;
         for start in run.clone().step_by(BATCH) {
             let batch = start..(start + BATCH).min(run.end);
-            let out = scratch.scores.groups_mut();
+            let out = scratch.scores()?.groups_mut();
             let best = scan::score_run(self.rows, self.theta, batch.clone(), out);
             if let Some(bonus) = &self.bonus {
                 self.add_bonus(bonus, batch.map(|row| row as u32), ranking, scratch)?;
-            } else if best >= ranking.floor() {
-                if ranking.k() == 1 && self.eligible.is_everything() {
-                    ranking.raise(best);
-                }
-                let scores = &scratch.scores[..batch.len()];
-                ranking.offer_run(start as u32, scores, |row| self.eligible.contains(row));
+            } else {
+                offer_scores(start, &scratch.scores[..batch.len()], best, self.eligible, ranking);
             }
         }
         Ok(())
@@ -177,8 +172,7 @@ impl Sweep<'_> {
 
     /// Scores up to [`BATCH`] listed rows.
     pub fn listed(&self, rows: &[u32], ranking: &mut Ranking, scratch: &mut Scratch) -> Result<()> {
-        scratch.prepare()?;
-        scan::score_listed(self.rows, self.theta, rows, scratch.scores.groups_mut());
+        scan::score_listed(self.rows, self.theta, rows, scratch.scores()?.groups_mut());
         if let Some(bonus) = &self.bonus {
             return self.add_bonus(bonus, rows.iter().copied(), ranking, scratch);
         }
@@ -224,11 +218,29 @@ impl Sweep<'_> {
 }
 
 impl Scratch {
+    /// Room for [`BATCH`] scores.
     #[inline]
-    fn prepare(&mut self) -> Result<()> {
+    pub fn scores(&mut self) -> Result<&mut Aligned<f64>> {
         if self.scores.is_empty() {
             self.scores = Aligned::zeros(BATCH)?;
         }
-        Ok(())
+        Ok(&mut self.scores)
+    }
+}
+
+/// Offers the rows from `first` on, whose largest score is `best`.
+#[inline]
+pub(super) fn offer_scores(
+    first: usize,
+    scores: &[f64],
+    best: f64,
+    eligible: &Eligible,
+    ranking: &mut Ranking,
+) {
+    if best >= ranking.floor() {
+        if ranking.k() == 1 && eligible.is_everything() {
+            ranking.raise(best);
+        }
+        ranking.offer_run(first as u32, scores, |row| eligible.contains(row));
     }
 }

@@ -96,6 +96,23 @@ fn every_tail_length_and_family_gives_the_rows_of_a_scan() {
 }
 
 #[test]
+fn a_small_sets_columns_give_the_very_scores_of_a_scan() {
+    let random = &mut Random::from_number(8);
+    for (label, family) in FAMILIES {
+        for dim in 1..=40 {
+            let len = 1 + random.below(90);
+            let arms = build(&generate(family, random, len, dim), dim, dim % 2 == 0);
+            let (mut theta, mut found) = (Aligned::zeros(dim).unwrap(), [[0.0; 8]; 12]);
+            theta[..dim].fill_with(|| random.normal());
+            let best = arms.columns.as_ref().unwrap().score(theta.groups(), &mut found);
+            let expected = scores(&arms, &theta[..dim]);
+            assert_eq!(found.as_flattened()[..len], expected, "{label}: {len} x {dim}");
+            assert_eq!(best, expected.into_iter().fold(f64::MIN, f64::max), "{label}");
+        }
+    }
+}
+
+#[test]
 fn the_screen_never_drops_an_arm_that_reaches_the_floor() {
     let random = &mut Random::from_number(1);
     for (label, family) in FAMILIES {

@@ -5,6 +5,7 @@
 
 use super::Design;
 use super::allocation::{Allocation, normalise};
+use super::ceilings::Ceilings;
 use super::interior_point;
 use super::linalg::{Dense, largest, quadratic_form, subtract_outer, whitener};
 use super::multiplicative::Shares;
@@ -28,29 +29,40 @@ pub fn g_optimal(rows: Rows, tolerance: f64, watch: &mut Watch) -> Result<Design
         return Ok(Design::trivial(vec![0], 0));
     }
     let rank = arms.rank() as f64;
-    let pool_size = (2 * arms.rank().pow(2) + 64).max(arms.len() / 64);
-    let mut newcomers: Vec<usize> = evenly_spaced(arms.len(), pool_size).collect();
-    let mut target = if pool_size < arms.len() { 0.1 } else { 0.0 };
-    let mut design = Allocation::uniform(pivots);
+    let pool_size = (arms.rank().pow(2) + 256).max(arms.len() / 64);
+    let sample = equal_weights(&pivots, evenly_spaced(arms.len(), 2 * pool_size));
+    let mut variances = Ceilings::new(&arms, &sample, watch)?;
+    // The arms that stick out furthest from a sample are the likeliest to be in the support.
+    let far = rank + (largest(&variances.values) - rank).min(rank) / 4.0;
+    let mut newcomers = promising(&variances.values, far, pool_size);
+    let lengths: Vec<f64> = newcomers.iter().map(|&row| variances.values[row]).collect();
+    let furthest = promising(&lengths, 0.0, 5 * arms.rank()).into_iter().map(|i| newcomers[i]);
+    let mut design = equal_weights(&pivots, furthest);
+    let mut target = if pool_size < arms.len() { 0.02 } else { 0.0 };
     let mut progress = Progress::default();
     loop {
         design.admit(newcomers, 0.0);
         let pool = arms.gather(&design.rows, watch)?;
         let on_pool = solve_pool(&pool, &design.weights, f64::max(target, 0.9 * tolerance), watch)?;
-        let whitener = whitener(&pool.gather(&on_pool.rows), &on_pool.weights, watch)?;
         design =
             Allocation::positive(on_pool.rows.iter().map(|&i| design.rows[i]), &on_pool.weights);
 
-        let variances = arms.squared_norms(&whitener, watch)?;
-        let value = largest(&variances).max(rank);
+        variances.move_to(&arms, &design, watch)?;
+        let value = largest(&variances.values).max(rank);
         let gap = value / rank - 1.0;
         if gap <= tolerance || progress.has_stalled(gap) {
             return Ok(Design { allocation: design, rank: arms.rank(), value, bound: rank });
         }
         // Arms just inside the ellipsoid come too: the next design may push them out.
-        newcomers = promising(&variances, rank * (0.95 - gap).max(0.5), pool_size);
-        target = (gap / 100.0).min(0.01);
+        newcomers = promising(&variances.values, rank * (0.95 - gap).max(0.5), pool_size);
+        target = if gap > 0.25 { (gap / 100.0).min(0.01) } else { 0.0 };
     }
+}
+
+fn equal_weights(pivots: &[usize], others: impl Iterator<Item = usize>) -> Allocation {
+    let mut union = Allocation::default();
+    union.admit(others.chain(pivots.iter().copied()), 0.0);
+    Allocation::uniform(union.rows)
 }
 
 /// The design on a pool of arms, to within `target`. Its rows are positions in the pool.
@@ -63,8 +75,7 @@ fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> 
     let mut work = 0.0;
     for round in 0.. {
         let whitener = whitener(&pool.gather(&design.rows), &design.weights, watch)?;
-        let whitened = pool.times(&whitener, watch)?;
-        let variances = whitened.squared_norms();
+        let variances = pool.squared_norms_times(&whitener, watch)?;
         let gap = largest(&variances) / rank as f64 - 1.0;
         if gap <= target {
             break;
@@ -75,7 +86,7 @@ fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> 
             break;
         }
         design.admit(promising(&variances, rank as f64, 4 + design.len() / 2), 0.0);
-        let active = whitened.gather(&design.rows);
+        let active = pool.gather(&design.rows).times(&whitener, watch)?;
         if newton {
             design = solve_by_newton(design.rows, active, target, watch)?;
         } else {
@@ -93,7 +104,7 @@ fn balance(pool: &Dense, target: f64, watch: &mut Watch) -> Result<Vec<f64>> {
     let mut weights = Shares::new(&vec![1.0; pool.rows()], 1e-3 * target);
     for _ in 0..40 {
         let variances =
-            pool.times(&whitener(pool, &weights.values, watch)?, watch)?.squared_norms();
+            pool.squared_norms_times(&whitener(pool, &weights.values, watch)?, watch)?;
         if largest(&variances) <= (1.0 + target) * pool.columns() as f64 {
             break;
         }

@@ -1,12 +1,12 @@
 //! The caller's rows, seen in other coordinates without being copied.
 
-use super::linalg::{Dense, for_each_block};
+use super::linalg::{Dense, Panels, for_each_block};
 use crate::kernels::{Element, Simd, dispatch};
 use crate::rows::with_values;
-use crate::{Result, Rows, Watch};
+use crate::{Result, Rows, Values, Watch};
 
-/// Rows that a pass converts and multiplies at a time: few enough to stay in the nearest cache.
-const BLOCK: usize = 48;
+/// Rows that one thread takes at a time: few enough to stay in the nearest cache.
+const BLOCK: usize = 96;
 
 /// Row `x` stands for the point `(x ∘ scales) · basis`.
 pub struct Points<'a> {
@@ -41,8 +41,41 @@ impl Points<'_> {
 
     /// `‖z · map‖²` for the coordinates `z` of every row.
     pub fn squared_norms(&self, map: &Dense, watch: &mut Watch) -> Result<Vec<f64>> {
+        self.squared_norms_of(self.len(), |row| row, map, watch)
+    }
+
+    /// The same for the rows `row(0..count)`.
+    pub fn squared_norms_of(
+        &self,
+        count: usize,
+        row: impl Fn(usize) -> usize + Sync,
+        map: &Dense,
+        watch: &mut Watch,
+    ) -> Result<Vec<f64>> {
         let map = self.basis.times(map, watch)?;
-        self.scan(watch, |block| block.times_small(&map).squared_norms())
+        let dim = self.rows.dim();
+        // Moderate scales can move into the map, so that float64 rows are read where they lie.
+        let moderate =
+            self.scales.iter().all(|&scale| scale == 0.0 || (1e-99..1e99).contains(&scale));
+        let (in_place, panels) = match self.rows.values() {
+            Values::F64(values) if moderate => {
+                (Some(values), Panels::of(&map.with_rows_scaled(|j| self.scales[j])))
+            }
+            _ => (None, Panels::of(&map)),
+        };
+        let mut norms = vec![0.0; count];
+        for_each_block(&mut norms, BLOCK, self.block_work(), watch, |block, out| {
+            let (first, len) = (block * BLOCK, out.len());
+            if let Some(values) = in_place {
+                return panels.squared_norms(
+                    |i| &values[row((first + i).min(count - 1)) * dim..][..dim],
+                    out,
+                );
+            }
+            let scaled = self.scaled((first..first + len).map(&row));
+            panels.squared_norms(|i| scaled.row(i.min(len - 1)), out);
+        })?;
+        Ok(norms)
     }
 
     /// One pass that gives each block of scaled rows to `score`.
@@ -52,12 +85,15 @@ impl Points<'_> {
         score: impl Fn(Dense) -> Vec<f64> + Sync,
     ) -> Result<Vec<f64>> {
         let mut scores = vec![0.0; self.len()];
-        let work = BLOCK * self.scales.len() * (self.rank() + 8);
-        for_each_block(&mut scores, BLOCK, work, watch, |block, out| {
+        for_each_block(&mut scores, BLOCK, self.block_work(), watch, |block, out| {
             let first = block * BLOCK;
             out.copy_from_slice(&score(self.scaled(first..first + out.len())));
         })?;
         Ok(scores)
+    }
+
+    fn block_work(&self) -> usize {
+        BLOCK * self.scales.len() * (self.rank() + 8)
     }
 }
 

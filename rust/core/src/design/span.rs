@@ -7,7 +7,8 @@ use super::axes::Axes;
 use super::linalg::{Dense, largest, whitener};
 use super::points::Points;
 use super::working_set::{evenly_spaced, promising};
-use crate::kernels::{Element, dispatch};
+use crate::aligned::Group;
+use crate::kernels::{Element, LANES, Simd, dispatch};
 use crate::rows::with_values;
 use crate::{Error, Result, Rows, Values, Watch, ensure};
 
@@ -31,7 +32,7 @@ impl<'a> Span<'a> {
     pub fn of(rows: Rows<'a>, watch: &mut Watch) -> Result<Self> {
         ensure!(!rows.is_empty(), "arms must have at least one row");
         let dim = rows.dim();
-        let scales = (column_magnitudes(rows, watch)?.iter())
+        let scales = (column_magnitudes(rows, "arms", watch)?.iter())
             .map(|&size| if size > 0.0 { 1.0 / size.max(f64::MIN_POSITIVE) } else { 0.0 })
             .collect();
         let precision = if matches!(rows.values(), Values::F32(_)) { 5e-7 } else { 1e-12 };
@@ -60,6 +61,10 @@ impl<'a> Span<'a> {
             }
             candidates = promising(&distances, span.noise.powi(2), batch);
         }
+        if span.rank() == dim {
+            // Without a rotation the basis is triangular, which halves the work of a pass.
+            span.arms.basis = Dense::identity(dim);
+        }
         let pivots = span.arms.gather(&span.pivots, watch)?;
         let whitener = whitener(&pivots, &vec![1.0; span.rank()], watch)?;
         span.arms.basis = span.arms.basis.times(&whitener, watch)?;
@@ -80,7 +85,7 @@ impl<'a> Span<'a> {
     /// Directions in the coordinates of the arms, divided by the returned size so that their
     /// squares neither overflow nor vanish. Refuses any that the arms cannot measure.
     pub fn embed<'b>(&self, rows: Rows<'b>, watch: &mut Watch) -> Result<(Points<'b>, f64)> {
-        let magnitudes = column_magnitudes(rows, watch)?;
+        let magnitudes = column_magnitudes(rows, "directions", watch)?;
         let sizes: Vec<f64> =
             magnitudes.iter().zip(&self.arms.scales).map(|(m, s)| m * s).collect();
         let size = largest(&sizes).max(1e-150);
@@ -120,23 +125,37 @@ impl<'a> Span<'a> {
     }
 }
 
-/// The largest magnitude in each column.
-fn column_magnitudes(rows: Rows, watch: &mut Watch) -> Result<Vec<f64>> {
-    let mut magnitudes = vec![0.0; rows.dim()];
+/// The largest magnitude in each column. Refuses rows that are not finite.
+fn column_magnitudes(rows: Rows, name: &str, watch: &mut Watch) -> Result<Vec<f64>> {
+    // Eight rows side by side are a whole number of vectors.
+    let (dim, mut magnitudes) = (rows.dim(), vec![[0.0; LANES]; rows.dim()]);
     for first in (0..rows.len()).step_by(4096) {
         let block = rows.slice(first..rows.len().min(first + 4096));
-        watch.spend(block.len() * block.dim())?;
-        with_values!(block, |values| dispatch!(|_simd| widen_to(&mut magnitudes, values)));
-    }
-    Ok(magnitudes)
-}
-
-#[inline(always)]
-fn widen_to(magnitudes: &mut [f64], values: &[impl Element]) {
-    for row in values.chunks_exact(magnitudes.len()) {
-        for (size, &x) in magnitudes.iter_mut().zip(row) {
-            let x = x.into().abs();
-            *size = if x > *size { x } else { *size };
+        watch.spend(block.len() * dim)?;
+        if !with_values!(block, |values| widen_to(&mut magnitudes, values)) {
+            block.require_finite(name, first)?;
         }
     }
+    let column = |j: usize| magnitudes.as_flattened()[j..].iter().step_by(dim).copied();
+    Ok((0..dim).map(|j| column(j).fold(0.0, f64::max)).collect())
+}
+
+/// Raises `magnitudes` to those of each stretch of `values`. Returns whether their sum is finite.
+fn widen_to<T: Element>(magnitudes: &mut [Group], values: &[T]) -> bool {
+    let (groups, rest) = values.as_chunks();
+    let last = groups.len() % magnitudes.len();
+    magnitudes[last].iter_mut().zip(rest).for_each(|(size, &x)| *size = size.max(x.into().abs()));
+    let total = dispatch!(|simd| {
+        let (zero, mut total) = (simd.splat(0.0), simd.splat(0.0));
+        for stretch in groups.chunks(magnitudes.len()) {
+            for (size, x) in magnitudes.iter_mut().zip(stretch) {
+                simd.prefetch(x, 512);
+                let x = T::load(simd, x);
+                *size = simd.array(simd.max(simd.load(size), simd.max(x, simd.sub(zero, x))));
+                total = simd.add(total, x);
+            }
+        }
+        simd.sum(total)
+    });
+    rest.iter().fold(total, |total, &x| total + x.into()).is_finite()
 }

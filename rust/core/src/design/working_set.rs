@@ -2,7 +2,7 @@
 
 use super::allocation::{Allocation, normalise};
 use super::axes::heaviest_basis;
-use super::linalg::{Dense, descending, largest, whitener};
+use super::linalg::{Dense, descending, largest, positions_above, whitener};
 use crate::{Result, Watch};
 
 /// Up to `count` positions spread over `0..len`, one from each of as many equal stretches.
@@ -22,7 +22,7 @@ pub fn scramble(number: usize) -> usize {
 /// Up to `count` positions whose score is above `level`. Most are the highest. The rest are spread
 /// over the others, since the highest may all be near copies of one row.
 pub fn promising(scores: &[f64], level: f64, count: usize) -> Vec<usize> {
-    let mut above: Vec<usize> = (0..scores.len()).filter(|&i| scores[i] > level).collect();
+    let mut above: Vec<usize> = positions_above(scores, level);
     if above.len() > count {
         let highest = count - count / 4;
         above.select_nth_unstable_by(highest, |&a, &b| scores[b].total_cmp(&scores[a]));
@@ -58,7 +58,7 @@ pub fn thin(
     while enough - fewest.min(enough) > enough / 64 {
         let middle = fewest.midpoint(enough);
         let whitener = whitener(arms, &keeping(middle), watch)?;
-        if largest(&directions.times(&whitener, watch)?.squared_norms()) <= limit {
+        if largest(&directions.squared_norms_times(&whitener, watch)?) <= limit {
             enough = middle;
         } else {
             fewest = middle + 1;

@@ -108,6 +108,15 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn any_reaches(self, values: &[f64; LANES], floor: f64) -> bool {
+        unsafe {
+            let ([low, high], floor) = (self.load(values), _mm256_set1_pd(floor));
+            let low = _mm256_cmp_pd::<_CMP_GE_OQ>(low, floor);
+            _mm256_movemask_pd(_mm256_or_pd(low, _mm256_cmp_pd::<_CMP_GE_OQ>(high, floor))) != 0
+        }
+    }
+
+    #[inline(always)]
     fn code_dots(self, codes: &[Codes], weights: &[[i8; LANES]]) -> [i32; BLOCK] {
         unsafe {
             let (nibble, ones) = (_mm256_set1_epi8(15), _mm256_set1_epi16(1));

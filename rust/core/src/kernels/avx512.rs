@@ -116,6 +116,11 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 
     #[inline(always)]
+    fn any_reaches(self, values: &[f64; LANES], floor: f64) -> bool {
+        self.0.any_reaches(values, floor)
+    }
+
+    #[inline(always)]
     fn code_dots(self, codes: &[Codes], weights: &[[i8; LANES]]) -> [i32; BLOCK] {
         if !VNNI {
             return self.0.code_dots(codes, weights);

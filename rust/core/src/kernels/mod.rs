@@ -57,9 +57,32 @@ pub trait Simd: Copy + Send + Sync {
     /// Each arm's dot product of codes (0 to 15) and `weights`, exactly.
     fn code_dots(self, codes: &[Codes], weights: &[[i8; LANES]]) -> [i32; BLOCK];
 
+    /// Whether any of `values` is at least `floor`.
+    #[inline(always)]
+    fn any_reaches(self, values: &[f64; LANES], floor: f64) -> bool {
+        values.iter().fold(false, |any, &value| any | (value >= floor))
+    }
+
     /// Asks for the cache line at `values[index]`, which need not exist.
     #[inline(always)]
     fn prefetch<T>(self, _values: &[T], _index: usize) {}
+
+    /// Asks for `len` values from `start` on.
+    #[inline(always)]
+    fn prefetch_all<T>(self, values: &[T], start: usize, len: usize) {
+        let mut offset = 0;
+        while offset < len {
+            self.prefetch(values, start + offset);
+            offset += 64 / size_of::<T>();
+        }
+    }
+
+    /// The largest lane. None may be NaN.
+    #[inline(always)]
+    fn largest(self, a: Self::Vector) -> f64 {
+        let (a, max) = (self.array(a), |a: f64, b: f64| if a > b { a } else { b });
+        max(max(max(a[0], a[4]), max(a[1], a[5])), max(max(a[2], a[6]), max(a[3], a[7])))
+    }
 
     /// The sum of the lanes, as a balanced tree of neighbours.
     #[inline(always)]
@@ -169,3 +192,21 @@ macro_rules! dispatch {
     };
 }
 pub(crate) use dispatch;
+
+/// Evaluates `$body`, compiled apart for each short length of the slice `$groups`. A loop over a
+/// few vectors gains much from a length that the compiler knows.
+macro_rules! with_short_length {
+    ($groups:ident, $body:expr) => {
+        $crate::kernels::with_short_length!($groups, $body, 1 2 3 4 8)
+    };
+    ($groups:ident, $body:expr, $($length:literal)*) => {
+        match $groups.len() {
+            $($length => {
+                let $groups = &$groups[..$length];
+                $body
+            })*
+            _ => $body,
+        }
+    };
+}
+pub(crate) use with_short_length;

@@ -61,6 +61,17 @@ fn reaching_marks_the_values_from_the_floor_up() {
 }
 
 #[test]
+fn any_reaches_sees_every_lane() {
+    for (lane, kernel) in
+        (0..LANES).flat_map(|lane| Kernel::available().into_iter().map(move |k| (lane, k)))
+    {
+        let values = from_fn(|i| f64::from(i == lane));
+        assert!(super::dispatch!(kernel, |simd| simd.any_reaches(&values, 1.0)), "{kernel:?}");
+        assert!(!super::dispatch!(kernel, |simd| simd.any_reaches(&values, 1.5)), "{kernel:?}");
+    }
+}
+
+#[test]
 fn code_dots_are_exact_at_every_length_and_at_the_extremes() {
     let mut random = Random::from_number(2);
     for groups in (1..=20).chain([512]) {

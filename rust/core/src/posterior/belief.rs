@@ -79,7 +79,7 @@ impl Belief<'_> {
 
     /// θ̂ + `spread` · σ U⁻¹ D^(−½) ξ for a standard normal ξ.
     pub(crate) fn draw_into(&self, spread: f64, random: &mut Random, theta: &mut Aligned<f64>) {
-        theta[..self.dim()].fill_with(|| random.normal());
+        random.fill_normal(&mut theta[..self.dim()]);
         let Factor { diagonal, target, .. } = self.factor;
         let sd = spread * self.model.noise_sd;
         dispatch!(|simd| {

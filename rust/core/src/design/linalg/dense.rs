@@ -1,6 +1,7 @@
 //! An owned matrix laid out for the vector kernels.
 
 use super::blocks::for_each_block;
+use super::panels::Panels;
 use super::product::{Strided, add_product};
 use super::vectors::{add_scaled, project_out, squared_norms};
 use crate::kernels::LANES;
@@ -50,10 +51,12 @@ impl Dense {
         self.columns
     }
 
+    #[inline(always)]
     pub fn row(&self, i: usize) -> &[f64] {
         &self.buffer[self.offset + i * self.stride..][..self.columns]
     }
 
+    #[inline(always)]
     pub fn row_mut(&mut self, i: usize) -> &mut [f64] {
         &mut self.buffer[self.offset + i * self.stride..][..self.columns]
     }
@@ -113,6 +116,16 @@ impl Dense {
     /// The squared length of each row.
     pub fn squared_norms(&self) -> Vec<f64> {
         squared_norms(self.data(), self.stride)
+    }
+
+    /// The squared length of each row of `self · right`.
+    pub fn squared_norms_times(&self, right: &Self, watch: &mut Watch) -> Result<Vec<f64>> {
+        let (panels, mut norms) = (Panels::of(right), vec![0.0; self.rows]);
+        let work = BLOCK * self.columns * right.stride;
+        for_each_block(&mut norms, BLOCK, work, watch, |block, out| {
+            panels.squared_norms(|i| self.row((block * BLOCK + i).min(self.rows - 1)), out);
+        })?;
+        Ok(norms)
     }
 
     /// `self · right`, shared among threads if it is large.

@@ -3,17 +3,40 @@
 mod blocks;
 mod dense;
 mod factor;
+mod panels;
 mod product;
 mod vectors;
 
 pub use blocks::for_each_block;
 pub use dense::Dense;
 pub use factor::{Cholesky, whitener};
+pub use panels::Panels;
 pub use vectors::{add_scaled, dot, quadratic_form, subtract_outer};
 
 /// The largest of some non-negative values; zero if there are none.
 pub fn largest(values: &[f64]) -> f64 {
-    (values.iter()).fold(0.0, |best, &value| if value > best { value } else { best })
+    let larger = |best: f64, value: f64| if value > best { value } else { best };
+    // Separate lanes let the comparisons overlap.
+    let (groups, rest) = values.as_chunks::<8>();
+    let lanes = groups
+        .iter()
+        .fold([0.0; 8], |best, group| std::array::from_fn(|i| larger(best[i], group[i])));
+    lanes.iter().chain(rest).copied().fold(0.0, larger)
+}
+
+/// The positions of the values that exceed `level`, in order.
+pub fn positions_above(values: &[f64], level: f64) -> Vec<usize> {
+    let mut positions = Vec::new();
+    for (first, values) in (0..).step_by(256).zip(values.chunks(256)) {
+        // Writing every position and keeping some avoids a branch that cannot be predicted.
+        let (mut found, mut count) = ([0; 256], 0);
+        for (position, &value) in (first..).zip(values) {
+            found[count % 256] = position;
+            count += usize::from(value > level);
+        }
+        positions.extend_from_slice(&found[..count]);
+    }
+    positions
 }
 
 /// The first position of the largest value.

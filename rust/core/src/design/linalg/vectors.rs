@@ -1,7 +1,8 @@
 //! Kernels that take one vector at a time.
 
 use super::dense::Dense;
-use crate::kernels::{LANES, Simd, dispatch};
+use crate::aligned::Group;
+use crate::kernels::{LANES, Simd, dispatch, with_short_length};
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     dispatch!(|simd| dot_with(simd, a, b))
@@ -32,30 +33,42 @@ pub fn project_out(data: &mut [f64], axis: &[f64], norms: &mut [f64]) {
 
 /// Sets `image = M x` and returns `xᵀM x`, for a symmetric `M`. Both vectors are padded.
 pub fn quadratic_form(matrix: &Dense, x: &[f64], image: &mut [f64]) -> f64 {
-    dispatch!(|simd| {
-        let stride = matrix.stride() / LANES;
-        let groups = matrix.data().as_chunks::<LANES>().0.chunks(LANES * stride);
-        // Eight rows at a time, so that their sums are independent and are reduced together.
-        for (out, rows) in image.as_chunks_mut().0.iter_mut().zip(groups) {
-            let mut sums = [simd.splat(0.0); LANES];
-            for (k, x) in x.as_chunks().0.iter().enumerate() {
-                for (i, sum) in sums.iter_mut().enumerate() {
-                    if let Some(entries) = rows.get(i * stride + k) {
-                        *sum = simd.mul_add(simd.load(entries), simd.load(x), *sum);
-                    }
-                }
+    let (x, image) = (x.as_chunks().0, image.as_chunks_mut().0);
+    dispatch!(|simd| with_short_length!(x, quadratic_form_with(simd, matrix, x, image)))
+}
+
+#[inline(always)]
+fn quadratic_form_with<S: Simd>(simd: S, matrix: &Dense, x: &[Group], image: &mut [Group]) -> f64 {
+    let (rows, mut total) = (matrix.data().as_chunks().0, simd.splat(0.0));
+    for (column, (out, own)) in image.iter_mut().zip(x).enumerate() {
+        // Four sums, so that their additions overlap.
+        let mut sums = [simd.splat(0.0); 4];
+        let mut fours = rows.chunks_exact(4 * x.len());
+        for (four, factors) in fours.by_ref().zip(x.as_flattened().as_chunks::<4>().0) {
+            for i in 0..4 {
+                let entries = simd.load(&four[i * x.len() + column]);
+                sums[i] = simd.mul_add(simd.splat(factors[i]), entries, sums[i]);
             }
-            *out = simd.array(simd.sums(sums));
         }
-        dot_with(simd, x, image)
-    })
+        let rest = fours.remainder().chunks_exact(x.len());
+        for (row, &factor) in rest.zip(&x.as_flattened()[matrix.rows() / 4 * 4..]) {
+            sums[0] = simd.mul_add(simd.splat(factor), simd.load(&row[column]), sums[0]);
+        }
+        let sum = simd.add(simd.add(sums[0], sums[1]), simd.add(sums[2], sums[3]));
+        (*out, total) = (simd.array(sum), simd.mul_add(sum, simd.load(own), total));
+    }
+    simd.sum(total)
 }
 
 /// `M -= scale · x xᵀ`, for a padded `x`.
 pub fn subtract_outer(matrix: &mut Dense, scale: f64, x: &[f64]) {
-    dispatch!(|simd| for (row, entry) in matrix.data_mut().chunks_exact_mut(x.len()).zip(x) {
-        add_scaled_with(simd, row, -scale * entry, x);
-    });
+    let (rows, x) = (matrix.data_mut().as_chunks_mut::<LANES>().0, x.as_chunks::<LANES>().0);
+    dispatch!(|simd| with_short_length!(
+        x,
+        for (row, entry) in rows.chunks_exact_mut(x.len()).zip(x.as_flattened()) {
+            add_scaled_with(simd, row.as_flattened_mut(), -scale * entry, x.as_flattened());
+        }
+    ));
 }
 
 #[inline(always)]

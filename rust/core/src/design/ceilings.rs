@@ -1,0 +1,81 @@
+//! Upper bounds on every arm's variance, which carry over from one design to the next.
+//!
+//! If `A ⪯ g A′`, no variance under `A′` exceeds `g` times its value under `A`. So after one pass
+//! over all arms, only those that may be near the largest variance need be computed again.
+
+use super::allocation::Allocation;
+use super::linalg::{Dense, positions_above, whitener};
+use super::points::Points;
+use crate::{Result, Watch};
+
+/// Ceilings above this share of the rank are exact. The rest of the way absorbs their rounding.
+const EXACT_FROM: f64 = 0.97;
+/// Each squaring halves the logarithm of the error in a bound on an eigenvalue.
+const SQUARINGS: i32 = 6;
+
+pub struct Ceilings {
+    pub values: Vec<f64>,
+    /// The whitener of the design that they hold for.
+    whitener: Dense,
+}
+
+impl Ceilings {
+    /// The exact variances under a design of full rank.
+    pub fn new(arms: &Points, design: &Allocation, watch: &mut Watch) -> Result<Self> {
+        let whitener = whitener(&arms.gather(&design.rows, watch)?, &design.weights, watch)?;
+        Ok(Self { values: arms.squared_norms(&whitener, watch)?, whitener })
+    }
+
+    /// Makes the ceilings hold for another design of full rank.
+    pub fn move_to(&mut self, arms: &Points, design: &Allocation, watch: &mut Watch) -> Result<()> {
+        let support = arms.gather(&design.rows, watch)?.times(&self.whitener, watch)?;
+        let step = whitener(&support, &design.weights, watch)?;
+        self.whitener = self.whitener.times(&step, watch)?;
+        let growth = above_eigenvalues(step.gram(&vec![1.0; step.rows()], watch)?, watch)?;
+        self.values.iter_mut().for_each(|value| *value *= growth);
+        let doubtful = positions_above(&self.values, EXACT_FROM * arms.rank() as f64);
+        let exact =
+            arms.squared_norms_of(doubtful.len(), |i| doubtful[i], &self.whitener, watch)?;
+        doubtful.into_iter().zip(exact).for_each(|(row, value)| self.values[row] = value);
+        Ok(())
+    }
+}
+
+/// A bound on the eigenvalues of a positive definite `M`: `tr(Mᵖ)^(1/p)` for a large `p`.
+fn above_eigenvalues(mut power: Dense, watch: &mut Watch) -> Result<f64> {
+    let mut bound = 1.0;
+    for squarings in 0..=SQUARINGS {
+        let trace: f64 = (0..power.rows()).map(|i| power.row(i)[i]).sum();
+        bound *= trace.powf(0.5f64.powi(squarings));
+        // Dividing by the trace keeps the powers in range.
+        let unit = power.with_rows_scaled(|_| trace.recip());
+        power = unit.times(&unit, watch)?;
+    }
+    Ok(bound)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::span::Span;
+    use super::*;
+    use crate::{Random, Rows, Values};
+
+    #[test]
+    fn ceilings_bound_every_variance_and_are_exact_near_the_rank() {
+        let (random, watch) = (&mut Random::from_number(0), &mut Watch::never());
+        for dim in [1, 3, 10] {
+            let values: Vec<f64> = (0..2000 * dim).map(|_| random.normal().powi(3)).collect();
+            let arms = Span::of(Rows::new(Values::F64(&values), dim).unwrap(), watch).unwrap().arms;
+            let design = |step| Allocation::uniform((0..2000).step_by(step).collect());
+            let mut ceilings = Ceilings::new(&arms, &design(1), watch).unwrap();
+            for step in [2, 50, 3, 3, 97] {
+                ceilings.move_to(&arms, &design(step), watch).unwrap();
+                let exact = Ceilings::new(&arms, &design(step), watch).unwrap().values;
+                for (&ceiling, exact) in ceilings.values.iter().zip(exact) {
+                    assert!(ceiling >= exact * (1.0 - 1e-9));
+                    assert!(ceiling < dim as f64 || ceiling <= exact * (1.0 + 1e-9));
+                }
+            }
+        }
+    }
+}
