@@ -148,3 +148,9 @@ def test_real_reactions_are_solved_in_their_span(data, largest_variance):
     design = lb.g_optimal_design(arms)
     assert (arms.shape[1], design.rank) == (45, 41)
     assert largest_variance(arms, design.weights, arms) <= 41 * 1.001
+
+
+def test_near_copies_of_an_arm_do_not_swell_the_support():
+    # By Carathéodory, no optimum needs more than 8 · 9 / 2 arms.
+    assert len(lb.g_optimal_design(np.vander(np.linspace(-1, 1, 50_000), 8)).support) <= 36
+    assert len(lb.g_optimal_design(np.tile(np.eye(5), (200, 1))).support) == 5

@@ -14,23 +14,26 @@ const EXACT_FROM: f64 = 0.97;
 const SQUARINGS: i32 = 6;
 
 pub struct Ceilings {
+    /// Empty before the first design.
     pub values: Vec<f64>,
     /// The whitener of the design that they hold for.
-    whitener: Dense,
+    pub whitener: Dense,
 }
 
 impl Ceilings {
-    /// The exact variances under a design of full rank.
-    pub fn new(arms: &Points, design: &Allocation, watch: &mut Watch) -> Result<Self> {
-        let whitener = whitener(&arms.gather(&design.rows, watch)?, &design.weights, watch)?;
-        Ok(Self { values: arms.squared_norms(&whitener, watch)?, whitener })
+    pub fn unknown(arms: &Points) -> Self {
+        Self { values: Vec::new(), whitener: Dense::identity(arms.rank()) }
     }
 
-    /// Makes the ceilings hold for another design of full rank.
+    /// Makes the ceilings hold for a design of full rank.
     pub fn move_to(&mut self, arms: &Points, design: &Allocation, watch: &mut Watch) -> Result<()> {
         let support = arms.gather(&design.rows, watch)?.times(&self.whitener, watch)?;
         let step = whitener(&support, &design.weights, watch)?;
         self.whitener = self.whitener.times(&step, watch)?;
+        if self.values.is_empty() {
+            self.values = arms.squared_norms(&self.whitener, watch)?;
+            return Ok(());
+        }
         let growth = above_eigenvalues(step.gram(&vec![1.0; step.rows()], watch)?, watch)?;
         self.values.iter_mut().for_each(|value| *value *= growth);
         let doubtful = positions_above(&self.values, EXACT_FROM * arms.rank() as f64);
@@ -67,11 +70,12 @@ mod tests {
             let values: Vec<f64> = (0..2000 * dim).map(|_| random.normal().powi(3)).collect();
             let arms = Span::of(Rows::new(Values::F64(&values), dim).unwrap(), watch).unwrap().arms;
             let design = |step| Allocation::uniform((0..2000).step_by(step).collect());
-            let mut ceilings = Ceilings::new(&arms, &design(1), watch).unwrap();
-            for step in [2, 50, 3, 3, 97] {
+            let mut ceilings = Ceilings::unknown(&arms);
+            for step in [1, 2, 50, 3, 3, 97] {
                 ceilings.move_to(&arms, &design(step), watch).unwrap();
-                let exact = Ceilings::new(&arms, &design(step), watch).unwrap().values;
-                for (&ceiling, exact) in ceilings.values.iter().zip(exact) {
+                let mut exact = Ceilings::unknown(&arms);
+                exact.move_to(&arms, &design(step), watch).unwrap();
+                for (&ceiling, exact) in ceilings.values.iter().zip(exact.values) {
                     assert!(ceiling >= exact * (1.0 - 1e-9));
                     assert!(ceiling < dim as f64 || ceiling <= exact * (1.0 + 1e-9));
                 }

@@ -5,20 +5,22 @@
 
 use super::Design;
 use super::allocation::{Allocation, normalise};
-use super::ceilings::Ceilings;
 use super::interior_point;
 use super::linalg::{Dense, largest, quadratic_form, subtract_outer, whitener};
 use super::multiplicative::Shares;
 use super::progress::Progress;
 use super::span::Span;
+use super::start::Start;
 use super::subproblem::Subproblem;
-use super::working_set::{evenly_spaced, promising, scramble, thin};
+use super::working_set::{promising, scramble, thin, unlike};
 use crate::{Result, Rows, Watch};
 
 /// Sweeps of coordinate ascent between two looks at the whole pool.
 const SWEEPS: usize = 4;
 /// Steps go this much further than the best along their coordinate, which converges faster.
 const OVERSHOOT: f64 = 1.3;
+/// The largest support that is worth a Newton solve only to make it smaller.
+const MOST_GATHERED: usize = 500;
 
 /// Weights under which no arm's variance exceeds the rank by more than the share `tolerance`.
 ///
@@ -30,14 +32,8 @@ pub fn g_optimal(rows: Rows, tolerance: f64, watch: &mut Watch) -> Result<Design
     }
     let rank = arms.rank() as f64;
     let pool_size = (arms.rank().pow(2) + 256).max(arms.len() / 64);
-    let sample = equal_weights(&pivots, evenly_spaced(arms.len(), 2 * pool_size));
-    let mut variances = Ceilings::new(&arms, &sample, watch)?;
-    // The arms that stick out furthest from a sample are the likeliest to be in the support.
-    let far = rank + (largest(&variances.values) - rank).min(rank) / 4.0;
-    let mut newcomers = promising(&variances.values, far, pool_size);
-    let lengths: Vec<f64> = newcomers.iter().map(|&row| variances.values[row]).collect();
-    let furthest = promising(&lengths, 0.0, 5 * arms.rank()).into_iter().map(|i| newcomers[i]);
-    let mut design = equal_weights(&pivots, furthest);
+    let Start { mut design, mut newcomers, mut variances } =
+        Start::of(&arms, pivots, pool_size, watch)?;
     let mut target = if pool_size < arms.len() { 0.02 } else { 0.0 };
     let mut progress = Progress::default();
     loop {
@@ -59,12 +55,6 @@ pub fn g_optimal(rows: Rows, tolerance: f64, watch: &mut Watch) -> Result<Design
     }
 }
 
-fn equal_weights(pivots: &[usize], others: impl Iterator<Item = usize>) -> Allocation {
-    let mut union = Allocation::default();
-    union.admit(others.chain(pivots.iter().copied()), 0.0);
-    Allocation::uniform(union.rows)
-}
-
 /// The design on a pool of arms, to within `target`. Its rows are positions in the pool.
 fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> Result<Allocation> {
     let rank = pool.columns();
@@ -72,16 +62,19 @@ fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> 
     let weights = if crowded { &balance(pool, target, watch)? } else { weights };
     let mut design = Allocation::positive(0..pool.rows(), weights);
     let mut progress = Progress::default();
-    let mut work = 0.0;
+    let (mut work, mut newton) = (0.0, false);
     for round in 0.. {
         let whitener = whitener(&pool.gather(&design.rows), &design.weights, watch)?;
         let variances = pool.squared_norms_times(&whitener, watch)?;
         let gap = largest(&variances) / rank as f64 - 1.0;
         if gap <= target {
-            break;
+            if newton || !is_swollen(&pool.gather(&design.rows), &whitener, watch)? {
+                break;
+            }
+            work = f64::INFINITY;
         }
         // Ascent crawls among near copies of an arm. Turn to Newton's method once it is cheaper.
-        let newton = work > interior_point::cost(design.len(), design.len(), rank);
+        newton = work > interior_point::cost(design.len(), design.len(), rank);
         if (newton || round % 64 == 63) && progress.has_stalled(gap) {
             break;
         }
@@ -96,6 +89,14 @@ fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> 
         }
     }
     Ok(design)
+}
+
+/// Whether a support is mostly near copies. Ascent leaves weight spread over those, where Newton's
+/// method gathers it.
+fn is_swollen(support: &Dense, whitener: &Dense, watch: &mut Watch) -> Result<bool> {
+    let (len, rank) = (support.rows(), support.columns());
+    Ok((2 * rank..=MOST_GATHERED).contains(&len)
+        && 2 * unlike(&support.times(whitener, watch)?, 0.99, watch)?.len() < len)
 }
 
 /// Multiplicative steps from equal weights. At high rank most of a small pool is in the support,

@@ -17,6 +17,7 @@ mod points;
 mod progress;
 mod rounding;
 mod span;
+mod start;
 mod subproblem;
 mod value;
 mod working_set;

@@ -33,6 +33,14 @@ pub fn promising(scores: &[f64], level: f64, count: usize) -> Vec<usize> {
     above
 }
 
+/// The rows whose squared cosine with every earlier one is under `limit`.
+pub fn unlike(points: &Dense, limit: f64, watch: &mut Watch) -> Result<Vec<usize>> {
+    let products = points.times(&points.transposed(), watch)?;
+    let squares = points.squared_norms();
+    let differ = |i: usize, j: usize| products.row(i)[j].powi(2) < limit * squares[i] * squares[j];
+    Ok((0..points.rows()).filter(|&i| (0..i).all(|j| differ(i, j))).collect())
+}
+
 /// Drops the lightest arms of a design while the variance of every one of `directions` stays
 /// within `limit` and the rank is kept. `arms` holds the coordinates of the design's rows.
 pub fn thin(

@@ -1,0 +1,50 @@
+//! Where the search for a G-optimal design begins. This is a heuristic, and affects only speed.
+
+use super::allocation::Allocation;
+use super::ceilings::Ceilings;
+use super::linalg::largest;
+use super::points::Points;
+use super::working_set::{evenly_spaced, promising, unlike};
+use crate::{Result, Watch};
+
+pub struct Start {
+    pub design: Allocation,
+    /// The rest of the first pool.
+    pub newcomers: Vec<usize>,
+    pub variances: Ceilings,
+}
+
+impl Start {
+    /// The arms that stick out furthest from a sample are the likeliest to be in the support.
+    pub fn of(
+        arms: &Points,
+        pivots: Vec<usize>,
+        pool_size: usize,
+        watch: &mut Watch,
+    ) -> Result<Self> {
+        let (rank, mut variances) = (arms.rank() as f64, Ceilings::unknown(arms));
+        if arms.len() <= pool_size {
+            let newcomers = (0..arms.len()).collect();
+            return Ok(Self { design: Allocation::uniform(pivots), newcomers, variances });
+        }
+        let sample = equal_weights(&pivots, evenly_spaced(arms.len(), 2 * pool_size));
+        variances.move_to(arms, &sample, watch)?;
+        let far = rank + (largest(&variances.values) - rank).min(rank) / 4.0;
+        let newcomers = promising(&variances.values, far, pool_size);
+
+        let lengths: Vec<f64> = newcomers.iter().map(|&row| variances.values[row]).collect();
+        let furthest = promising(&lengths, 0.0, 5 * arms.rank()).into_iter().map(|i| newcomers[i]);
+        let rows: Vec<usize> = pivots.iter().copied().chain(furthest).collect();
+        let whitened = arms.gather(&rows, watch)?.times(&variances.whitener, watch)?;
+        // Near copies that start with weight would go on sharing it, and swell the support.
+        let different = unlike(&whitened, 0.5, watch)?.into_iter().map(|i| rows[i]);
+        let design = equal_weights(&pivots, different);
+        Ok(Self { design, newcomers, variances })
+    }
+}
+
+fn equal_weights(pivots: &[usize], others: impl Iterator<Item = usize>) -> Allocation {
+    let mut union = Allocation::default();
+    union.admit(others.chain(pivots.iter().copied()), 0.0);
+    Allocation::uniform(union.rows)
+}
