@@ -35,25 +35,25 @@ class _Additive(ABC):
         object.__setattr__(self, "sd", _checks.positive(self.sd, "sd"))
 
     @abstractmethod
-    def variates(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats: ...
+    def _variates(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats: ...
 
     def sample(self, means: ArrayLike, rng: np.random.Generator) -> Floats:
         """One independent reward for each of `means`."""
-        rewards: Floats = np.add(means, self.variates(np.shape(means), rng))
+        rewards: Floats = np.add(means, self._variates(np.shape(means), rng))
         return rewards
 
 
 class Gaussian(_Additive):
     """Normal noise with standard deviation `sd`."""
 
-    def variates(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats:
+    def _variates(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats:
         return self.sd * rng.standard_normal(size)
 
 
 class Uniform(_Additive):
     """Uniform noise with standard deviation `sd`, which is also its sub-Gaussian scale."""
 
-    def variates(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats:
+    def _variates(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats:
         reach = math.sqrt(3) * self.sd
         return rng.uniform(-reach, reach, size)
 
@@ -64,16 +64,16 @@ class Bernoulli:
 
     sd = 0.5
 
-    def variates(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats:
+    def _variates(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats:
         return rng.random(size)
 
     def sample(self, means: ArrayLike, rng: np.random.Generator) -> Floats:
         """One independent reward for each of `means`."""
-        return np.less(self.variates(np.shape(means), rng), means).astype(np.float64)
+        return np.less(self._variates(np.shape(means), rng), means).astype(np.float64)
 
 
 def is_drawn_ahead(noise: object) -> bool:
-    """Whether `variates` describes the noise. A subclass may have changed `sample`."""
+    """Whether `_variates` describes the noise. A subclass may have changed `sample`."""
     return type(noise) in (Gaussian, Uniform, Bernoulli)
 
 

@@ -1,5 +1,7 @@
 """What the identifiers that work in batches have in common."""
 
+from __future__ import annotations
+
 from linbandit_fast import _checks
 from linbandit_fast._checks import Ints
 from linbandit_fast._identifiers.distinct_arms import DistinctArms

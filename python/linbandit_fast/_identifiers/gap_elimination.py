@@ -1,5 +1,7 @@
 """GapElimination, the default way to find the best arm."""
 
+from __future__ import annotations
+
 import math
 import warnings
 

@@ -1,5 +1,7 @@
 """OD-LinBAI: best-arm identification on a fixed budget."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Turns a regret policy into an identifier."""
 
+from __future__ import annotations
+
 import copy
 from collections import Counter
 from typing import Any

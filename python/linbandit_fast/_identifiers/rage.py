@@ -1,5 +1,7 @@
 """RAGE: randomised adaptive gap elimination."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Identification by a design that never adapts."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """The bookkeeping of policies that work in batches."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar

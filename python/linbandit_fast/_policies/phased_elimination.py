@@ -1,5 +1,7 @@
 """Phased elimination."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

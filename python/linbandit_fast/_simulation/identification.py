@@ -1,5 +1,7 @@
 """`identify`: what it costs identifiers to name the best arm, and how often they are wrong."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any
 

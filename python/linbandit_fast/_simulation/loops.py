@@ -55,7 +55,7 @@ def _native(policy: Any, problem: Problem, rng: np.random.Generator, rounds: int
         return np.full(rounds, policy.recommend(), dtype=np.int64)
     noise: Any = problem.noise
     rows: Ints = policy._play(
-        problem.means, noise.variates(rounds, rng), isinstance(noise, Bernoulli)
+        problem.means, noise._variates(rounds, rng), isinstance(noise, Bernoulli)
     )
     return rows
 

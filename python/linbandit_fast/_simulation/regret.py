@@ -1,5 +1,7 @@
 """`simulate`: the cumulative regret of policies."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any
 

@@ -34,7 +34,7 @@ class Rewards:
             return self._from_stock
         # A memoryview gives Python floats, at a fraction of the cost of indexing an array.
         means = self._means.data
-        variate: Callable[[], float] = iter(self._noise.variates(rounds, self._rng).data).__next__
+        variate: Callable[[], float] = iter(self._noise._variates(rounds, self._rng).data).__next__
         if isinstance(self._noise, Bernoulli):
             return lambda row: 1.0 if variate() < means[row] else 0.0
         return lambda row: means[row] + variate()
