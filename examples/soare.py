@@ -1,0 +1,85 @@
+"""Every identifier on Soare's example: a table of pulls beside the lower bound, and a plot.
+
+python examples/soare.py --runs 200 --plot docs/figures/soare.png
+"""
+
+import argparse
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import linbandit_fast as lb
+
+DIMS = (2, 5, 10)
+BUDGET = 150_000
+METHODS = {
+    "GapElimination": "gap-elimination",
+    "LinGapE": "lingape",
+    "RAGE": "rage",
+    "StaticDesign, XY": "static-design:criterion=xy",
+    "StaticDesign, G": "static-design:criterion=g",
+    "ODLinBAI, fixed budget": f"od-linbai:budget={BUDGET}",
+    "OnlineToBatch of LinUCB, fixed budget": f"online-to-batch:budget={BUDGET}",
+}
+
+
+def table(runs: int, jobs: int | None) -> str:
+    """Return a Markdown table of mean pulls, their ratio to the lower bound, and errors."""
+    cells: dict[str, list[str]] = {name: [] for name in ["Lower bound", *METHODS]}
+    for dim in DIMS:
+        problem = lb.problems.soare(dim)
+        bound = lb.lower_bound(problem.arms, problem.theta)
+        cells["Lower bound"] += [f"{bound:,.0f}", "1", ""]
+        result = lb.identify(problem, METHODS, runs=runs, jobs=jobs)
+        for name in METHODS:
+            pulls = result.samples[name]
+            error = 1.96 * pulls.std(ddof=1) / np.sqrt(runs)
+            cells[name] += [
+                f"{round(pulls.mean(), -3):,.0f}" + (f" ± {round(error, -3):,.0f}" * bool(error)),
+                f"{pulls.mean() / bound:.1f}",
+                f"{np.sum(~result.correct[name])}",
+            ]
+    header = ["Method", *(text for dim in DIMS for text in (f"Pulls, d = {dim}", "Ratio", "Wrong"))]
+    lines = [header, ["---"] + ["---:"] * (len(header) - 1), *([k, *v] for k, v in cells.items())]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def allocation(search: lb.GapElimination | lb.RAGE | lb.StaticDesign, problem: lb.Problem):
+    """Return each arm's share of the pulls in one run."""
+    rng, counts = np.random.default_rng(0), np.zeros(len(problem.means))
+    while not search.done:
+        rows = search.select_many(65_536)
+        search.update_many(rows, rng.normal(problem.means[rows]))
+        counts += np.bincount(rows, minlength=len(counts))
+    return counts / counts.sum()
+
+
+def plot(path: str) -> None:
+    """Draw where each method's pulls go, for d = 5."""
+    problem = lb.problems.soare(5)
+    arms = problem.arms
+    shares = {
+        "Oracle design": lb.oracle_design(arms, problem.theta).weights,
+        "GapElimination": allocation(lb.GapElimination(arms, seed=0), problem),
+        "RAGE": allocation(lb.RAGE(arms, seed=0), problem),
+        "StaticDesign, G": allocation(lb.StaticDesign(arms, seed=0), problem),
+    }
+    names = ["e₁ (best)", "e₂", "e₃", "e₄", "e₅", "near e₁"]
+    figure = Figure(figsize=(9, 2.6), layout="constrained")
+    panels = figure.subplots(1, len(shares), sharex=True, sharey=True)
+    for axes, (title, share) in zip(panels, shares.items(), strict=True):
+        axes.bar_label(axes.barh(names, 100 * share), fmt="%.1f", padding=2)
+        axes.set(title=title, xlabel="Share of pulls (%)", xlim=(0, 125), xticks=[0, 50, 100])
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].invert_yaxis()
+    figure.savefig(path, dpi=100)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200, help="runs of each method, at least 2")
+    parser.add_argument("--jobs", type=int, help="worker processes")
+    parser.add_argument("--plot", default="soare.png", help="where to write the plot")
+    args = parser.parse_args()
+    plot(args.plot)
+    print(table(args.runs, args.jobs))
