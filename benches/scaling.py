@@ -30,9 +30,10 @@ def seconds(call, calls):
 def measure(n_arms):
     arms, process = unit_arms(n_arms, DIM), psutil.Process()
     lb.LinTS(arms[:1000])
-    memory, start = process.memory_info().rss, time.perf_counter()
+    memory, start = process.memory_info().rss, process.cpu_times()
     policy = lb.LinTS(arms, noise_sd=NOISY, seed=0)
-    result = {"build": time.perf_counter() - start, "bytes": process.memory_info().rss - memory}
+    end, result = process.cpu_times(), {"bytes": process.memory_info().rss - memory}
+    result["build"], result["system"] = end.user - start.user, end.system - start.system
     result["round"] = seconds(rounds(policy, arms, NOISY), max(3, 3 * 10**7 // (n_arms + 5000)))
     # The plainest read there is: the largest of the features' bits, on as many threads as ours.
     parts = np.array_split(arms.view(np.int32).ravel(), lb.build_info()["threads"])

@@ -37,7 +37,8 @@ def test_memory_bandwidth_and_threads(note, n_arms):
     one, two = measure(n_arms, threads=1), measure(n_arms, threads=2)
     note(
         f"{size(n_arms, 64)}: memory {one['bytes'] / (n_arms * 256):.2f}× the features' "
-        f"(target 1.35×); built in {one['build']:.2f} s; a round takes {one['round'] * 1e3:.2f} ms"
+        f"(target 1.35×); built in {one['build']:.2f} s, and {one['system']:.2f} s in the system; "
+        f"a round takes {one['round'] * 1e3:.2f} ms"
     )
     for threads, result in [(1, one), (2, two)]:
         note(

@@ -48,6 +48,4 @@ if __name__ == "__main__":
     for name, make_policy in POLICIES.items():
         shares = [share_of_uniform_regret(make_policy, *mushrooms, seed) for seed in range(20)]
         error = np.std(shares, ddof=1) / np.sqrt(len(shares))
-        print(
-            f"{name}: {np.mean(shares):.1%} ± {error:.1%} of uniform play's regret"
-        )
+        print(f"{name}: {np.mean(shares):.1%} ± {error:.1%} of uniform play's regret")
