@@ -4,6 +4,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import disjoint_base
 
+__all__ = [
+    "MAX_ARMS",
+    "MAX_DIM",
+    "ArmSet",
+    "Features",
+    "Policy",
+    "Posterior",
+    "Rounds",
+    "Rule",
+    "build_info",
+    "design_value",
+    "g_optimal",
+    "round_design",
+    "span_coordinates",
+    "xy_optimal",
+]
+
 MAX_ARMS: int
 MAX_DIM: int
 

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from linbandit_fast._tables import numbers
 from linbandit_fast._tables.sheet import Sheet, tidy
-
-from . import numbers
 
 _LABEL_NAME = re.compile(r"(.*[ _])?id|entry|row|index|no\.|#|unnamed: \d+", re.IGNORECASE)
 _FIX_A_GAP = "fill it in, delete the row if it is a footnote or units, or leave the column out"
