@@ -88,7 +88,7 @@ def test_snapshots_share_memory_until_one_side_changes():
         (lambda a: a.argmax([1, np.nan]), ValueError, "theta"),
         (lambda a: a.argmax([1e308, 1e308]), ValueError, "overflow"),
         (lambda a: a.argmax([1]), ValueError, "theta"),
-        (lambda a: a.top_k([1, 1], 3), ValueError, "k must be from 1 to the 2 arms"),
+        (lambda a: a.top_k([1, 1], 3), ValueError, "k must be from 1 to 2, the number of arms"),
         (lambda a: a.top_k([1, 1], 0), ValueError, "k must"),
         (lambda a: a.retire([0, 3]), IndexError, "row 1: rows"),
         (lambda a: a.retire(-1), IndexError, "rows"),

@@ -97,3 +97,14 @@ def test_nothing_goes_stale_when_arms_or_the_posterior_change():
             policy.update(arm, policy.arms.features[arm, 0])
         change()
         assert policy.select() == policy.scores().argmax()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_old_widths_are_not_trusted_where_rounding_swamps_them(seed):
+    rng = np.random.default_rng(seed)
+    arms = rng.normal(size=(300, 2)) @ rng.normal(size=(2, 3)) * 1e7
+    policy = lb.LinUCB(arms, prior_sd=1e6, noise_sd=0.1, exploration=2, seed=0)
+    for _ in range(100):
+        scores, arm = policy.scores(), policy.select()
+        assert scores[arm] == scores.max()
+        policy.update(arm, 0.1 * rng.normal())

@@ -13,7 +13,7 @@ import linbandit_fast as lb
 CHOICES = """
 import json, numpy as np, linbandit_fast as lb
 rng = np.random.default_rng(0)
-arms = lb.ArmSet(np.arange(1, 12) * (1 + 2.0**-52 * rng.integers(4, size=(900_000, 11))))
+arms = lb.ArmSet(np.arange(1, 12) * (1 + 2.0**-52 * rng.integers(4, size=(1_000_000, 11))))
 chosen = arms.top_k(rng.normal(size=(2, 11)), 5).tolist()
 spread = rng.normal(size=(5000, 21))
 for policy in lb.LinTS(arms, seed=0), lb.LinTS(spread, seed=0), lb.LinUCB(spread, seed=0):
@@ -77,6 +77,8 @@ def test_a_missing_extra_names_the_install_command(package, extra, call):
         "lb.Uniform(2**31 - 1).top_k(2**30)",
         "lb.Uniform(2).select_many(10**12)",
         "lb.ArmSet(np.zeros((40_000_000, 2)))",
+        "lb.g_optimal_design(np.ones((30_000_000, 1)))",
+        "lb.xy_optimal_design(np.eye(4096))",
     ],
 )
 def test_running_out_of_memory_is_an_exception_not_an_abort(call):

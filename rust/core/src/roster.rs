@@ -145,7 +145,7 @@ impl Eligible {
         let count = self.count();
         ensure!(
             (1..=count).contains(&k),
-            "k must be from 1 to the {count} arms available, not {k}"
+            "k must be from 1 to {count}, the number of arms available, not {k}"
         );
         Ok(())
     }

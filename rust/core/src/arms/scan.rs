@@ -58,7 +58,7 @@ fn scan<S: Simd, T: Element>(
     let (mut best, padded) = (simd.splat(f64::NEG_INFINITY), theta.len() * LANES);
     for (first, out) in run.clone().step_by(LANES).zip(out) {
         let scores = match values[first * dim..].get(..(LANES - 1) * dim + padded) {
-            // This is the other arm, with its checks out of the loop.
+            // The usual case needs one bounds check for all eight rows.
             Some(eight) if first + LANES <= run.end => {
                 simd.prefetch_all(eight, AHEAD / size_of::<T>(), LANES * padded);
                 let mut products = [simd.splat(0.0); LANES];

@@ -32,6 +32,7 @@ impl<'a> Span<'a> {
     pub fn of(rows: Rows<'a>, watch: &mut Watch) -> Result<Self> {
         ensure!(!rows.is_empty(), "arms must have at least one row");
         let dim = rows.dim();
+        require_room(rows)?;
         let scales = (column_magnitudes(rows, "arms", watch)?.iter())
             .map(|&size| if size > 0.0 { 1.0 / size.max(f64::MIN_POSITIVE) } else { 0.0 })
             .collect();
@@ -123,6 +124,17 @@ impl<'a> Span<'a> {
             erased || excess[row] > f64::MIN_POSITIVE
         }))
     }
+}
+
+/// Asks once for about the most memory that a solver holds, so that a lack of it is an error here
+/// and not an abort later: a few numbers for each arm, and copies of a pool and of square matrices.
+fn require_room(rows: Rows) -> Result<()> {
+    let (len, padded) = (rows.len(), rows.dim() + LANES);
+    let pool = (2 * rows.dim().pow(2) + 512).max(len / 32).min(len);
+    let mut room = Vec::<f64>::new();
+    room.try_reserve_exact(6 * len + 12 * pool * padded + 16 * padded * padded.min(len))?;
+    std::hint::black_box(&mut room);
+    Ok(())
 }
 
 /// The largest magnitude in each column. Refuses rows that are not finite.

@@ -11,6 +11,9 @@ use crate::{Random, Result, Watch};
 
 /// Covers the rounding in a width, and in storing it as a float32.
 const MARGIN: f32 = 1e-5;
+/// A width's relative error is about 1e-16 times the root of V's condition number. Past this ratio
+/// of its pivots, the margin may not cover that, so no old width is trusted.
+const MAX_CONDITION: f64 = 1e18;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Rule {
@@ -31,6 +34,8 @@ pub struct Memory {
     ceilings: Vec<f32>,
     /// The posterior's count when the ceilings were last used.
     count: u64,
+    /// Whether their rounding was then too large for them to serve again.
+    is_shaky: bool,
     leader: Option<u32>,
     pub(crate) shortlist: Shortlist,
 }
@@ -88,6 +93,11 @@ impl Rule {
         let optimism = self.optimism(&belief)?;
         if optimism == 0.0 {
             return arms.rank(&memory.vector, eligible, ranking, watch);
+        }
+        let shaky = belief.pivot_ratio() > MAX_CONDITION;
+        if shaky || memory.is_shaky {
+            memory.ceilings.clear();
+            (memory.shortlist, memory.is_shaky) = (Shortlist::default(), shaky);
         }
         memory.age(count, belief.model.forgetting, arms.rows().len())?;
         let bonus = Bonus { optimism, belief, ceilings: &memory.ceilings };

@@ -122,6 +122,12 @@ impl Belief<'_> {
         }))
     }
 
+    /// The largest pivot over the smallest, which estimates the condition number of V.
+    pub(crate) fn pivot_ratio(&self) -> f64 {
+        let pivots = || self.pivots().iter().copied();
+        pivots().fold(0.0, f64::max) / pivots().fold(f64::INFINITY, f64::min)
+    }
+
     /// The diagonal D of V = Uᵀ D U.
     pub(crate) fn pivots(&self) -> &[f64] {
         &self.factor.diagonal[..self.dim()]

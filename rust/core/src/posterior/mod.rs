@@ -138,10 +138,7 @@ impl Posterior {
     /// The rows of its factor are added as observations, and then the second copy of the prior is
     /// taken out. That is stable, because the sum is at least twice what is removed.
     pub fn merge(&mut self, other: &Self, watch: &mut Watch) -> Result<()> {
-        ensure!(
-            self.model == other.model,
-            "other must have the same dim, noise_sd, prior_sd, prior_mean and forgetting"
-        );
+        self.model.require_same(&other.model)?;
         ensure!(self.model.forgetting == 1.0, "posteriors with forgetting cannot be merged");
         let mut sum = self.factor.try_clone()?;
         for i in 0..self.dim() {

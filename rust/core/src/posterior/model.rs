@@ -28,6 +28,18 @@ impl Model {
         (self.noise_sd / self.prior_sd).powi(2)
     }
 
+    pub(super) fn require_same(&self, other: &Self) -> Result<()> {
+        for (name, own, others) in [
+            ("noise_sd", self.noise_sd, other.noise_sd),
+            ("prior_sd", self.prior_sd, other.prior_sd),
+            ("forgetting", self.forgetting, other.forgetting),
+        ] {
+            ensure!(own == others, "other must have the same {name}: {own:?}, not {others:?}");
+        }
+        ensure!(self.prior_mean == other.prior_mean, "other must have the same dim and prior_mean");
+        Ok(())
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let Self { noise_sd, prior_sd, forgetting, .. } = *self;
         ensure!((1..=MAX_DIM).contains(&self.dim()), "dim must be from 1 to {MAX_DIM}");
