@@ -286,3 +286,33 @@ def test_equal_results_from_different_days_are_two_batches(run, batch):
         for files in ["1.csv", "1.csv 2.csv"]
     )
     assert two < one
+
+
+def test_an_output_is_replaced_only_while_nothing_has_been_typed_into_it(run):
+    for command in COMMANDS * 2:
+        run(f"{command} --output out.csv")
+    fill("out.csv", MEANS, np.random.default_rng(0))
+    Path("notes.csv").write_text("what,when\nbuy KOH,Monday\n")
+    for command, name in itertools.product(COMMANDS, ["out.csv", "notes.csv"]):
+        before = Path(name).read_bytes()
+        assert "would overwrite" in run(f"{command} --output {name}", status=2).last
+        assert Path(name).read_bytes() == before
+    assert "plain CSV" in run(f"{COMMANDS[0]} --output out.xlsx", status=2).last
+
+
+def test_certify_does_not_take_a_column_for_a_label_if_that_merges_rows(run):
+    save(table=pd.DataFrame({"ligand": list("abcdef"), "loading": [5, 5, 5, 10, 10, 10]}))
+    assert "differ only in 'ligand'" in run(COMMANDS[0]).err
+    assert "--columns" in run(COMMANDS[2], status=2).last
+    assert set(parse(run(f"{COMMANDS[2]} --columns ligand,loading").out)["row"]) == set(range(6))
+
+
+def test_certify_refuses_a_corrected_copy_and_takes_files_after_its_options(run):
+    run(f"{COMMANDS[2]} --output 1.csv")
+    batch = fill("1.csv", MEANS, np.random.default_rng(0))
+    assert run(f"{COMMANDS[2]} 1.csv").out == run(f"certify t.csv 1.csv {CERTIFY}").out
+    batch.loc[0, "yield"] += 0.1
+    batch.to_csv("fixed.csv", index=False)
+    assert "repeats" in run(f"certify t.csv 1.csv {CERTIFY} fixed.csv", status=2).last
+    batch.head(2).to_csv("part.csv", index=False)
+    assert "too small" in run(f"{COMMANDS[2]} part.csv").err

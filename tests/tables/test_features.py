@@ -239,3 +239,19 @@ def test_a_level_that_stands_alone_among_common_ones_is_pointed_out():
     assert not any("warning" in note for note in load(GRID, None).notes)
     slip = GRID.assign(ligand=GRID["ligand"].mask(GRID.index == 4, "bb"))
     assert any("'bb' is in row 4 alone" in note for note in load(slip, None).notes)
+
+
+def test_run_numbers_stay_labels_when_rows_are_sorted_or_deleted():
+    shuffled = GRID.assign(n=range(1, 19)).sample(frac=1, random_state=0)
+    thinned = GRID.assign(**{"Exp No": range(1, 19)}).drop(index=4)
+    assert list(tables.features(shuffled)) == list(tables.features(thinned))
+    assert list(tables.features(shuffled)) == list(tables.features(GRID))
+
+
+def test_a_point_among_semicolons_may_mark_thousands(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("water;rise\n500;3\n1.000;4\n2.000;6\n")
+    with pytest.raises(ValueError, match=r"'1\.000' could be 1\.000 or 1000"):
+        load(path, "rise")
+    path.write_text("water;rise\n500;3.5\n1.000;4\n2.000;6\n")
+    assert list(load(path, "rise").factors[0].numbers()) == [500, 1, 2]

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
+from linbandit_fast import __version__
+
 _COMMANDS = ("compare", "identify", "design", "suggest", "certify", "plugins")
 
 _EXAMPLES = """examples:
@@ -37,10 +39,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="Compare linear bandit policies, and plan experiments from a table.",
         epilog=_EXAMPLES,
     )
+    parser.add_argument("--version", action="version", version=f"linbandit-fast {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in _COMMANDS:
         import_module(f"{__name__}.{name}").add_parser(commands)
-    args = parser.parse_args(argv)
+    args, rest = parser.parse_known_args(argv)
+    # argparse takes positional arguments only in one stretch, but results files get added last.
+    if rest and ("results" not in args or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        args.results = [*args.results, *rest]
 
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)

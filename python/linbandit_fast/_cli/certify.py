@@ -60,6 +60,10 @@ def run(args: argparse.Namespace) -> int:
         "noise_sd": _checks.positive(args.noise_sd, "--noise-sd"),
     }
     table = load_candidates(args.file, args.reward, args, may_be_new=True)
+    if table.doubt:
+        raise table.sheet.error(
+            "a guarantee needs the factors to be certain; name them with --columns"
+        )
     reward = table.reward or args.reward
     batches = read_results(args.results, table, reward)
     for batch in batches:
@@ -71,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
 
     rows = np.array([standing.best]) if standing.done else _next_batch(standing, args.batch)
     if len(rows) and (args.output is not None or not args.json):
-        with output(args) as stream:
+        with output(args, table.sheet) as stream:
             write_runs(stream, table.sheet, rows, blank=None if standing.done else reward)
     _report(standing, len(rows), args)
     if args.json:
@@ -114,6 +118,11 @@ def _report(standing: "Standing", runs: int, args: argparse.Namespace) -> None:
     if math.isfinite(bound):
         left = len(standing.search.survivors)
         say(f"Row {standing.best} leads and is {claim}; {left:,} rows may still be best.")
+    elif standing.batches:
+        say(
+            "No bound yet: each file is fitted alone, and these are too small to compare all rows. "
+            "Join the parts of one batch into one file."
+        )
     say(f"Not finished: run the next batch of {runs:,}, fill it in, and add its file to RESULTS.")
     if args.json and args.output is None:
         say("With --json, the batch is written only if you give --output.")

@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         )
     rng = np.random.default_rng(args.seed)
     batch = design_batch(table.features, args.batch, repeats=not args.no_repeats, rng=rng)
-    with output(args) as stream:
+    with output(args, table.sheet) as stream:
         write_runs(stream, table.sheet, batch.rows)
 
     random = batch.random_efficiencies

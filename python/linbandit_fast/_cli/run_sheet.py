@@ -5,13 +5,17 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TextIO
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, TextIO
 
 from linbandit_fast import _checks
 from linbandit_fast._cli.table_options import add_table_options
 
+if TYPE_CHECKING:
+    from linbandit_fast._tables.sheet import Sheet
+
 _MAX_RUNS = 1_000_000  # about what a spreadsheet can open
+_NOT_CSV = (".gz", ".bz2", ".xz", ".xls", ".xlsx", ".ods")
 
 
 def add_run_sheet_options(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +31,8 @@ def check_run_sheet_options(args: argparse.Namespace, *other_inputs: str) -> Non
     _checks.count(args.seed, "--seed", least=0)
     if args.batch is not None:
         _checks.count(args.batch, "--batch", most=_MAX_RUNS)
+    if args.output is not None and args.output.lower().endswith(_NOT_CSV):
+        raise ValueError(f"--output is plain CSV, so end its name in .csv, not as in {args.output}")
     if args.output is not None and os.path.exists(args.output):
         for path in (args.file, *other_inputs):
             if os.path.samefile(args.output, path):
@@ -34,15 +40,32 @@ def check_run_sheet_options(args: argparse.Namespace, *other_inputs: str) -> Non
 
 
 @contextmanager
-def output(args: argparse.Namespace) -> Iterator[TextIO]:
-    """Where the runs go: UTF-8, whatever the locale."""
+def output(args: argparse.Namespace, sheet: "Sheet") -> Iterator[TextIO]:
+    """Where runs from `sheet` go: UTF-8, whatever the locale."""
     if args.output is not None:
+        _refuse_to_lose(args.output, sheet)
         with open(args.output, "w", encoding="utf-8", newline="") as stream:
             yield stream
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     yield sys.stdout
+
+
+def _refuse_to_lose(path: str, sheet: "Sheet") -> None:
+    """Repeating a command must not wipe out results that were typed into its output."""
+    from linbandit_fast._tables.reading import read_sheet
+    from linbandit_fast._tables.writing import holds_only_runs
+
+    if not os.path.isfile(path) or os.path.getsize(path) == 0:
+        return
+    with suppress(ValueError):  # it is not even a table
+        if holds_only_runs(read_sheet(path), sheet):
+            return
+    raise ValueError(
+        f"--output would overwrite {path}, which holds data that {sheet.source} does not; "
+        "choose another file, or delete it"
+    )
 
 
 def say(message: str) -> None:

@@ -37,7 +37,7 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from linbandit_fast._experiments.suggestion import suggest
-    from linbandit_fast._tables.writing import write_runs
+    from linbandit_fast._tables.writing import FORECASTS, write_runs
 
     check_run_sheet_options(args)
     table = load_table(args.file, args.reward, args, missing_rewards=True)
@@ -46,8 +46,10 @@ def run(args: argparse.Namespace) -> int:
         raise table.sheet.error(f"{left} rows are left to run; {fix}", column=table.reward)
     sign = -1 if args.minimize else 1
     batch = suggest(table.features, sign * table.rewards, args.batch, seed=args.seed)
-    added = {"predicted": _cells(sign * batch.predicted), "uncertainty": _cells(batch.uncertainty)}
-    with output(args) as stream:
+    added = dict(
+        zip(FORECASTS, map(_cells, [sign * batch.predicted, batch.uncertainty]), strict=True)
+    )
+    with output(args, table.sheet) as stream:
         write_runs(stream, table.sheet, batch.rows, added=added)
 
     results = len(table.rewards) - left

@@ -10,8 +10,15 @@ from numpy.typing import NDArray
 from linbandit_fast._tables import numbers
 from linbandit_fast._tables.sheet import Sheet, tidy
 
-_LABEL_NAME = re.compile(r"(.*[ _])?id|entry|row|index|no\.|#|unnamed: \d+", re.IGNORECASE)
-_FIX_A_GAP = "fill it in, delete the row if it is a footnote or units, or leave the column out"
+_LABEL_NAME = re.compile(
+    r"(.*[ _])?id|entry|row|index|run|experiment|no\.|#|unnamed: \d+"
+    r"|(run|exp|experiment|sample)[ _.]*(no\.?|number|#)",
+    re.IGNORECASE,
+)
+_FIX_A_GAP = (
+    "fill it in, delete the row if it is a footnote or units, or leave the column out by naming "
+    "the others with --columns"
+)
 _FIX_A_FACTOR = "correct it or, if the column holds names, start each with a letter"
 
 
@@ -69,7 +76,8 @@ class Column:
             return False
         if self.is_named_as_label or "" in texts:
             return self.is_named_as_label
-        return not self.is_numeric or bool((np.diff(self._under(".")[codes]) == 1).all())
+        # Run numbers count up by one, in whatever order the rows have been sorted since.
+        return not self.is_numeric or bool((np.diff(np.sort(self._under("."))) == 1).all())
 
     def refuse_empty_cells(self, advice: str = _FIX_A_GAP) -> None:
         """Raise an error about the first empty cell, if there is one."""
@@ -114,7 +122,7 @@ class Column:
         if not unsure.any():
             return "."
         # 1,234 and 1.234 are decimals only in a table that writes its other decimals that way.
-        mark = "," if self._table_has_decimal_commas() else "."
+        mark = self._tables_mark()
         if any(doubt := [u and mark not in text for u, text in zip(unsure, texts, strict=True)]):
             row, text = self._first(doubt)
             message = (
@@ -124,6 +132,12 @@ class Column:
             raise self.sheet.error(message, row, self.name)
         return mark
 
-    def _table_has_decimal_commas(self) -> bool:
-        cells = self.sheet.cells.select_dtypes(exclude="number").to_numpy().ravel()
-        return any(numbers.needs_decimal_comma(str(cell)) for cell in pd.unique(cells))
+    def _tables_mark(self) -> str:
+        """The decimal mark that the other cells show, or "?" if it is in doubt."""
+        cells = pd.unique(self.sheet.cells.select_dtypes(exclude="number").to_numpy().ravel())
+        if any(numbers.needs(str(cell), ",") for cell in cells):
+            return ","
+        # Spreadsheets put semicolons between cells where the comma is the decimal mark.
+        if self.sheet.delimiter == ";" and not any(numbers.needs(str(cell), ".") for cell in cells):
+            return "?"
+        return "."

@@ -24,7 +24,9 @@ class Factor:
     @classmethod
     def of_levels(cls, name: str, codes: NDArray[np.intp], levels: list[str]) -> "Factor":
         """One feature for each level."""
-        note = f"{name}: text, {len(levels):,} levels ({listed(levels, 3)})"
+        note = (
+            f"{name}: text, {len(levels):,} level{'s' * (len(levels) != 1)} ({listed(levels, 3)})"
+        )
         return cls([f"{name}[{level}]" for level in levels], codes, note)
 
     @classmethod

@@ -32,6 +32,7 @@ def is_number(text: str) -> bool:
     return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
 
 
-def needs_decimal_comma(text: str) -> bool:
-    """Whether `text` is a number only if the comma is its decimal mark, as 0,5 is."""
-    return "," in text and is_number(text) and not _PATTERNS["."].fullmatch(text)
+def needs(text: str, mark: str) -> bool:
+    """Whether `text` is a number only if `mark` is its decimal mark, as 0,5 needs the comma."""
+    other = "." if mark == "," else ","
+    return mark in text and is_number(text) and not _PATTERNS[other].fullmatch(text)

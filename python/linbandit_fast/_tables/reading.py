@@ -37,7 +37,9 @@ def read_sheet(path: str | os.PathLike[str]) -> Sheet:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be the path of a CSV file, not {type(path).__name__}")
     source = os.fspath(path)
-    lines, rows = _split(source, _text(source))
+    text = _text(source)
+    delimiter = _delimiter(text)
+    lines, rows = _split(source, text, delimiter)
     start = header_index(rows[:_SAMPLE])
     header, body, body_lines = rows[start], rows[start + 1 :], lines[start + 1 :]
     notes = [f"{source}: the column names are on line {lines[start]}"] if start else []
@@ -49,7 +51,7 @@ def read_sheet(path: str | os.PathLike[str]) -> Sheet:
         )
     kept = [i for i, name in enumerate(header) if name or any(row[i] for row in body)]
     cells = pd.DataFrame(body, columns=header, dtype=object).iloc[:, kept]
-    sheet = Sheet(source, cells, body_lines, notes)
+    sheet = Sheet(source, cells, body_lines, notes, delimiter)
     _refuse_summary_row(sheet)
     return sheet
 
@@ -84,11 +86,11 @@ def _delimiter(text: str) -> str:
     return max(_DELIMITERS, key=score)
 
 
-def _split(source: str, text: str) -> tuple[list[int], list[list[str]]]:
+def _split(source: str, text: str, delimiter: str) -> tuple[list[int], list[list[str]]]:
     """The rows that hold anything, and their line numbers as a spreadsheet shows them."""
     lines, rows, line = [], [], 0
     try:
-        for line, cells in enumerate(_parse(text, _delimiter(text), strict=True), 1):
+        for line, cells in enumerate(_parse(text, delimiter, strict=True), 1):
             row = [
                 cell.removeprefix("'") if cell[:2] in _MARKED_AS_TEXT else cell for cell in cells
             ]

@@ -49,6 +49,9 @@ def read_results(paths: Sequence[str], table: Table, reward: str) -> list[Result
 
 def _read(path: str, table: Table, reward: str) -> Results:
     sheet = read_sheet(path)
+    for name in [ROW, *(output_name(factor.name) for factor in table.factors)]:
+        if sheet.match(name) is None:
+            raise sheet.error(f"there is no column {name!r}; keep the columns that certify wrote")
     rows = _rows(sheet, table)
     for factor in table.factors:
         _check_factor(Column(sheet, sheet.find(output_name(factor.name))), factor, rows)
@@ -88,9 +91,12 @@ def _check_factor(given: Column, factor: Column, rows: Ints) -> None:
 
 
 def _repeats(one: Results, other: Results) -> bool:
-    """Whether one is a copy of the other, perhaps with more runs added."""
+    """Whether one is a copy of the other, perhaps with runs added or corrected."""
     small, large = sorted([one, other], key=lambda results: len(results.rows))
     # Pass-or-fail results often recur inside a larger batch by chance; measurements do not.
     telling = len(small.rows) == len(large.rows) or len(np.unique(small.rewards)) > 4
     shared = sorted(one.added & other.added)
-    return telling and small.runs(shared) <= large.runs(shared)
+    common = small.runs(shared) & large.runs(shared)
+    # A copy with a few corrections still shares most of its measurements, to the last digit.
+    corrected = common.total() >= 0.8 * len(small.rows) and len({run[1] for run in common}) > 4
+    return corrected or (telling and common.total() == len(small.rows))

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
+import pandas as pd
+
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.encoding import Factor, Term, refuse_too_many
 from linbandit_fast._tables.sheet import Sheet
@@ -18,6 +20,16 @@ def default_columns(sheet: Sheet, reward: str | None) -> list[Column]:
     if len(candidates) != 1:
         raise sheet.error("no column looks like a factor; name the factors with --columns")
     return candidates
+
+
+def doubtful_label(sheet: Sheet, reward: str | None, factors: list[Column]) -> str | None:
+    """A column of names that was taken for a label, though it alone tells some rows apart."""
+    used = {reward, *(factor.name for factor in factors)}
+    for column in (Column(sheet, name) for name in sheet.names if name not in used):
+        if not (column.is_empty or column.is_numeric or column.is_named_as_label):
+            levels = pd.DataFrame({factor.name: factor.levels()[0] for factor in factors})
+            return column.name if levels.duplicated().any() else None
+    return None
 
 
 def named_column(sheet: Sheet, name: object, reward: str | None) -> Column:

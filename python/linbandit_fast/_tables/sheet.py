@@ -24,6 +24,7 @@ class Sheet:
     cells: pd.DataFrame
     lines: Sequence[int] | None = None  # where each row is in the file
     notes: list[str] = field(default_factory=list)
+    delimiter: str = ","
 
     def __post_init__(self) -> None:
         names = [tidy(str(name)) or f"Unnamed: {i}" for i, name in enumerate(self.cells.columns)]

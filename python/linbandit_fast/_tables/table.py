@@ -12,7 +12,12 @@ from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.encoding import encode
 from linbandit_fast._tables.notes import column_notes
 from linbandit_fast._tables.reading import read_sheet
-from linbandit_fast._tables.selection import default_columns, named_columns, standard_terms
+from linbandit_fast._tables.selection import (
+    default_columns,
+    doubtful_label,
+    named_columns,
+    standard_terms,
+)
 from linbandit_fast._tables.sheet import Sheet
 
 
@@ -27,6 +32,7 @@ class Table:
     features: NDArray[np.float64]
     rewards: NDArray[np.float64]  # NaN where there is none
     notes: list[str]  # how each column was taken
+    doubt: str | None  # why a label may really be a factor
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -82,4 +88,12 @@ def build(
     names, features = encode(sheet, terms)
     notes = [*sheet.notes, *column_notes(sheet, reward, factors, terms)]
     notes.append(f"{len(features):,} rows, {len(names):,} features")
-    return Table(sheet, reward, factors, names, features, np.full(len(features), np.nan), notes)
+    doubt = None
+    if columns is None and formula is None and (label := doubtful_label(sheet, reward, factors)):
+        doubt = (
+            f"some rows differ only in {label!r}, which was taken for a label, so they count as "
+            "one; name the factors with --columns, with or without it"
+        )
+        notes.append(f"warning: {doubt}")
+    rewards = np.full(len(features), np.nan)
+    return Table(sheet, reward, factors, names, features, rewards, notes, doubt)

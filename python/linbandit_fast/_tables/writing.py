@@ -11,6 +11,7 @@ from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.sheet import Sheet
 
 ROW = "row"
+FORECASTS = ("predicted", "uncertainty")
 
 
 def output_name(name: str, added: Sequence[str] = ()) -> str:
@@ -38,6 +39,22 @@ def write_runs(
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(map(_inert, columns))
     writer.writerows(map(_inert, line) for line in zip(*columns.values(), strict=True))
+
+
+def holds_only_runs(written: Sheet, sheet: Sheet) -> bool:
+    """Whether `written` is a list of runs from `sheet`, with nothing typed into it since."""
+    if ROW not in written.names:
+        return False
+    numbered = Column(written, ROW).texts
+    if not all(row.isdecimal() and int(row) < len(sheet.cells) for row in numbered):
+        return False
+    rows = numbered.astype(int)
+    for name in set(written.names) - {ROW, *FORECASTS}:
+        cells, source = Column(written, name).texts, sheet.match(name.removesuffix(" (table)"))
+        known = _with_decimal_points(Column(sheet, source), rows) if source else [""] * len(rows)
+        if any(cell not in ("", same) for cell, same in zip(cells, known, strict=True)):
+            return False
+    return True
 
 
 def _with_decimal_points(column: Column, rows: Ints) -> list[str]:
