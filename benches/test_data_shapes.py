@@ -47,3 +47,15 @@ def test_generated(race, shape):
 
 def test_proteins(race, data):
     searches(race, "GB1 proteins, 149,361 × 80", read_proteins(data / "gb1.csv.gz")[0])
+
+
+@pytest.mark.parametrize("ties", ["θ = 0", "identical arms"])
+def test_breaking_a_tie_of_all_arms(race, ties):
+    features = clusters(np.random.default_rng(0), 50, 1).astype(np.float32)
+    if ties == "identical arms":
+        features[:] = features[0]
+    # Without exploration or data, every draw is the prior mean, 0.
+    policy = lb.LinTS(features, exploration=float(ties != "θ = 0"), seed=0)
+    scores, theta = np.empty(N, np.float32), np.ones(DIM, np.float32)
+    scan = {"float32 BLAS scan": lambda: features.dot(theta, scores).argmax()}
+    race(f"`LinTS.select`, {ties}", policy.select, scan, target=1)

@@ -25,6 +25,12 @@ MAX_DIM: int = _native.MAX_DIM
 MAX_ARMS: int = _native.MAX_ARMS
 MAX_COUNT = 2**63 - 1
 
+_HINTS = {
+    "ArmSet": "; pass its .features",
+    "set": "; pass a list",
+    "str": "; lb.tables.features turns a table with text into numbers",
+}
+
 
 def number(value: object, name: str) -> float:
     """A finite real number."""
@@ -79,7 +85,8 @@ def rows(value: ArrayLike, name: str, n_rows: int) -> Ints:
     """A list, possibly empty, of row numbers under `n_rows`."""
     given = _real(value, name, (None,))
     if given.size and given.dtype.kind not in "iu":
-        raise TypeError(f"{name} must hold integer row numbers, not {given.dtype}")
+        hint = "; np.flatnonzero(mask) gives a mask's rows" * (given.dtype.kind == "b")
+        raise TypeError(f"{name} must hold integer row numbers, not {given.dtype}{hint}")
     if given.size and (given.min() < 0 or given.max() >= n_rows):
         bad = np.flatnonzero((given < 0) | (given >= n_rows))[0]
         raise IndexError(f"row {bad}: {name} must be from 0 to {n_rows - 1}, not {given[bad]}")
@@ -127,6 +134,10 @@ def among(value: ArrayLike | None, n_rows: int) -> Ints | NDArray[np.bool_] | No
         return None
     given = numbers(value, "among")
     if given.dtype.kind != "b":
+        if given.shape == (n_rows,) and n_rows > 2 and given.min() >= 0 and given.max() <= 1:
+            raise ValueError(
+                "among holds a 0 or 1 for every arm; if it is a mask, convert it with astype(bool)"
+            )
         return rows(given, "among", n_rows)
     if given.shape != (n_rows,):
         raise ValueError(f"among, as a mask, must have length {n_rows}, not shape {given.shape}")
@@ -150,6 +161,13 @@ def random_state(seed: Seed) -> bytes:
         return os.urandom(32)
     source = seed if isinstance(seed, np.random.Generator) else generator(seed)
     return source.bit_generator.random_raw(8).astype("<u4").tobytes()
+
+
+def path(value: Any) -> str:
+    """The name of a file."""
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise TypeError(f"path must be a file name or Path, not {type(value).__name__}")
+    return os.fsdecode(value)
 
 
 def _integer(value: Any, name: str) -> int:
@@ -178,7 +196,8 @@ def _unbox(given: NDArray[Any], name: str) -> Floats:
     """Python objects as numbers. A data frame of mixed dtypes arrives so, as do huge integers."""
     for kind in set(map(type, given.flat)):
         if issubclass(kind, str | bytes | complex) or not hasattr(kind, "__float__"):
-            raise TypeError(f"{name} must be real numbers, not {kind.__name__}")
+            hint = _HINTS.get(kind.__name__, "")
+            raise TypeError(f"{name} must be real numbers, not {kind.__name__}{hint}")
     try:
         return given.astype(np.float64)
     except (OverflowError, TypeError, ValueError) as error:

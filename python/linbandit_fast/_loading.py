@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from linbandit_fast import _identifiers, _policies
+from linbandit_fast import _checks, _identifiers, _policies
 from linbandit_fast._archive import Archive
 from linbandit_fast._saving import FORMAT, Saveable, Saved
 
@@ -27,7 +27,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Every shape and value is checked and nothing is unpickled. A file that is damaged, is another
     program's, or comes from a newer release raises a `ValueError` that says which.
     """
-    with open(os.fspath(path), "rb") as file:
+    with open(_checks.path(path), "rb") as file:
         try:
             return _read(Archive(file))
         except MemoryError:

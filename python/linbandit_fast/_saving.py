@@ -41,7 +41,7 @@ class Saveable:
         arrays: dict[str, Any] = {}
         description = json.dumps(_describe(self, "", arrays)).encode()
         arrays["description"] = np.frombuffer(description, np.uint8)
-        _archive.write(path, {"format": np.int64(FORMAT), **arrays})
+        _archive.write(_checks.path(path), {"format": np.int64(FORMAT), **arrays})
 
     def _dump(self) -> dict[str, Any]:
         """The fields to save, as of one moment.

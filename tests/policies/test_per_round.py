@@ -220,3 +220,9 @@ def test_the_protocols_describe_the_built_ins():
     assert isinstance(lb.ContextualLinTS(2), lb.ContextualPolicy)
     assert isinstance(lb.LinGapE(ARMS, theta_bound=1), lb.Identifier)
     assert not isinstance(lb.LinTS(ARMS), lb.Identifier)
+
+
+def test_a_mask_of_integers_is_not_taken_for_rows_0_and_1():
+    with pytest.raises(ValueError, match=r"among.*astype\(bool\)"):
+        lb.Uniform(5).select(among=[0, 0, 0, 1, 1])
+    assert lb.Uniform(5).select(among=[0, 1]) in (0, 1)

@@ -131,3 +131,9 @@ def test_misfit_is_reported_once_for_a_problem_that_is_not_linear():
 def test_a_bad_argument_is_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         lb.identify(PROBLEM, Scripted, **bad)
+
+
+def test_too_small_a_noise_sd_is_reported_even_on_a_linear_problem():
+    problem = lb.problems.sphere(30, 3, noise="gaussian:sd=0.3")
+    with pytest.warns(lb.MisfitWarning):
+        lb.identify(problem, "gap-elimination:noise_sd=0.02", runs=5)

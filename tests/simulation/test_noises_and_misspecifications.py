@@ -74,3 +74,9 @@ def in_place(features, means, epsilon, rng):
 def test_a_misspecification_that_breaks_the_rules_is_refused(f, message):
     with pytest.raises(ValueError, match=message):
         lb.problems.sphere(5, 2).misspecified(f, 0.1)
+
+
+def test_a_shift_rounded_to_float32_is_held_to_its_bound_and_not_refused():
+    problem = lb.Problem(np.eye(2, dtype=np.float32), [0.0, 0.0])
+    moved = problem.misspecified(lambda x, means, epsilon, rng: means + epsilon * x[:, 0], 0.1)
+    assert list(moved.means) == [0.1, 0.0]

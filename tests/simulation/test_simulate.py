@@ -187,3 +187,16 @@ def test_the_progress_bar_shows_only_on_a_terminal(terminal, progress, shown, mo
     monkeypatch.setattr(sys, "stderr", Stream())
     lb.simulate(PROBLEM, "lints", horizon=10, progress=progress)
     assert ("%" in sys.stderr.getvalue()) == shown
+
+
+def test_an_error_in_a_plugin_says_where_it_was_raised():
+    def broken(arms):
+        return [][0]
+
+    with pytest.raises(IndexError, match=r"in broken, .*test_simulate\.py, line \d+"):
+        lb.simulate(lb.problems.sphere(3, 2), broken, horizon=1)
+
+
+def test_a_contextual_policy_is_refused_with_the_reason():
+    with pytest.raises(TypeError, match="needs a context"):
+        lb.simulate(lb.problems.sphere(3, 2), lb.DisjointLinTS, horizon=1)

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
 from linbandit_fast._checks import Seed
-from linbandit_fast._policies.rules import Model, OnePosterior, Optimism, Thompson
+from linbandit_fast._policies.ruled import OnePosterior
+from linbandit_fast._policies.rules import Model, Optimism, Thompson
 from linbandit_fast._policies.with_context import WithContext
 
 

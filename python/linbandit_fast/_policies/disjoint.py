@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks, _native, _posterior
 from linbandit_fast._checks import Floats, Ints, Seed
-from linbandit_fast._policies.rules import Model, Optimism, Ruled, Thompson
+from linbandit_fast._policies.ruled import Ruled
+from linbandit_fast._policies.rules import Model, Optimism, Thompson
 from linbandit_fast._policies.with_context import WithContext
 from linbandit_fast._posterior import Posterior
 from linbandit_fast._saving import Saved

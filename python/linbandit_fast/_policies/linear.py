@@ -10,7 +10,8 @@ from linbandit_fast import _checks, _native, _posterior
 from linbandit_fast._arms import ArmSet, snapshot
 from linbandit_fast._checks import Seed
 from linbandit_fast._policies.per_round import Restrictable
-from linbandit_fast._policies.rules import Model, OnePosterior, Optimism, Thompson
+from linbandit_fast._policies.ruled import OnePosterior
+from linbandit_fast._policies.rules import Model, Optimism, Thompson
 from linbandit_fast._saving import Saved
 
 

@@ -7,6 +7,7 @@ from inspect import Parameter
 from typing import Any
 
 from linbandit_fast._arms import ArmSet, snapshot
+from linbandit_fast._policies.with_context import WithContext
 from linbandit_fast._registry.hooks import POLICY, Factory
 from linbandit_fast._registry.specs import check_options, keywords, parse, resolve
 
@@ -62,6 +63,8 @@ def recipe(spec: Spec, offer: Offer, **overrides: Any) -> Recipe:
         elif name in offer.stand_ins and parameter.default is Parameter.empty:
             settings[name] = offer.stand_ins[name]
     title = parse(spec)[0] if isinstance(spec, str) else name_of(spec)
+    if isinstance(factory, type) and issubclass(factory, WithContext):
+        raise TypeError(f"{title} needs a context each round, and a Problem has none; try 'lints'")
     check_options(title, factory, settings, POLICY.positional, offered=["seed"])
     return Recipe(factory, settings, "seed" not in options and ("seed" in named or takes_any))
 

@@ -63,8 +63,10 @@ def identify(
         stand_ins={"horizon": goal.get("budget", max_samples)},
     )
     outcomes = run_all(study, jobs=jobs, progress=progress, work=1)
-    # On a problem that is known to be linear, a misfit can only be a false alarm.
-    repeat_warnings(outcomes, but=() if problem.theta is None else (MisfitWarning,))
+    # On a linear problem, a misfit is a false alarm unless a policy was told too little noise.
+    sd = problem.noise.sd
+    told_less = any((made.settings.get("noise_sd") or sd) < sd for made in study.recipes.values())
+    repeat_warnings(outcomes, but=() if problem.theta is None or told_less else (MisfitWarning,))
     return IdentificationResult(
         study, outcomes, **{"budget": None, **goal}, max_samples=max_samples
     )

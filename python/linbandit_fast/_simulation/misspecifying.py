@@ -23,14 +23,20 @@ def moved_means(
     # Not the seed's own stream, which with the default seeds has already drawn a sphere's arms.
     rng = np.random.default_rng(_checks.generator(seed).integers(2**63))
     name = f"misspecification {name_of(f)!r}"
-    answer = function(features, means.copy(), epsilon, rng, **options)
+    try:
+        answer = function(features, means.copy(), epsilon, rng, **options)
+    except TypeError as error:
+        error.add_note(f"{name} is called as f(features, means, epsilon, rng)")
+        raise
     moved = _checks.array(answer, f"the means from {name}", (len(means),))
 
     shifts = np.abs(moved - means)
-    rounding = 4 * np.spacing(np.abs(means) + epsilon)
+    # A shift that was computed from float32 features has only their precision.
+    precision = float(np.finfo(features.dtype).eps)
+    rounding = 4 * (np.spacing(np.abs(means) + epsilon) + epsilon * precision)
     if (shifts > epsilon + rounding).any():
         raise ValueError(
-            f"{name} moved a mean by {shifts.max():.6g}, more than epsilon = {epsilon:g}: "
+            f"{name} moved a mean by {shifts.max():.9g}, more than epsilon = {epsilon:g}: "
             "it must keep every mean within epsilon of where it was"
         )
-    return moved
+    return np.clip(moved, means - epsilon, means + epsilon)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -87,9 +88,18 @@ def _blaming(culprit: str) -> Iterator[None]:
     except Exception as error:
         for kind in (ValueError, TypeError, IndexError):
             if isinstance(error, kind):
-                raise kind(f"{culprit}: {error}") from error
+                raise kind(f"{culprit}: {error}{_place(error)}") from error
         error.add_note(f"in {culprit}")
         raise
+
+
+def _place(error: Exception) -> str:
+    """Where a user's code raised the error, since a command shows no traceback."""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in ("linbandit_fast", "contextlib"):
+            return f" (in {frame.f_code.co_name}, {frame.f_code.co_filename}, line {line})"
+    return ""
 
 
 @contextmanager
