@@ -16,6 +16,7 @@ mod shortlist;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod together;
 
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ use screen::Screen;
 use search::Searcher;
 pub(crate) use shortlist::Shortlist;
 pub(crate) use sweep::Bonus;
+pub(crate) use together::Quest;
 
 use crate::aligned::Aligned;
 use crate::ranking::{Ranking, Ties};

@@ -46,6 +46,8 @@ pub(crate) struct Shortlist {
     spent: usize,
     /// Searches that the list has settled since then.
     pub hits: usize,
+    /// Whether it settled the last one.
+    pub is_serving: bool,
     /// How many lists in a row did not repay their cost. Each doubles the wait for the next.
     failures: u32,
 }
@@ -115,7 +117,8 @@ impl Shortlist {
         if pull.is_normal() && theta.iter().all(|theta| (pull * theta).abs() < 1e300) {
             self.trend.iter_mut().zip(theta).for_each(|(t, theta)| *t += pull * theta - PULL * *t);
         }
-        self.hits += usize::from(visits.is_some());
+        self.is_serving = visits.is_some();
+        self.hits += usize::from(self.is_serving);
         self.spent += visits.map_or(n_arms, |visits| visits * VISIT);
         // Waiting for four renewals' worth of work keeps their cost under a quarter of the total.
         let due = self.spent >= (4 * RENEWAL * n_arms) << self.failures;

@@ -18,7 +18,7 @@ pub(super) const BATCH: usize = 256;
 /// The fewest bytes worth waking a thread for.
 const BYTES_PER_THREAD: usize = 4 << 20;
 /// Multiply-adds between chances to stop.
-const WAVE: usize = 1 << 29;
+pub(super) const WAVE: usize = 1 << 29;
 
 /// Adds `optimism` · width(x) to each score.
 #[derive(Clone, Copy)]
@@ -117,7 +117,12 @@ impl Sweep<'_> {
     }
 
     /// Screens `run`, but scans the stretches in which the screen passes too much to pay.
-    fn visit(&self, run: Range<usize>, ranking: &mut Ranking, scratch: &mut Scratch) -> Result<()> {
+    pub(super) fn visit(
+        &self,
+        run: Range<usize>,
+        ranking: &mut Ranking,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         let Some((screen, probe)) = self.screen else { return self.scan(run, ranking, scratch) };
         let ceilings = self.bonus.map_or(&[][..], |bonus| bonus.ceilings);
         let mut passed = std::mem::take(&mut scratch.passed);

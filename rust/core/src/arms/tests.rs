@@ -262,3 +262,26 @@ fn a_shortlist_of_upper_bounds_stays_exact_as_the_radius_and_the_widths_grow() {
         }
     }
 }
+
+#[test]
+fn choices_made_together_are_those_made_one_by_one() {
+    let (random, watch, dim) = (&mut Random::from_number(9), &mut Watch::never(), 24);
+    for (label, family) in [0, 1, 2, 6, 7, 10].map(|index| FAMILIES[index]) {
+        let mut arms = build(&generate(family, random, 270_003, dim), dim, false);
+        arms.retire(
+            &(0..270_003).step_by(if label == "normal" { 3 } else { 99_999 }).collect::<Vec<_>>(),
+        )
+        .unwrap();
+        assert!(arms.gains_from_company(&arms.roster().eligible(Among::All).unwrap()), "{label}");
+        let model =
+            Model { noise_sd: 1.0, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting: 1.0 };
+        let (posterior, memory) = (&mut Posterior::new(model).unwrap(), &mut Memory::default());
+        let mut policy = Linear { rule: Rule::Thompson(1.0), memory, posterior, arms: &mut arms };
+        let [mut one, mut other] = [(); 2].map(|()| Player::new(Random::from_number(10)));
+        let mut together = [0; 7];
+        one.select_many(&mut policy, &mut together, watch).unwrap();
+        let singly = [(); 7].map(|()| other.select(&mut policy, Among::All, watch).unwrap().into());
+        assert_eq!(together, singly, "{label}");
+        assert_eq!(one.random.state(), other.random.state(), "{label}");
+    }
+}

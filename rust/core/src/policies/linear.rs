@@ -2,10 +2,10 @@
 
 use super::{Chance, Memory, Policy, Pulls, Rule};
 use crate::aligned::Aligned;
-use crate::arms::{ArmSet, score_run};
+use crate::arms::{ArmSet, Quest, score_run};
 use crate::error::filled;
 use crate::kernels::LANES;
-use crate::ranking::Ranking;
+use crate::ranking::{Ranking, Ties};
 use crate::roster::{Eligible, Roster};
 use crate::{Posterior, Random, Result, Watch};
 
@@ -60,6 +60,29 @@ impl Policy for Linear<'_> {
         watch: &mut Watch,
     ) -> Result<()> {
         self.rule.rank((self.posterior, self.arms, self.memory), eligible, random, ranking, watch)
+    }
+
+    fn choose_together(
+        &mut self,
+        n: usize,
+        eligible: &Eligible,
+        random: &mut Random,
+        watch: &mut Watch,
+    ) -> Result<Option<Vec<u32>>> {
+        let Rule::Thompson(spread) = self.rule else { return Ok(None) };
+        if spread == 0.0 || !self.arms.gains_from_company(eligible) {
+            return Ok(None);
+        }
+        let (work, mut quests) = (self.posterior.work(), Vec::new());
+        let belief = self.posterior.belief(watch)?;
+        for _ in 0..n {
+            watch.spend(work)?;
+            let (ties, mut theta) = (Ties::Shuffled(random.bits()), Aligned::zeros(belief.dim())?);
+            belief.draw_into(spread, random, &mut theta);
+            quests.push(Quest::new(theta, ties)?);
+        }
+        self.arms.rank_together(&mut quests, eligible, watch)?;
+        quests.iter_mut().map(|quest| Ok(Some(quest.ranking.finish()?[0].row))).collect()
     }
 
     fn update(&mut self, arm: usize, reward: f64, watch: &mut Watch) -> Result<()> {

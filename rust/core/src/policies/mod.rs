@@ -58,6 +58,17 @@ pub trait Policy: Send {
         watch: &mut Watch,
     ) -> Result<()>;
 
+    /// Makes `n` choices at once, if that is quicker. They are those of `n` calls of `rank`.
+    fn choose_together(
+        &mut self,
+        _n: usize,
+        _eligible: &Eligible,
+        _random: &mut Random,
+        _watch: &mut Watch,
+    ) -> Result<Option<Vec<u32>>> {
+        Ok(None)
+    }
+
     fn update(&mut self, arm: usize, reward: f64, watch: &mut Watch) -> Result<()>;
 
     /// Learns from all of `pulls`, or from none.

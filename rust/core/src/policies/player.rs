@@ -8,6 +8,8 @@ use crate::{Random, Result, Watch, ensure};
 
 /// What a choice costs at the least, in multiply-adds.
 const OVERHEAD: usize = 256;
+/// The most choices that are made together.
+const TOGETHER: usize = 64;
 
 /// How a simulated reward comes from an arm's mean and a variate that was drawn ahead.
 #[derive(Debug, Clone, Copy)]
@@ -49,12 +51,7 @@ impl Player {
         watch: &mut Watch,
     ) -> Result<()> {
         let eligible = policy.roster().eligible(Among::All)?;
-        self.or_rewind(|player| {
-            for out in out {
-                *out = player.best(policy, &eligible, 1, watch)?[0].row.into();
-            }
-            Ok(())
-        })
+        self.or_rewind(|player| player.choose(policy, &eligible, out, watch))
     }
 
     /// The best `k` arms under one draw, best first.
@@ -132,9 +129,7 @@ impl Player {
         ensure!(draws > 0, "draws must be at least 1");
         if policy.chance() == Chance::Draws {
             let mut tickets = crate::error::filled(0, draws)?;
-            for ticket in &mut tickets {
-                *ticket = self.best(policy, eligible, 1, watch)?[0].row;
-            }
+            self.choose(policy, eligible, &mut tickets, watch)?;
             return Ok(tickets);
         }
         // The scores are fixed, so the lottery is the arms that tie for best.
@@ -203,6 +198,32 @@ impl Player {
     fn or_rewind<T>(&mut self, call: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let before = self.random.clone();
         call(self).inspect_err(|_| self.random = before)
+    }
+
+    /// Fills `out` with independent choices.
+    fn choose<T: From<u32>>(
+        &mut self,
+        policy: &mut dyn Policy,
+        eligible: &Eligible,
+        out: &mut [T],
+        watch: &mut Watch,
+    ) -> Result<()> {
+        for group in out.chunks_mut(TOGETHER) {
+            // The first shows whether the rest would gain from being made together.
+            group[0] = self.best(policy, eligible, 1, watch)?[0].row.into();
+            let rest = &mut group[1..];
+            if rest.len() > 1
+                && let Some(rows) =
+                    policy.choose_together(rest.len(), eligible, &mut self.random, watch)?
+            {
+                rest.iter_mut().zip(rows).for_each(|(out, row)| *out = row.into());
+                continue;
+            }
+            for out in rest {
+                *out = self.best(policy, eligible, 1, watch)?[0].row.into();
+            }
+        }
+        Ok(())
     }
 
     /// The best `k` under one draw.

@@ -1,0 +1,87 @@
+//! Searches for many directions in one pass, so that codes too large for the cache are read from
+//! memory once and not once for each.
+
+use super::ArmSet;
+use super::bounds::Bounds;
+use super::probe::Probe;
+use super::search::check;
+use super::sweep::{Scratch, Sweep, WAVE};
+use crate::aligned::Aligned;
+use crate::ranking::{Ranking, Ties};
+use crate::roster::Eligible;
+use crate::{Result, Watch, threads};
+
+/// Codes of fewer bytes than this stay in a cache between one search and the next.
+const FROM: usize = 4 << 20;
+/// The bytes of codes that every direction visits in turn. They fit a second-level cache.
+const TILE: usize = 256 << 10;
+
+/// The search for the best arm under one θ.
+pub(crate) struct Quest {
+    theta: Aligned<f64>,
+    pub ranking: Ranking,
+    probe: Probe,
+    screened: bool,
+}
+
+impl Quest {
+    pub fn new(theta: Aligned<f64>, ties: Ties) -> Result<Self> {
+        let mut ranking = Ranking::default();
+        ranking.start(1, ties)?;
+        Ok(Self { theta, ranking, probe: Probe::default(), screened: false })
+    }
+}
+
+impl ArmSet {
+    /// Whether searches like the last would be quicker together than one by one.
+    pub(crate) fn gains_from_company(&self, eligible: &Eligible) -> bool {
+        self.rows().len() * self.code_bytes() >= FROM
+            && matches!(eligible, Eligible::Many(_))
+            && !self.searcher.shortlist.is_serving
+            && !self.extent.is_point()
+    }
+
+    /// Gives each quest's ranking what [`Self::rank`] would.
+    pub(crate) fn rank_together(
+        &mut self,
+        quests: &mut [Quest],
+        eligible: &Eligible,
+        watch: &mut Watch,
+    ) -> Result<()> {
+        let (rows, screen) = (self.features.rows(), self.screen.as_deref());
+        for Quest { theta, probe, screened, .. } in &mut *quests {
+            let rounding = check(&self.extent, theta)?;
+            if let Some(screen) = screen {
+                *screened = probe.aim(&screen.frame, theta.groups(), 0.0, rounding);
+                // If this makes a new shortlist due, the next single search makes it.
+                self.searcher.shortlist.record(theta, &screen.frame, rows.len(), None)?;
+            }
+        }
+        let tile = (TILE / self.code_bytes()).next_multiple_of(Bounds::MOST);
+        let work_per_row = rows.dim() * quests.len();
+        let wave = (WAVE / work_per_row).next_multiple_of(tile);
+        let shares = quests.chunks_mut(quests.len().div_ceil(threads::count()));
+        let mut parts: Vec<_> = shares.map(|share| (share, Scratch::default(), Ok(()))).collect();
+        for first in (0..rows.len()).step_by(wave) {
+            let end = (first + wave).min(rows.len());
+            threads::for_each(&mut parts, |_, (share, scratch, outcome)| {
+                *outcome = (first..end).step_by(tile).try_for_each(|start| {
+                    share.iter_mut().try_for_each(|Quest { theta, ranking, probe, screened }| {
+                        let screen = screen.filter(|_| *screened).map(|screen| (screen, &*probe));
+                        let sweep =
+                            Sweep { rows, theta: theta.groups(), bonus: None, eligible, screen };
+                        sweep.visit(start..(start + tile).min(end), ranking, scratch)
+                    })
+                });
+            });
+            parts.iter_mut().try_for_each(|(.., outcome)| std::mem::replace(outcome, Ok(())))?;
+            watch.spend((end - first) * work_per_row)?;
+        }
+        Ok(())
+    }
+
+    /// What the screen reads of each arm.
+    fn code_bytes(&self) -> usize {
+        self.rows().dim() / 2 + 4
+    }
+}
