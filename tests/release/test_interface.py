@@ -32,6 +32,9 @@ def signatures():
 
 
 def flags():
+    with redirect_stdout(StringIO()) as printed, pytest.raises(SystemExit):
+        main(["--version"])
+    assert printed.getvalue() == f"linbandit-fast {lb.__version__}\n"
     for command in ["compare", "identify", "design", "suggest", "certify", "plugins"]:
         with redirect_stdout(StringIO()) as printed, pytest.raises(SystemExit):
             main([command, "--help"])
