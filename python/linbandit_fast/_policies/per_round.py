@@ -65,7 +65,10 @@ class FixedArms(PerRound):
 
     def update(self, arm: int, reward: float) -> None:
         """Reports the reward of one pull, of any arm and at any time."""
-        self._core.update(*self._check_pull(arm, reward))
+        # The core checks the values, so the usual types need no more work here.
+        if type(arm) is not int or not isinstance(reward, float):
+            arm, reward = self._check_pull(arm, reward)
+        self._core.update(arm, reward)
 
     def _check_pull(self, arm: int, reward: float) -> tuple[int, float]:
         return _checks.row(arm, "arm", self._count_arms()), _checks.number(reward, "reward")

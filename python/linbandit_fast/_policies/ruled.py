@@ -38,8 +38,7 @@ class OnePosterior(Ruled):
     def posterior(self) -> Posterior:
         """What the policy knows.
 
-        It is live, and assigning a `Posterior` installs a copy of it,
-        with its settings.
+        It is live, and assigning a `Posterior` installs a copy of it, with its settings.
         """
         return self._posterior
 

@@ -47,9 +47,7 @@ impl Random {
 
     #[inline]
     pub fn normal(&mut self) -> f64 {
-        let mut one = [0.0];
-        self.fill_normal(&mut one);
-        one[0]
+        self.0.sample(StandardNormal)
     }
 
     #[inline(never)]

@@ -45,6 +45,7 @@ impl Bounds {
             for block in self.blocks() {
                 largest = from_fn(|lane| larger(block.0[lane], largest[lane]));
             }
+            // Hiding the lanes from this fold keeps the loop above on whole vectors.
             let top = std::hint::black_box(largest).into_iter().fold(f32::NEG_INFINITY, larger);
             for (first, block) in self.run.clone().step_by(BLOCK).zip(self.blocks()) {
                 match simd.reaching(&block.0, top) {

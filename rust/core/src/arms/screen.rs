@@ -46,6 +46,11 @@ pub(crate) struct Screen {
 }
 
 impl Screen {
+    /// About how many bytes it reads for an arm of `dim` features.
+    pub fn bytes_per_arm(dim: usize) -> usize {
+        dim / 2 + 4
+    }
+
     pub fn build(rows: Rows, extent: &Extent, watch: &mut Watch) -> Result<Self> {
         let (frame, fitted) = (Frame::fit(rows, extent), rows.len());
         let (codes, sizes) = (Vec::new(), Vec::new());

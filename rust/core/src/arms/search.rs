@@ -4,7 +4,7 @@ use super::ArmSet;
 use super::extent::{Extent, rounding};
 use super::probe::Probe;
 use super::screen::Screen;
-use super::shortlist::{Drift, SHARE, Shortlist};
+use super::shortlist::{SHARE, Shortlist};
 use super::sweep::{Bonus, Crew, Sweep, offer_scores};
 use crate::aligned::Aligned;
 use crate::kernels::BLOCK;
@@ -134,8 +134,7 @@ impl Search<'_> {
             return self.sweep(0, score, eligible, ranking, watch);
         };
         check(self.extent, score.theta)?;
-        let drift = list.drift(score.theta, score.optimism(), screen, self.extent);
-        let visits = self.walk(list, drift, score, eligible, ranking, watch)?;
+        let visits = self.walk(list, screen, score, eligible, ranking, watch)?;
         let first = if visits.is_some() { list.covers } else { 0 };
         if first < len {
             self.sweep(first, score, eligible, ranking, watch)?;
@@ -182,13 +181,14 @@ impl Search<'_> {
     fn walk(
         &mut self,
         list: &Shortlist,
-        drift: Drift,
+        screen: &Screen,
         score: Score,
         eligible: &Eligible,
         ranking: &mut Ranking,
         watch: &mut Watch,
     ) -> Result<Option<usize>> {
         let Some(&last) = list.scores.last() else { return Ok(None) };
+        let drift = list.drift(score.theta, score.optimism(), screen, self.extent);
         let (dim, patience) = (self.rows.dim(), 4 * (BLOCK + ranking.k()));
         for (start, listed) in (0..).step_by(STRIDE).zip(list.rows.chunks(STRIDE)) {
             ranking.trim();

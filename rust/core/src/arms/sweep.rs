@@ -97,7 +97,8 @@ impl Sweep<'_> {
 
     fn share_out(&self, run: Range<usize>, ranking: &mut Ranking, crew: &mut Crew) -> Result<()> {
         let dim = self.rows.dim();
-        let bytes = run.len() * if self.screen.is_some() { dim / 2 + 4 } else { dim * 4 };
+        let bytes =
+            run.len() * if self.screen.is_some() { Screen::bytes_per_arm(dim) } else { dim * 4 };
         let parts = (bytes / BYTES_PER_THREAD).min(threads::count());
         if parts < 2 {
             return self.visit(run, ranking, &mut crew.main);

@@ -4,6 +4,7 @@
 use super::ArmSet;
 use super::bounds::Bounds;
 use super::probe::Probe;
+use super::screen::Screen;
 use super::search::check;
 use super::sweep::{Scratch, Sweep, WAVE};
 use crate::aligned::Aligned;
@@ -35,7 +36,7 @@ impl Quest {
 impl ArmSet {
     /// Whether searches like the last would be quicker together than one by one.
     pub(crate) fn gains_from_company(&self, eligible: &Eligible) -> bool {
-        self.rows().len() * self.code_bytes() >= FROM
+        self.rows().len() * Screen::bytes_per_arm(self.rows().dim()) >= FROM
             && matches!(eligible, Eligible::Many(_))
             && !self.searcher.shortlist.is_serving
             && !self.extent.is_point()
@@ -57,7 +58,7 @@ impl ArmSet {
                 self.searcher.shortlist.record(theta, &screen.frame, rows.len(), None)?;
             }
         }
-        let tile = (TILE / self.code_bytes()).next_multiple_of(Bounds::MOST);
+        let tile = (TILE / Screen::bytes_per_arm(rows.dim())).next_multiple_of(Bounds::MOST);
         let work_per_row = rows.dim() * quests.len();
         let wave = (WAVE / work_per_row).next_multiple_of(tile);
         let shares = quests.chunks_mut(quests.len().div_ceil(threads::count()));
@@ -78,10 +79,5 @@ impl ArmSet {
             watch.spend((end - first) * work_per_row)?;
         }
         Ok(())
-    }
-
-    /// What the screen reads of each arm.
-    fn code_bytes(&self) -> usize {
-        self.rows().dim() / 2 + 4
     }
 }

@@ -46,13 +46,15 @@ impl Ceilings {
 
 /// A bound on the eigenvalues of a positive definite `M`: `tr(Mᵖ)^(1/p)` for a large `p`.
 fn above_eigenvalues(mut power: Dense, watch: &mut Watch) -> Result<f64> {
-    let mut bound = 1.0;
-    for squarings in 0..=SQUARINGS {
-        let trace: f64 = (0..power.rows()).map(|i| power.row(i)[i]).sum();
-        bound *= trace.powf(0.5f64.powi(squarings));
+    let trace_of = |matrix: &Dense| (0..matrix.rows()).map(|i| matrix.row(i)[i]).sum::<f64>();
+    let mut trace = trace_of(&power);
+    let mut bound = trace;
+    for squarings in 1..=SQUARINGS {
         // Dividing by the trace keeps the powers in range.
         let unit = power.with_rows_scaled(|_| trace.recip());
         power = unit.times(&unit, watch)?;
+        trace = trace_of(&power);
+        bound *= trace.powf(0.5f64.powi(squarings));
     }
     Ok(bound)
 }

@@ -64,11 +64,12 @@ fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> 
     let mut progress = Progress::default();
     let (mut work, mut newton) = (0.0, false);
     for round in 0.. {
-        let whitener = whitener(&pool.gather(&design.rows), &design.weights, watch)?;
+        let support = pool.gather(&design.rows);
+        let whitener = whitener(&support, &design.weights, watch)?;
         let variances = pool.squared_norms_times(&whitener, watch)?;
         let gap = largest(&variances) / rank as f64 - 1.0;
         if gap <= target {
-            if newton || !is_swollen(&pool.gather(&design.rows), &whitener, watch)? {
+            if newton || !is_swollen(&support, &whitener, watch)? {
                 break;
             }
             work = f64::INFINITY;

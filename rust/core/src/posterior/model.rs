@@ -9,7 +9,7 @@ pub const MAX_VALUE: f64 = 1e100;
 const MAX_RATIO: f64 = 1e30;
 
 /// Rewards are ⟨x, θ⟩ + N(0, `noise_sd`²), and θ is N(`prior_mean`, `prior_sd`² I).
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Model {
     pub noise_sd: f64,
     pub prior_sd: f64,
