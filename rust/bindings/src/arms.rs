@@ -24,8 +24,10 @@ impl ArmSet {
     #[new]
     fn new(py: Python<'_>, features: Matrix, name: &str) -> PyResult<Self> {
         let rows = features.rows()?;
-        Ok(run(py, 8 * rows.len() * rows.dim(), |watch| core::ArmSet::new(rows, name, watch))?
-            .into())
+        Ok(run(py, 8 * rows.len() * rows.dim(), |interrupt| {
+            core::ArmSet::new(rows, name, interrupt)
+        })?
+        .into())
     }
 
     fn snapshot(&self, py: Python<'_>) -> PyResult<Self> {
@@ -41,8 +43,8 @@ impl ArmSet {
     }
 
     fn active<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<bool>>> {
-        let roster = lock(py, &self.0)?.roster().clone();
-        Ok(PyArray1::from_iter(py, (0..roster.rows()).map(|row| roster.is_active(row))))
+        let active_rows = lock(py, &self.0)?.active_rows().clone();
+        Ok(PyArray1::from_iter(py, (0..active_rows.rows()).map(|row| active_rows.is_active(row))))
     }
 
     /// Returns the first new row.
@@ -50,7 +52,9 @@ impl ArmSet {
         let (rows, arms) = (features.rows()?, &mut *lock(py, &self.0)?);
         let first = arms.rows().len();
         // Any call may be the one that has to move or recode the whole set.
-        run(py, (first + 8 * rows.len()) * rows.dim(), |watch| arms.add(rows, "features", watch))?;
+        run(py, (first + 8 * rows.len()) * rows.dim(), |interrupt| {
+            arms.add(rows, "features", interrupt)
+        })?;
         Ok(first)
     }
 
@@ -69,7 +73,7 @@ impl ArmSet {
         let (thetas, among, out) = (flat(&thetas)?, among(&subset)?, out.as_slice_mut()?);
         let arms = &mut *lock(py, &self.0)?;
         let work = thetas.len().saturating_mul(arms.rows().len() + 16);
-        run(py, work, |watch| arms.top_k(thetas, k, among, out, watch))
+        run(py, work, |interrupt| arms.top_k(thetas, k, among, out, interrupt))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use linbandit_core::{Error, Watch};
+use linbandit_core::{Error, Interrupt};
 use pyo3::exceptions::{
     PyIndexError, PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError,
 };
@@ -34,10 +34,10 @@ pub fn raise(error: Error) -> PyErr {
 pub fn run<T: Send>(
     py: Python<'_>,
     work: usize,
-    call: impl FnOnce(&mut Watch) -> Result<T, Error> + Send,
+    call: impl FnOnce(&mut Interrupt) -> Result<T, Error> + Send,
 ) -> PyResult<T> {
     if work < LONG {
-        return call(&mut Watch::never()).map_err(raise);
+        return call(&mut Interrupt::never()).map_err(raise);
     }
     run_detached(py, call)
 }
@@ -45,11 +45,11 @@ pub fn run<T: Send>(
 #[inline(never)]
 fn run_detached<T: Send>(
     py: Python<'_>,
-    call: impl FnOnce(&mut Watch) -> Result<T, Error> + Send,
+    call: impl FnOnce(&mut Interrupt) -> Result<T, Error> + Send,
 ) -> PyResult<T> {
     let mut raised = None;
     let result = py.detach(|| {
-        call(&mut Watch::new(&mut || {
+        call(&mut Interrupt::new(&mut || {
             let nested = IN_HANDLER.replace(true);
             raised = Python::try_attach(|py| py.check_signals().err()).flatten();
             IN_HANDLER.set(nested);

@@ -44,7 +44,7 @@ fn passes(rows: Rows) -> usize {
 #[pyfunction]
 fn g_optimal<'py>(py: Python<'py>, arms: Matrix, tolerance: f64) -> PyResult<Solved<'py>> {
     let rows = arms.rows()?;
-    Ok(solved(py, run(py, SEARCH, |watch| design::g_optimal(rows, tolerance, watch))?))
+    Ok(solved(py, run(py, SEARCH, |interrupt| design::g_optimal(rows, tolerance, interrupt))?))
 }
 
 #[pyfunction]
@@ -55,7 +55,10 @@ fn xy_optimal<'py>(
     tolerance: f64,
 ) -> PyResult<Solved<'py>> {
     let (rows, targets) = (arms.rows()?, directions.targets()?);
-    Ok(solved(py, run(py, SEARCH, |watch| design::xy_optimal(rows, targets, tolerance, watch))?))
+    Ok(solved(
+        py,
+        run(py, SEARCH, |interrupt| design::xy_optimal(rows, targets, tolerance, interrupt))?,
+    ))
 }
 
 #[pyfunction]
@@ -68,21 +71,23 @@ fn round_design<'py>(
     repeats: bool,
 ) -> PyResult<Array<'py, i64>> {
     let (rows, targets, weights) = (arms.rows()?, directions.targets()?, flat(&weights)?);
-    let counts =
-        run(py, SEARCH, |watch| design::round(rows, targets, weights, pulls, repeats, watch))?;
+    let counts = run(py, SEARCH, |interrupt| {
+        design::round(rows, targets, weights, pulls, repeats, interrupt)
+    })?;
     Ok(counts.into_iter().map(u64::cast_signed).collect::<Vec<_>>().into_pyarray(py))
 }
 
 #[pyfunction]
 fn design_value(py: Python<'_>, arms: Matrix, weights: PyReadonlyArray1<f64>) -> PyResult<f64> {
     let (rows, weights) = (arms.rows()?, flat(&weights)?);
-    run(py, passes(rows), |watch| design::design_value(rows, weights, watch))
+    run(py, passes(rows), |interrupt| design::design_value(rows, weights, interrupt))
 }
 
 #[pyfunction]
 fn span_coordinates<'py>(py: Python<'py>, arms: Matrix) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let rows = arms.rows()?;
-    let (rank, values) = run(py, passes(rows), |watch| design::span_coordinates(rows, watch))?;
+    let (rank, values) =
+        run(py, passes(rows), |interrupt| design::span_coordinates(rows, interrupt))?;
     values.into_pyarray(py).reshape([rows.len(), rank])
 }
 

@@ -6,7 +6,7 @@ use linbandit_core::policies::{
     Averages, Contextual, Disjoint, GapSearch, GaussianTs, LinGapE, Linear, Memory, Policy, Rule,
     Uniform,
 };
-use linbandit_core::{ArmSet, Posterior, Roster, Rows};
+use linbandit_core::{ActiveRows, ArmSet, Posterior, Rows};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
@@ -18,8 +18,8 @@ pub enum Parts {
     Linear(Rule, Memory, Shared<Posterior>, Shared<ArmSet>),
     Contextual(Rule, Shared<Posterior>),
     Disjoint(Rule, Memory, Vec<Shared<Posterior>>),
-    Gaussian(f64, Roster, Averages),
-    Uniform(Roster),
+    Gaussian(f64, ActiveRows, Averages),
+    Uniform(ActiveRows),
     LinGapE(GapSearch, Shared<Posterior>, Shared<ArmSet>),
 }
 
@@ -48,10 +48,10 @@ impl Parts {
                 let posteriors = guards.iter_mut().map(|guard| &mut **guard).collect();
                 call(&mut Disjoint::new(*rule, memory, posteriors, context()?).map_err(raise)?)
             }
-            Self::Gaussian(noise_sd, roster, averages) => {
-                call(&mut GaussianTs { noise_sd: *noise_sd, roster, averages })
+            Self::Gaussian(noise_sd, active_rows, averages) => {
+                call(&mut GaussianTs { noise_sd: *noise_sd, active_rows, averages })
             }
-            Self::Uniform(roster) => call(&mut Uniform(roster)),
+            Self::Uniform(active_rows) => call(&mut Uniform(active_rows)),
             Self::LinGapE(search, posterior, arms) => {
                 let (posterior, arms) = (&mut *lock(py, posterior)?, &*lock(py, arms)?);
                 call(&mut LinGapE { search, posterior, arms })

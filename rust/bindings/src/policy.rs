@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
-use linbandit_core::policies::{self, Averages, GapSearch, Linear, Memory, Noise, Player};
-use linbandit_core::{self as core, Radius, Random, Roster, Watch};
+use linbandit_core::policies::{self, Averages, GapSearch, Linear, Memory, Noise, Selector};
+use linbandit_core::{self as core, ActiveRows, Interrupt, Radius, Random};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
@@ -34,7 +34,7 @@ impl Rule {
 }
 
 #[pyclass(frozen, module = "linbandit_fast._native")]
-pub struct Policy(Mutex<(Player, Parts)>);
+pub struct Policy(Mutex<(Selector, Parts)>);
 
 /// What a call does, for an estimate of its length.
 #[derive(Clone, Copy)]
@@ -49,7 +49,7 @@ const fn choices(choices: usize) -> Effort {
 
 impl From<Parts> for Policy {
     fn from(parts: Parts) -> Self {
-        Self(Mutex::new((Player::new(Random::from_number(0)), parts)))
+        Self(Mutex::new((Selector::new(Random::from_number(0)), parts)))
     }
 }
 
@@ -60,22 +60,23 @@ impl Policy {
         py: Python<'_>,
         context: &Option<Matrix>,
         Effort { choices, updates }: Effort,
-        call: impl FnOnce(&mut Player, &mut dyn policies::Policy, &mut Watch) -> core::Result<T> + Send,
+        call: impl FnOnce(&mut Selector, &mut dyn policies::Policy, &mut Interrupt) -> core::Result<T>
+        + Send,
     ) -> PyResult<T> {
         let context = context.as_ref().map(Matrix::rows).transpose()?;
-        let (player, parts) = &mut *lock(py, &self.0)?;
+        let (selector, parts) = &mut *lock(py, &self.0)?;
         parts.lend(py, context, |policy| {
             let choosing = choices.saturating_mul(policy.work() + 64);
             let work = choosing.saturating_add(updates.saturating_mul(policy.update_work()));
-            run(py, work, |watch| call(player, policy, watch))
+            run(py, work, |interrupt| call(selector, policy, interrupt))
         })
     }
 }
 
-fn roster(n_arms: usize, retired: &PyReadonlyArray1<i64>) -> PyResult<Roster> {
-    let mut roster = Roster::new(n_arms);
-    roster.retire(flat(retired)?).map_err(raise)?;
-    Ok(roster)
+fn active_rows(n_arms: usize, retired: &PyReadonlyArray1<i64>) -> PyResult<ActiveRows> {
+    let mut active_rows = ActiveRows::new(n_arms);
+    active_rows.retire(flat(retired)?).map_err(raise)?;
+    Ok(active_rows)
 }
 
 #[pymethods]
@@ -105,12 +106,12 @@ impl Policy {
     ) -> PyResult<Self> {
         let (counts, means) = (flat(&counts)?, flat(&means)?);
         let averages = Averages::copy_of(counts, means).map_err(raise)?;
-        Ok(Parts::Gaussian(noise_sd, roster(counts.len(), &retired)?, averages).into())
+        Ok(Parts::Gaussian(noise_sd, active_rows(counts.len(), &retired)?, averages).into())
     }
 
     #[staticmethod]
     fn uniform(n_arms: usize, retired: PyReadonlyArray1<i64>) -> PyResult<Self> {
-        Ok(Parts::Uniform(roster(n_arms, &retired)?).into())
+        Ok(Parts::Uniform(active_rows(n_arms, &retired)?).into())
     }
 
     #[staticmethod]
@@ -142,23 +143,23 @@ impl Policy {
         context: Option<Matrix>,
     ) -> PyResult<u32> {
         let among = among(&subset)?;
-        self.call(py, &context, choices(1), |player, policy, watch| {
-            player.select(policy, among, watch)
+        self.call(py, &context, choices(1), |selector, policy, interrupt| {
+            selector.select(policy, among, interrupt)
         })
     }
 
     #[pyo3(signature = (arm, reward, context = None))]
     pub fn update(&self, arm: &Bound<PyAny>, reward: f64, context: Option<Matrix>) -> PyResult<()> {
         let row = arm.extract().map_err(|_| PyIndexError::new_err("arm is out of range"))?;
-        self.call(arm.py(), &context, Effort { choices: 0, updates: 1 }, |_, policy, watch| {
-            Player::update(policy, row, reward, watch)
+        self.call(arm.py(), &context, Effort { choices: 0, updates: 1 }, |_, policy, interrupt| {
+            Selector::update(policy, row, reward, interrupt)
         })
     }
 
     fn select_many(&self, py: Python<'_>, mut out: PyReadwriteArray1<i64>) -> PyResult<()> {
         let out = out.as_slice_mut()?;
-        self.call(py, &None, choices(out.len()), |player, policy, watch| {
-            player.select_many(policy, out, watch)
+        self.call(py, &None, choices(out.len()), |selector, policy, interrupt| {
+            selector.select_many(policy, out, interrupt)
         })
     }
 
@@ -171,9 +172,12 @@ impl Policy {
         contexts: Option<Matrix>,
     ) -> PyResult<()> {
         let (arms, rewards) = (flat(&arms)?, flat(&rewards)?);
-        self.call(py, &contexts, Effort { choices: 0, updates: arms.len() }, |_, policy, watch| {
-            Player::update_many(policy, arms, rewards, watch)
-        })
+        self.call(
+            py,
+            &contexts,
+            Effort { choices: 0, updates: arms.len() },
+            |_, policy, interrupt| Selector::update_many(policy, arms, rewards, interrupt),
+        )
     }
 
     fn top_k<'py>(
@@ -184,8 +188,8 @@ impl Policy {
         context: Option<Matrix>,
     ) -> PyResult<Array<'py, i64>> {
         let among = among(&subset)?;
-        self.call(py, &context, choices(1), |player, policy, watch| {
-            player.top_k(policy, k, among, watch)
+        self.call(py, &context, choices(1), |selector, policy, interrupt| {
+            selector.top_k(policy, k, among, interrupt)
         })
         .map(|rows| PyArray1::from_vec(py, rows))
     }
@@ -198,8 +202,8 @@ impl Policy {
         context: Option<Matrix>,
     ) -> PyResult<Array<'py, f64>> {
         let among = among(&subset)?;
-        self.call(py, &context, choices(draws), |player, policy, watch| {
-            player.probabilities(policy, among, draws, watch)
+        self.call(py, &context, choices(draws), |selector, policy, interrupt| {
+            selector.probabilities(policy, among, draws, interrupt)
         })
         .map(|shares| PyArray1::from_vec(py, shares))
     }
@@ -213,8 +217,8 @@ impl Policy {
         context: Option<Matrix>,
     ) -> PyResult<(u32, f64)> {
         let among = among(&subset)?;
-        self.call(py, &context, choices(draws), |player, policy, watch| {
-            player.decide(policy, floor, among, draws, watch)
+        self.call(py, &context, choices(draws), |selector, policy, interrupt| {
+            selector.decide(policy, floor, among, draws, interrupt)
         })
     }
 
@@ -228,15 +232,16 @@ impl Policy {
         let (means, variates) = (flat(&means)?, flat(&variates)?);
         let noise = if bernoulli { Noise::Bernoulli } else { Noise::Additive };
         let effort = Effort { choices: variates.len(), updates: variates.len() };
-        self.call(py, &None, effort, |player, policy, watch| {
-            player.play(policy, means, (noise, variates), watch)
+        self.call(py, &None, effort, |selector, policy, interrupt| {
+            selector.play(policy, means, (noise, variates), interrupt)
         })
         .map(|rows| PyArray1::from_vec(py, rows))
     }
 
     /// An identifier's leader, and whether it is done.
     fn verdict(&self, py: Python<'_>) -> PyResult<(u32, bool)> {
-        let verdict = self.call(py, &None, choices(1), |_, policy, watch| policy.verdict(watch))?;
+        let verdict =
+            self.call(py, &None, choices(1), |_, policy, interrupt| policy.verdict(interrupt))?;
         verdict.map(|verdict| (verdict.leader, verdict.done)).ok_or_else(|| lacks("a verdict"))
     }
 
@@ -247,7 +252,7 @@ impl Policy {
         let (posterior, arms) = (&mut *lock(py, posterior)?, &mut *lock(py, arms)?);
         let mut policy = Linear { rule: *rule, memory, posterior, arms };
         let work = policies::Policy::work(&policy);
-        Ok(PyArray1::from_vec(py, run(py, work, |watch| policy.scores(watch))?))
+        Ok(PyArray1::from_vec(py, run(py, work, |interrupt| policy.scores(interrupt))?))
     }
 
     fn averages<'py>(&self, py: Python<'py>) -> PyResult<(Array<'py, i64>, Array<'py, f64>)> {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use linbandit_core::{self as core, Belief, Knowledge, Model, Random, Rows, Values, Watch};
+use linbandit_core::{self as core, Belief, Interrupt, Knowledge, Model, Random, Rows, Values};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadwriteArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -30,11 +30,11 @@ impl Posterior {
         &self,
         py: Python<'_>,
         questions: usize,
-        call: impl FnOnce(Belief, &mut Watch) -> core::Result<T> + Send,
+        call: impl FnOnce(Belief, &mut Interrupt) -> core::Result<T> + Send,
     ) -> PyResult<T> {
         let posterior = &mut *lock(py, &self.0)?;
         let work = questions.saturating_mul(posterior.work());
-        run(py, work, |watch| call(posterior.belief(watch)?, watch))
+        run(py, work, |interrupt| call(posterior.belief(interrupt)?, interrupt))
     }
 }
 
@@ -74,7 +74,9 @@ impl Posterior {
         let x = flat(&x)?;
         let rows = Rows::new(Values::F64(x), x.len()).map_err(raise)?;
         let posterior = &mut *lock(py, &self.0)?;
-        run(py, posterior.work(), |watch| posterior.update((rows, 0), reward, weight, watch))
+        run(py, posterior.work(), |interrupt| {
+            posterior.update((rows, 0), reward, weight, interrupt)
+        })
     }
 
     fn update_many(
@@ -88,7 +90,7 @@ impl Posterior {
         let observations = (0..rows.len()).zip(rewards).zip(weights).map(|((i, &y), &w)| (i, y, w));
         let posterior = &mut *lock(py, &self.0)?;
         let work = rows.len().saturating_mul(posterior.work());
-        run(py, work, |watch| posterior.update_many(rows, observations, watch))
+        run(py, work, |interrupt| posterior.update_many(rows, observations, interrupt))
     }
 
     fn merge(&self, py: Python<'_>, other: &Self) -> PyResult<()> {
@@ -100,7 +102,7 @@ impl Posterior {
         // Copying first means that only one lock is ever held.
         let other = lock(py, &other.0)?.try_clone().map_err(raise)?;
         let posterior = &mut *lock(py, &self.0)?;
-        run(py, posterior.dim() * posterior.work(), |watch| posterior.merge(&other, watch))
+        run(py, posterior.dim() * posterior.work(), |interrupt| posterior.merge(&other, interrupt))
     }
 
     fn mean<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
@@ -109,12 +111,12 @@ impl Posterior {
 
     fn covariance(&self, py: Python<'_>, mut out: PyReadwriteArrayDyn<f64>) -> PyResult<()> {
         let out = out.as_slice_mut()?;
-        self.ask(py, out.len().isqrt(), |belief, watch| belief.covariance(out, watch))
+        self.ask(py, out.len().isqrt(), |belief, interrupt| belief.covariance(out, interrupt))
     }
 
     fn widths(&self, py: Python<'_>, x: Matrix, mut out: PyReadwriteArrayDyn<f64>) -> PyResult<()> {
         let (rows, out) = (x.rows()?, out.as_slice_mut()?);
-        self.ask(py, rows.len(), |belief, watch| belief.widths(rows, out, watch))
+        self.ask(py, rows.len(), |belief, interrupt| belief.widths(rows, out, interrupt))
     }
 
     fn sample(
@@ -125,6 +127,6 @@ impl Posterior {
         mut out: PyReadwriteArrayDyn<f64>,
     ) -> PyResult<()> {
         let (mut random, out) = (Random::from_state(random), out.as_slice_mut()?);
-        self.ask(py, size, |belief, watch| belief.sample(&mut random, out, watch))
+        self.ask(py, size, |belief, interrupt| belief.sample(&mut random, out, interrupt))
     }
 }

@@ -12,7 +12,7 @@ pub enum Error {
     Index(String),
     /// The allocator refused.
     Memory,
-    /// The [`Watch`](crate::Watch) asked the call to stop.
+    /// The [`Interrupt`](crate::Interrupt) asked the call to stop.
     Interrupted,
 }
 

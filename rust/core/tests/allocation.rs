@@ -1,20 +1,22 @@
 //! A round takes no memory from the allocator.
 
-use linbandit_core::policies::{Linear, Memory, Player, Rule};
-use linbandit_core::{Among, ArmSet, Model, Posterior, Random, Rows, Values, Watch};
+use linbandit_core::policies::{Linear, Memory, Rule, Selector};
+use linbandit_core::{Among, ArmSet, Interrupt, Model, Posterior, Random, Rows, Values};
 
 fn allocations(rule: Rule, len: usize, noise_sd: f64) -> u64 {
-    let (mut random, watch, dim) = (Random::from_number(0), &mut Watch::never(), 12);
+    let (mut random, interrupt, dim) = (Random::from_number(0), &mut Interrupt::never(), 12);
     let values: Vec<f64> = (0..len * dim).map(|_| random.normal()).collect();
     let arms =
-        &mut ArmSet::new(Rows::new(Values::F64(&values), dim).unwrap(), "arms", watch).unwrap();
+        &mut ArmSet::new(Rows::new(Values::F64(&values), dim).unwrap(), "arms", interrupt).unwrap();
     let model = Model { noise_sd, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting: 1.0 };
     let (posterior, memory) = (&mut Posterior::new(model).unwrap(), &mut Memory::default());
-    let (mut policy, mut player) = (Linear { rule, memory, posterior, arms }, Player::new(random));
+    let (mut policy, mut selector) =
+        (Linear { rule, memory, posterior, arms }, Selector::new(random));
     let mut play = |rounds| {
         for _ in 0..rounds {
-            let arm = player.select(&mut policy, Among::All, watch).unwrap();
-            Player::update(&mut policy, arm.into(), values[arm as usize * dim], watch).unwrap();
+            let arm = selector.select(&mut policy, Among::All, interrupt).unwrap();
+            Selector::update(&mut policy, arm.into(), values[arm as usize * dim], interrupt)
+                .unwrap();
         }
     };
     // The buffers are made as they are first needed.

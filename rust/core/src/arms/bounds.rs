@@ -3,14 +3,14 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use crate::active_rows::Eligible;
 use crate::kernels::{BLOCK, Simd, dispatch};
-use crate::roster::Eligible;
 
 #[derive(Debug, Clone, Copy)]
 #[repr(align(64))]
 pub(super) struct Block(pub [f32; BLOCK]);
 
-/// An upper bound on the score of each row of a run, in a probe's units.
+/// An upper bound on the score of each row of a run, in the units of a [`QuantizedTheta`].
 #[derive(Debug, Default)]
 pub(crate) struct Bounds {
     run: Range<usize>,

@@ -8,7 +8,7 @@ mod columns;
 mod extent;
 mod features;
 mod frame;
-mod probe;
+mod quantized_theta;
 mod scan;
 mod screen;
 mod search;
@@ -28,12 +28,12 @@ use screen::Screen;
 use search::Searcher;
 pub(crate) use shortlist::Shortlist;
 pub(crate) use sweep::Bonus;
-pub(crate) use together::Quest;
+pub(crate) use together::Query;
 
+use crate::active_rows::{ActiveRows, Among};
 use crate::aligned::Aligned;
 use crate::ranking::{Ranking, Ties};
-use crate::roster::{Among, Roster};
-use crate::{MAX_ARMS, Result, Rows, Watch, ensure};
+use crate::{Interrupt, MAX_ARMS, Result, Rows, ensure};
 
 /// With fewer arms than this, a scan is over before a screen could be set up.
 const SCREEN_FROM: usize = sweep::BATCH;
@@ -48,24 +48,24 @@ pub struct ArmSet {
     screen: Option<Arc<Screen>>,
     /// Only a set that has no screen may have these.
     columns: Option<Arc<Columns>>,
-    roster: Roster,
+    active_rows: ActiveRows,
     searcher: Searcher,
 }
 
 impl ArmSet {
     /// Copies `rows`. Errors call them `name`.
-    pub fn new(rows: Rows, name: &str, watch: &mut Watch) -> Result<Self> {
+    pub fn new(rows: Rows, name: &str, interrupt: &mut Interrupt) -> Result<Self> {
         ensure!(!rows.is_empty(), "{name} must have at least one row");
         let mut arms = Self::empty(rows)?;
-        arms.add(rows, name, watch)?;
+        arms.add(rows, name, interrupt)?;
         Ok(arms)
     }
 
     /// Copies `rows` for a search or two, which would not repay a screen.
     pub(crate) fn unscreened(rows: Rows, name: &str) -> Result<Self> {
         let mut arms = Self::empty(rows)?;
-        arms.extent = arms.append(rows, name, &mut Watch::never())?;
-        arms.roster.grow(rows.len());
+        arms.extent = arms.append(rows, name, &mut Interrupt::never())?;
+        arms.active_rows.grow(rows.len());
         Ok(arms)
     }
 
@@ -76,7 +76,7 @@ impl ArmSet {
             extent: Extent::empty(rows.dim()),
             screen: None,
             columns: None,
-            roster: Roster::new(0),
+            active_rows: ActiveRows::new(0),
             searcher: Searcher::default(),
         })
     }
@@ -88,7 +88,7 @@ impl ArmSet {
             extent: self.extent.clone(),
             screen: self.screen.clone(),
             columns: self.columns.clone(),
-            roster: self.roster.clone(),
+            active_rows: self.active_rows.clone(),
             searcher: Searcher::default(),
         }
     }
@@ -102,23 +102,23 @@ impl ArmSet {
         self.features.rows()
     }
 
-    pub fn roster(&self) -> &Roster {
-        &self.roster
+    pub fn active_rows(&self) -> &ActiveRows {
+        &self.active_rows
     }
 
     pub fn retire(&mut self, rows: &[i64]) -> Result<()> {
-        self.roster.retire(rows)
+        self.active_rows.retire(rows)
     }
 
     /// Appends `rows`, rounded to this set's precision. Errors call them `name`.
-    pub fn add(&mut self, rows: Rows, name: &str, watch: &mut Watch) -> Result<()> {
+    pub fn add(&mut self, rows: Rows, name: &str, interrupt: &mut Interrupt) -> Result<()> {
         let (len, dim) = (self.rows().len(), self.rows().dim());
         ensure!(rows.dim() == dim, "{name} must have {dim} features, not {}", rows.dim());
         ensure!(rows.len() <= MAX_ARMS - len, "an ArmSet holds at most {MAX_ARMS} arms");
-        let added = self.append(rows, name, watch).and_then(|extent| {
-            self.index(&extent, watch)?;
+        let added = self.append(rows, name, interrupt).and_then(|extent| {
+            self.index(&extent, interrupt)?;
             self.extent = extent;
-            self.roster.grow(rows.len());
+            self.active_rows.grow(rows.len());
             Ok(())
         });
         if let (Err(_), Some(features)) = (&added, Arc::get_mut(&mut self.features)) {
@@ -128,26 +128,26 @@ impl ArmSet {
     }
 
     /// Appends to the features alone, and returns their new extent.
-    fn append(&mut self, rows: Rows, name: &str, watch: &mut Watch) -> Result<Extent> {
+    fn append(&mut self, rows: Rows, name: &str, interrupt: &mut Interrupt) -> Result<Extent> {
         let features = Features::make_room(&mut self.features, rows.len())?;
         let (mut extent, step) = (self.extent.clone(), PIECE / rows.dim());
         for start in (0..rows.len()).step_by(step) {
             let piece = rows.slice(start..(start + step).min(rows.len()));
             extent.include(features.append(piece), name, start)?;
-            watch.spend(4 * PIECE)?;
+            interrupt.spend(4 * PIECE)?;
         }
         Ok(extent)
     }
 
     /// Brings the screen, or a small set's columns, up to date with the features.
-    fn index(&mut self, extent: &Extent, watch: &mut Watch) -> Result<()> {
+    fn index(&mut self, extent: &Extent, interrupt: &mut Interrupt) -> Result<()> {
         let rows = self.features.rows();
         match &mut self.screen {
             Some(screen) if !screen.is_outgrown(rows.len()) => {
-                Arc::make_mut(screen).extend(rows, watch)?;
+                Arc::make_mut(screen).extend(rows, interrupt)?;
             }
             _ if rows.len() >= SCREEN_FROM => {
-                self.screen = Some(Arc::new(Screen::build(rows, extent, watch)?));
+                self.screen = Some(Arc::new(Screen::build(rows, extent, interrupt)?));
                 (self.columns, self.searcher) = (None, Searcher::default());
             }
             _ => self.columns = Columns::of(rows)?.map(Arc::new),
@@ -162,15 +162,15 @@ impl ArmSet {
         k: usize,
         among: Among,
         out: &mut [i64],
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let (dim, eligible) = (self.rows().dim(), self.roster.eligible(among)?);
+        let (dim, eligible) = (self.rows().dim(), self.active_rows.eligible(among)?);
         eligible.check_k(k)?;
         let (mut theta, mut ranking) = (Aligned::zeros(dim)?, Ranking::default());
         for (given, out) in thetas.chunks_exact(dim).zip(out.chunks_exact_mut(k)) {
             theta[..dim].copy_from_slice(given);
             ranking.start(k, Ties::Lowest)?;
-            self.rank(&theta, &eligible, &mut ranking, watch)?;
+            self.rank(&theta, &eligible, &mut ranking, interrupt)?;
             out.iter_mut().zip(ranking.finish()?).for_each(|(out, best)| *out = best.row.into());
         }
         Ok(())

@@ -12,10 +12,10 @@ use std::ops::Range;
 use super::bounds::{Block, Bounds};
 use super::extent::Extent;
 use super::frame::Frame;
-use super::probe::Probe;
+use super::quantized_theta::QuantizedTheta;
 use crate::aligned::{Aligned, Group};
 use crate::kernels::{BLOCK, Codes, LANES, Simd, dispatch, with_short_length};
-use crate::{Result, Rows, Watch};
+use crate::{Interrupt, Result, Rows};
 
 /// Adding this to a small number leaves its nearest integer in the low bits.
 pub(super) const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
@@ -51,11 +51,11 @@ impl Screen {
         dim / 2 + 4
     }
 
-    pub fn build(rows: Rows, extent: &Extent, watch: &mut Watch) -> Result<Self> {
+    pub fn build(rows: Rows, extent: &Extent, interrupt: &mut Interrupt) -> Result<Self> {
         let (frame, fitted) = (Frame::fit(rows, extent), rows.len());
         let (codes, sizes) = (Vec::new(), Vec::new());
         let mut screen = Self { frame, radius: 0.0, codes, sizes, len: 0, fitted, uncoded: 0 };
-        screen.extend(rows, watch)?;
+        screen.extend(rows, interrupt)?;
         screen.uncoded = 0; // Fitting again would not help these.
         Ok(screen)
     }
@@ -67,7 +67,7 @@ impl Screen {
     }
 
     /// Codes those of `rows` that are new. If this fails, the screen is as good as before.
-    pub fn extend(&mut self, rows: Rows, watch: &mut Watch) -> Result<()> {
+    pub fn extend(&mut self, rows: Rows, interrupt: &mut Interrupt) -> Result<()> {
         let (groups, blocks) = (self.frame.scale.len() / LANES, rows.len().div_ceil(BLOCK));
         self.codes.try_reserve((blocks * groups).saturating_sub(self.codes.len()))?;
         self.sizes.try_reserve(blocks.saturating_sub(self.sizes.len()))?;
@@ -80,7 +80,7 @@ impl Screen {
             |row| {
                 rows.read(row, &mut y);
                 self.encode(simd, row, y.groups_mut(), inverse.as_chunks().0);
-                watch.spend(4 * rows.dim())
+                interrupt.spend(4 * rows.dim())
             }
         ))?;
         self.len = rows.len();
@@ -129,14 +129,20 @@ impl Screen {
 
     /// Bounds the scores of `run`, which starts a block and has at most [`Bounds::MOST`] rows.
     ///
-    /// With `widths`, each score first gains its width times the probe's `optimism`.
-    pub fn bound(&self, probe: &Probe, run: Range<usize>, widths: &[f32], out: &mut Bounds) {
+    /// With `widths`, each score first gains its width times `quantized.optimism`.
+    pub fn bound(
+        &self,
+        quantized: &QuantizedTheta,
+        run: Range<usize>,
+        widths: &[f32],
+        out: &mut Bounds,
+    ) {
         let (first, widths) = (run.start / BLOCK, widths.as_chunks().0);
         out.fill(run, |out| {
-            let weights = &probe.weights[..];
+            let weights = &quantized.weights[..];
             dispatch!(|simd| with_short_length!(
                 weights,
-                self.bound_blocks(simd, probe, weights, first, widths, out)
+                self.bound_blocks(simd, quantized, weights, first, widths, out)
             ))
         });
     }
@@ -145,7 +151,7 @@ impl Screen {
     fn bound_blocks<S: Simd>(
         &self,
         simd: S,
-        &Probe { shift, norm, optimism, .. }: &Probe,
+        &QuantizedTheta { shift, norm, optimism, .. }: &QuantizedTheta,
         weights: &[[i8; LANES]],
         first: usize,
         widths: &[[f32; BLOCK]],

@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use super::bounds::Bounds;
-use super::probe::Probe;
+use super::quantized_theta::QuantizedTheta;
 use super::scan;
 use super::screen::Screen;
+use crate::active_rows::Eligible;
 use crate::aligned::{Aligned, Group};
 use crate::kernels::{BLOCK, LANES};
 use crate::posterior::Belief;
 use crate::ranking::Ranking;
-use crate::roster::Eligible;
-use crate::{Result, Rows, Watch, threads};
+use crate::{Interrupt, Result, Rows, threads};
 
 /// Rows scored at a time. Their scores stay in the first-level cache.
 pub(super) const BATCH: usize = 256;
@@ -36,7 +36,7 @@ pub(crate) struct Sweep<'a> {
     pub theta: &'a [Group],
     pub bonus: Option<Bonus<'a>>,
     pub eligible: &'a Eligible,
-    pub screen: Option<(&'a Screen, &'a Probe)>,
+    pub screen: Option<(&'a Screen, &'a QuantizedTheta)>,
 }
 
 /// One thread's buffers.
@@ -52,12 +52,12 @@ pub(crate) struct Scratch {
 
 /// The buffers of a search, kept between searches so that they allocate nothing.
 #[derive(Debug, Default)]
-pub(crate) struct Crew {
+pub(crate) struct ThreadScratch {
     pub main: Scratch,
     helpers: Vec<(Ranking, Scratch, Option<crate::Error>)>,
 }
 
-impl Crew {
+impl ThreadScratch {
     /// Hands over the widths that sweeps have computed.
     pub fn drain_widths(&mut self) -> impl Iterator<Item = (u32, f32)> {
         let helpers = self.helpers.iter_mut().flat_map(|(_, scratch, _)| scratch.widths.drain(..));
@@ -71,15 +71,15 @@ impl Sweep<'_> {
         &self,
         first: usize,
         ranking: &mut Ranking,
-        crew: &mut Crew,
-        watch: &mut Watch,
+        thread_scratch: &mut ThreadScratch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
         let dim = self.rows.dim();
         let work_per_row = dim * if self.bonus.is_some() { dim } else { 1 };
         if let Eligible::Few(rows) = self.eligible {
             return rows.chunks(BATCH).try_for_each(|rows| {
-                self.listed(rows, ranking, &mut crew.main)?;
-                watch.spend(rows.len() * work_per_row)
+                self.listed(rows, ranking, &mut thread_scratch.main)?;
+                interrupt.spend(rows.len() * work_per_row)
             });
         }
         let mut start = first;
@@ -88,30 +88,41 @@ impl Sweep<'_> {
             if len * work_per_row > WAVE {
                 len = len.min((WAVE / work_per_row).next_multiple_of(BLOCK));
             }
-            self.share_out(start..start + len, ranking, crew)?;
-            watch.spend(len * work_per_row)?;
+            self.share_out(start..start + len, ranking, thread_scratch)?;
+            interrupt.spend(len * work_per_row)?;
             start += len;
         }
         Ok(())
     }
 
-    fn share_out(&self, run: Range<usize>, ranking: &mut Ranking, crew: &mut Crew) -> Result<()> {
+    fn share_out(
+        &self,
+        run: Range<usize>,
+        ranking: &mut Ranking,
+        thread_scratch: &mut ThreadScratch,
+    ) -> Result<()> {
         let dim = self.rows.dim();
         let bytes =
             run.len() * if self.screen.is_some() { Screen::bytes_per_arm(dim) } else { dim * 4 };
         let parts = (bytes / BYTES_PER_THREAD).min(threads::count());
         if parts < 2 {
-            return self.visit(run, ranking, &mut crew.main);
+            return self.visit(run, ranking, &mut thread_scratch.main);
         }
         let share = run.len().div_ceil(parts).next_multiple_of(BLOCK);
-        crew.helpers.resize_with(crew.helpers.len().max(parts), Default::default);
+        thread_scratch
+            .helpers
+            .resize_with(thread_scratch.helpers.len().max(parts), Default::default);
         let main = &*ranking;
-        threads::for_each(&mut crew.helpers[..parts], |part, (ranking, scratch, error)| {
-            let start = (run.start + part * share).min(run.end);
-            let run = start..(start + share).min(run.end);
-            *error = ranking.assist(main).and_then(|()| self.visit(run, ranking, scratch)).err();
-        });
-        crew.helpers[..parts].iter_mut().try_for_each(|(found, _, error)| {
+        threads::for_each(
+            &mut thread_scratch.helpers[..parts],
+            |part, (ranking, scratch, error)| {
+                let start = (run.start + part * share).min(run.end);
+                let run = start..(start + share).min(run.end);
+                *error =
+                    ranking.assist(main).and_then(|()| self.visit(run, ranking, scratch)).err();
+            },
+        );
+        thread_scratch.helpers[..parts].iter_mut().try_for_each(|(found, _, error)| {
             ranking.absorb(found);
             error.take().map_or(Ok(()), Err)
         })
@@ -124,7 +135,9 @@ impl Sweep<'_> {
         ranking: &mut Ranking,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let Some((screen, probe)) = self.screen else { return self.scan(run, ranking, scratch) };
+        let Some((screen, quantized)) = self.screen else {
+            return self.scan(run, ranking, scratch);
+        };
         let ceilings = self.bonus.map_or(&[][..], |bonus| bonus.ceilings);
         let mut passed = std::mem::take(&mut scratch.passed);
         passed.try_reserve(Bounds::MOST)?;
@@ -135,12 +148,17 @@ impl Sweep<'_> {
         let (mut start, mut detour) = (run.start, 1);
         while start < run.end {
             let (mut end, waiting) = ((start + step).min(run.end), passed.len());
-            screen.bound(probe, start..end, ceilings, &mut scratch.bounds);
+            screen.bound(quantized, start..end, ceilings, &mut scratch.bounds);
             if cold(ranking) && by_leader {
                 self.listed(&[scratch.bounds.leader()], ranking, scratch)?;
             }
             let limit = waiting + (end - start) / 4;
-            scratch.bounds.sift(probe.level(ranking.floor()), limit, self.eligible, &mut passed);
+            scratch.bounds.sift(
+                quantized.level(ranking.floor()),
+                limit,
+                self.eligible,
+                &mut passed,
+            );
             if passed.len() > limit {
                 passed.truncate(waiting);
                 end = (start + step * detour).min(run.end);

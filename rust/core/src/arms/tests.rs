@@ -2,10 +2,10 @@
 
 use super::ArmSet;
 use super::bounds::Bounds;
-use super::probe::Probe;
+use super::quantized_theta::QuantizedTheta;
 use crate::aligned::Aligned;
-use crate::policies::{Linear, Memory, Player, Rule};
-use crate::{Among, Model, Posterior, Radius, Random, Rows, Values, Watch};
+use crate::policies::{Linear, Memory, Rule, Selector};
+use crate::{Among, Interrupt, Model, Posterior, Radius, Random, Rows, Values};
 
 /// Makes feature `j` of arm `i`.
 type Family = fn(&mut Random, usize, usize) -> f64;
@@ -37,7 +37,7 @@ fn build(values: &[f64], dim: usize, narrow: bool) -> ArmSet {
     let single: Vec<f32> = values.iter().map(|&x| x as f32).collect();
     let narrow = narrow && single.iter().all(|x| x.is_finite());
     let values = if narrow { Values::F32(&single) } else { Values::F64(values) };
-    ArmSet::new(Rows::new(values, dim).unwrap(), "arms", &mut Watch::never()).unwrap()
+    ArmSet::new(Rows::new(values, dim).unwrap(), "arms", &mut Interrupt::never()).unwrap()
 }
 
 /// Scores as the documentation defines them.
@@ -55,26 +55,27 @@ fn scores(arms: &ArmSet, theta: &[f64]) -> Vec<f64> {
 
 fn assert_exact(arms: &mut ArmSet, theta: &[f64], k: usize, mask: Option<&[bool]>, label: &str) {
     let scores = scores(arms, theta);
-    let eligible = |&row: &usize| arms.roster().is_active(row) && mask.is_none_or(|mask| mask[row]);
+    let eligible =
+        |&row: &usize| arms.active_rows().is_active(row) && mask.is_none_or(|mask| mask[row]);
     let mut expected: Vec<usize> = (0..scores.len()).filter(eligible).collect();
     let k = k.min(expected.len());
     let order = |a: &usize, b: &usize| scores[*b].partial_cmp(&scores[*a]).unwrap().then(a.cmp(b));
     expected.select_nth_unstable_by(k - 1, order);
     expected[..k].sort_by(order);
     let (mut found, among) = (vec![0; k], mask.map_or(Among::All, Among::Mask));
-    arms.top_k(theta, k, among, &mut found, &mut Watch::never()).unwrap();
+    arms.top_k(theta, k, among, &mut found, &mut Interrupt::never()).unwrap();
     let found: Vec<usize> = found.iter().map(|&row| row as usize).collect();
     assert_eq!(found, expected[..k], "{label}: {} x {}", scores.len(), theta.len());
 }
 
 /// The rows that the screen cannot show to score under `floor`.
-fn passing(arms: &ArmSet, probe: &Probe, floor: f64) -> Vec<u32> {
-    let (len, everything) = (arms.rows().len(), arms.roster().eligible(Among::All).unwrap());
+fn passing(arms: &ArmSet, quantized: &QuantizedTheta, floor: f64) -> Vec<u32> {
+    let (len, everything) = (arms.rows().len(), arms.active_rows().eligible(Among::All).unwrap());
     let (mut bounds, mut passed) = (Bounds::default(), Vec::new());
     for start in (0..len).step_by(Bounds::MOST) {
         let run = start..len.min(start + Bounds::MOST);
-        arms.screen.as_ref().unwrap().bound(probe, run, &[], &mut bounds);
-        bounds.sift(probe.level(floor), len, &everything, &mut passed);
+        arms.screen.as_ref().unwrap().bound(quantized, run, &[], &mut bounds);
+        bounds.sift(quantized.level(floor), len, &everything, &mut passed);
     }
     passed
 }
@@ -121,13 +122,13 @@ fn the_screen_never_drops_an_arm_that_reaches_the_floor() {
             let (screen, mut theta) = (arms.screen.as_ref().unwrap(), Aligned::zeros(dim).unwrap());
             theta[..dim].fill_with(|| random.normal());
             let rounding = super::extent::rounding(arms.extent.reach(&theta), dim);
-            let mut probe = Probe::default();
-            if !probe.aim(&screen.frame, theta.groups(), 0.0, rounding) {
+            let mut quantized = QuantizedTheta::default();
+            if !quantized.aim(&screen.frame, theta.groups(), 0.0, rounding) {
                 assert!(["tiny", "rare indicators", "one-hot"].contains(&label), "{label}");
                 continue;
             }
             for (row, &floor) in scores(&arms, &theta[..dim]).iter().enumerate() {
-                let passed = passing(&arms, &probe, floor);
+                let passed = passing(&arms, &quantized, floor);
                 assert!(passed.contains(&(row as u32)), "{label}: row {row} of {dim} features");
             }
         }
@@ -140,10 +141,10 @@ fn the_screen_passes_under_one_percent_of_normal_arms() {
     let arms = build(&generate(FAMILIES[0].1, random, len, dim), dim, true);
     let (screen, mut theta) = (arms.screen.as_ref().unwrap(), Aligned::zeros(dim).unwrap());
     theta.fill_with(|| random.normal());
-    let mut probe = Probe::default();
-    assert!(probe.aim(&screen.frame, theta.groups(), 0.0, 0.0));
+    let mut quantized = QuantizedTheta::default();
+    assert!(quantized.aim(&screen.frame, theta.groups(), 0.0, 0.0));
     let best = scores(&arms, &theta).into_iter().fold(f64::MIN, f64::max);
-    let passed = passing(&arms, &probe, best);
+    let passed = passing(&arms, &quantized, best);
     assert!((1..len / 100).contains(&passed.len()), "{} passed", passed.len());
 }
 
@@ -165,12 +166,12 @@ fn the_shortlist_stays_exact_through_drift_masks_and_changing_arms() {
             hits += arms.searcher.shortlist.hits.saturating_sub(before);
             if round % 37 == 0 {
                 let mut leader = [0];
-                arms.top_k(&theta, 1, Among::All, &mut leader, &mut Watch::never()).unwrap();
+                arms.top_k(&theta, 1, Among::All, &mut leader, &mut Interrupt::never()).unwrap();
                 arms.retire(&leader).unwrap();
                 let length = if round > 400 { 1000.0 } else { 1.0 };
                 let new: Vec<f64> =
                     generate(family, random, 3, dim).iter().map(|x| x * length).collect();
-                arms.add(matrix(&new, dim), "features", &mut Watch::never()).unwrap();
+                arms.add(matrix(&new, dim), "features", &mut Interrupt::never()).unwrap();
             }
             centre.iter_mut().for_each(|c| *c += 0.003 * random.normal());
         }
@@ -186,7 +187,7 @@ fn arms_added_one_by_one_outside_the_frame_are_found() {
         let scale = [1.0, 1e30, 1e-30][round % 3];
         let new: Vec<f64> =
             (0..dim).map(|j| if j <= round / 60 { scale * random.normal() } else { 1.0 }).collect();
-        arms.add(matrix(&new, dim), "features", &mut Watch::never()).unwrap();
+        arms.add(matrix(&new, dim), "features", &mut Interrupt::never()).unwrap();
         let theta: Vec<f64> = (0..dim).map(|_| random.normal()).collect();
         assert_exact(&mut arms, &theta, 1 + round % 2, None, "growing");
     }
@@ -211,27 +212,28 @@ fn assert_largest_bounds(
     forgetting: f64,
     (len, dim, rounds): (usize, usize, usize),
 ) -> usize {
-    let (random, watch) = (&mut Random::from_number(6), &mut Watch::never());
+    let (random, interrupt) = (&mut Random::from_number(6), &mut Interrupt::never());
     let mut arms = build(&generate(family, random, len, dim), dim, true);
     let truth: Vec<f64> = (0..dim).map(|_| random.normal()).collect();
     let model = Model { noise_sd: 0.5, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting };
     let (posterior, memory) = (&mut Posterior::new(model).unwrap(), &mut Memory::default());
     let mut policy = Linear { rule, memory, posterior, arms: &mut arms };
-    let (mut player, mut hits) = (Player::new(Random::from_number(7)), 0);
+    let (mut selector, mut hits) = (Selector::new(Random::from_number(7)), 0);
     for round in 0..rounds {
-        let (mut expected, before) = (policy.scores(watch).unwrap(), policy.memory.shortlist.hits);
-        let top = player.top_k(&mut policy, 1 + round % 3, Among::All, watch).unwrap();
+        let (mut expected, before) =
+            (policy.scores(interrupt).unwrap(), policy.memory.shortlist.hits);
+        let top = selector.top_k(&mut policy, 1 + round % 3, Among::All, interrupt).unwrap();
         hits += policy.memory.shortlist.hits.saturating_sub(before);
         let found: Vec<f64> = top.iter().map(|&row| expected[row as usize]).collect();
         expected.select_nth_unstable_by(3, |a, b| b.total_cmp(a));
         expected[..3].sort_by(|a, b| b.total_cmp(a));
         assert_eq!(found, expected[..found.len()], "{label}, round {round}");
         let reward = scores(policy.arms, &truth)[top[0] as usize] + 0.5 * random.normal();
-        Player::update(&mut policy, top[0], reward, watch).unwrap();
+        Selector::update(&mut policy, top[0], reward, interrupt).unwrap();
         if round % 25 == 24 {
             policy.arms.retire(&top).unwrap();
             let new = generate(family, random, 5, dim);
-            policy.arms.add(matrix(&new, dim), "features", watch).unwrap();
+            policy.arms.add(matrix(&new, dim), "features", interrupt).unwrap();
         }
     }
     hits
@@ -265,22 +267,23 @@ fn a_shortlist_of_upper_bounds_stays_exact_as_the_radius_and_the_widths_grow() {
 
 #[test]
 fn choices_made_together_are_those_made_one_by_one() {
-    let (random, watch, dim) = (&mut Random::from_number(9), &mut Watch::never(), 24);
+    let (random, interrupt, dim) = (&mut Random::from_number(9), &mut Interrupt::never(), 24);
     for (label, family) in [0, 1, 2, 6, 7, 10].map(|index| FAMILIES[index]) {
         let mut arms = build(&generate(family, random, 270_003, dim), dim, false);
         arms.retire(
             &(0..270_003).step_by(if label == "normal" { 3 } else { 99_999 }).collect::<Vec<_>>(),
         )
         .unwrap();
-        assert!(arms.gains_from_company(&arms.roster().eligible(Among::All).unwrap()), "{label}");
+        assert!(arms.batching_pays(&arms.active_rows().eligible(Among::All).unwrap()), "{label}");
         let model =
             Model { noise_sd: 1.0, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting: 1.0 };
         let (posterior, memory) = (&mut Posterior::new(model).unwrap(), &mut Memory::default());
         let mut policy = Linear { rule: Rule::Thompson(1.0), memory, posterior, arms: &mut arms };
-        let [mut one, mut other] = [(); 2].map(|()| Player::new(Random::from_number(10)));
+        let [mut one, mut other] = [(); 2].map(|()| Selector::new(Random::from_number(10)));
         let mut together = [0; 7];
-        one.select_many(&mut policy, &mut together, watch).unwrap();
-        let singly = [(); 7].map(|()| other.select(&mut policy, Among::All, watch).unwrap().into());
+        one.select_many(&mut policy, &mut together, interrupt).unwrap();
+        let singly =
+            [(); 7].map(|()| other.select(&mut policy, Among::All, interrupt).unwrap().into());
         assert_eq!(together, singly, "{label}");
         assert_eq!(one.random.state(), other.random.state(), "{label}");
     }

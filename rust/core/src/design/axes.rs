@@ -1,7 +1,7 @@
 //! Orthonormal axes built by Gram–Schmidt with pivoting.
 
 use super::linalg::{Dense, add_scaled, descending, dot, position_of_largest};
-use crate::{Result, Watch};
+use crate::{Interrupt, Result};
 
 pub struct Axes {
     /// One axis in each row, and the same in each column.
@@ -30,15 +30,15 @@ impl Axes {
         &mut self,
         mut points: Dense,
         shortest: f64,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<Vec<usize>> {
         let dim = points.columns();
-        points.subtract(&points.times(&self.columns, watch)?.times(&self.rows, watch)?);
+        points.subtract(&points.times(&self.columns, interrupt)?.times(&self.rows, interrupt)?);
         let mut axes: Vec<_> = (0..self.rows.rows()).map(|i| self.rows.row(i).to_vec()).collect();
         let mut distances = points.squared_norms();
         let mut chosen = Vec::new();
         while axes.len() < dim && chosen.len() < points.rows() {
-            watch.spend(3 * points.rows() * dim)?;
+            interrupt.spend(3 * points.rows() * dim)?;
             let furthest = position_of_largest(&distances);
             if distances[furthest] <= shortest * shortest {
                 break;
@@ -66,7 +66,11 @@ fn orthonormal(mut residual: Vec<f64>, axes: &[Vec<f64>]) -> Vec<f64> {
 }
 
 /// The positions of points that span all of `points`, with a preference for heavy ones.
-pub fn heaviest_basis(points: &Dense, weights: &[f64], watch: &mut Watch) -> Result<Vec<usize>> {
+pub fn heaviest_basis(
+    points: &Dense,
+    weights: &[f64],
+    interrupt: &mut Interrupt,
+) -> Result<Vec<usize>> {
     // The floor keeps rounding in a heavy point from passing for a light point's direction.
     let weighted = points.with_rows_scaled(|i| weights[i].max(1e-16).sqrt());
     let (lengths, rank) = (weighted.squared_norms(), points.columns());
@@ -76,11 +80,11 @@ pub fn heaviest_basis(points: &Dense, weights: &[f64], watch: &mut Watch) -> Res
     let order = descending(&lengths);
     if let Some(&next) = order.get(2 * rank) {
         let shortest = 0.1 * lengths[next].sqrt() + 1e-9 * lengths[order[0]].sqrt();
-        let chosen = axes.extend(weighted.gather(&order[..2 * rank]), shortest, watch)?;
+        let chosen = axes.extend(weighted.gather(&order[..2 * rank]), shortest, interrupt)?;
         basis.extend(chosen.iter().map(|&i| order[i]));
     }
     if basis.len() < rank {
-        basis.extend(axes.extend(weighted, 0.0, watch)?);
+        basis.extend(axes.extend(weighted, 0.0, interrupt)?);
     }
     Ok(basis)
 }

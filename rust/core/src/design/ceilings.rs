@@ -6,7 +6,7 @@
 use super::allocation::Allocation;
 use super::linalg::{Dense, positions_above, whitener};
 use super::points::Points;
-use crate::{Result, Watch};
+use crate::{Interrupt, Result};
 
 /// Ceilings above this share of the rank are exact. The rest of the way absorbs their rounding.
 const EXACT_FROM: f64 = 0.97;
@@ -26,33 +26,38 @@ impl Ceilings {
     }
 
     /// Makes the ceilings hold for a design of full rank.
-    pub fn move_to(&mut self, arms: &Points, design: &Allocation, watch: &mut Watch) -> Result<()> {
-        let support = arms.gather(&design.rows, watch)?.times(&self.whitener, watch)?;
-        let step = whitener(&support, &design.weights, watch)?;
-        self.whitener = self.whitener.times(&step, watch)?;
+    pub fn move_to(
+        &mut self,
+        arms: &Points,
+        design: &Allocation,
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
+        let support = arms.gather(&design.rows, interrupt)?.times(&self.whitener, interrupt)?;
+        let step = whitener(&support, &design.weights, interrupt)?;
+        self.whitener = self.whitener.times(&step, interrupt)?;
         if self.values.is_empty() {
-            self.values = arms.squared_norms(&self.whitener, watch)?;
+            self.values = arms.squared_norms(&self.whitener, interrupt)?;
             return Ok(());
         }
-        let growth = above_eigenvalues(step.gram(&vec![1.0; step.rows()], watch)?, watch)?;
+        let growth = above_eigenvalues(step.gram(&vec![1.0; step.rows()], interrupt)?, interrupt)?;
         self.values.iter_mut().for_each(|value| *value *= growth);
         let doubtful = positions_above(&self.values, EXACT_FROM * arms.rank() as f64);
         let exact =
-            arms.squared_norms_of(doubtful.len(), |i| doubtful[i], &self.whitener, watch)?;
+            arms.squared_norms_of(doubtful.len(), |i| doubtful[i], &self.whitener, interrupt)?;
         doubtful.into_iter().zip(exact).for_each(|(row, value)| self.values[row] = value);
         Ok(())
     }
 }
 
 /// A bound on the eigenvalues of a positive definite `M`: `tr(Mᵖ)^(1/p)` for a large `p`.
-fn above_eigenvalues(mut power: Dense, watch: &mut Watch) -> Result<f64> {
+fn above_eigenvalues(mut power: Dense, interrupt: &mut Interrupt) -> Result<f64> {
     let trace_of = |matrix: &Dense| (0..matrix.rows()).map(|i| matrix.row(i)[i]).sum::<f64>();
     let mut trace = trace_of(&power);
     let mut bound = trace;
     for squarings in 1..=SQUARINGS {
         // Dividing by the trace keeps the powers in range.
         let unit = power.with_rows_scaled(|_| trace.recip());
-        power = unit.times(&unit, watch)?;
+        power = unit.times(&unit, interrupt)?;
         trace = trace_of(&power);
         bound *= trace.powf(0.5f64.powi(squarings));
     }
@@ -67,16 +72,17 @@ mod tests {
 
     #[test]
     fn ceilings_bound_every_variance_and_are_exact_near_the_rank() {
-        let (random, watch) = (&mut Random::from_number(0), &mut Watch::never());
+        let (random, interrupt) = (&mut Random::from_number(0), &mut Interrupt::never());
         for dim in [1, 3, 10] {
             let values: Vec<f64> = (0..2000 * dim).map(|_| random.normal().powi(3)).collect();
-            let arms = Span::of(Rows::new(Values::F64(&values), dim).unwrap(), watch).unwrap().arms;
+            let arms =
+                Span::of(Rows::new(Values::F64(&values), dim).unwrap(), interrupt).unwrap().arms;
             let design = |step| Allocation::uniform((0..2000).step_by(step).collect());
             let mut ceilings = Ceilings::unknown(&arms);
             for step in [1, 2, 50, 3, 3, 97] {
-                ceilings.move_to(&arms, &design(step), watch).unwrap();
+                ceilings.move_to(&arms, &design(step), interrupt).unwrap();
                 let mut exact = Ceilings::unknown(&arms);
-                exact.move_to(&arms, &design(step), watch).unwrap();
+                exact.move_to(&arms, &design(step), interrupt).unwrap();
                 for (&ceiling, exact) in ceilings.values.iter().zip(exact.values) {
                     assert!(ceiling >= exact * (1.0 - 1e-9));
                     assert!(ceiling < dim as f64 || ceiling <= exact * (1.0 + 1e-9));

@@ -4,7 +4,7 @@ use super::linalg::{Dense, add_scaled, descending, for_each_block, largest};
 use super::points::Points;
 use super::span::Span;
 use super::working_set::promising;
-use crate::{Result, Rows, Watch, ensure};
+use crate::{Interrupt, Result, Rows, ensure};
 
 /// Arms on each side of one tile of pairs.
 const TILE: usize = 96;
@@ -28,26 +28,30 @@ pub enum Directions<'a> {
 
 impl<'a> Directions<'a> {
     /// Also returns the unit in which the variances of these directions come.
-    pub fn new(targets: Targets<'a>, span: &Span, watch: &mut Watch) -> Result<(Self, f64)> {
+    pub fn new(
+        targets: Targets<'a>,
+        span: &Span,
+        interrupt: &mut Interrupt,
+    ) -> Result<(Self, f64)> {
         match targets {
             Targets::Listed(rows) => {
                 let dim = span.arms.rows.dim();
                 ensure!(rows.dim() == dim, "directions must have {dim} features, as the arms do");
-                let (points, size) = span.embed(rows, watch)?;
+                let (points, size) = span.embed(rows, interrupt)?;
                 Ok((Self::Listed(points), size * size))
             }
             Targets::Differences(rows) => {
                 let known = rows.iter().all(|&row| row < span.arms.len());
                 ensure!(known && !rows.is_empty(), "rows must name one or more of the arms");
-                let ends = centred(span.arms.gather(rows, watch)?);
+                let ends = centred(span.arms.gather(rows, interrupt)?);
                 Ok((Self::Differences(ends), 1.0))
             }
         }
     }
 
-    pub fn gather(&self, keys: &[usize], watch: &mut Watch) -> Result<Dense> {
+    pub fn gather(&self, keys: &[usize], interrupt: &mut Interrupt) -> Result<Dense> {
         match self {
-            Self::Listed(points) => points.gather(keys, watch),
+            Self::Listed(points) => points.gather(keys, interrupt),
             Self::Differences(ends) => {
                 let side = |end: fn(usize, usize) -> usize| {
                     ends.gather(&keys.iter().map(|&key| end(key, ends.rows())).collect::<Vec<_>>())
@@ -66,12 +70,12 @@ impl<'a> Directions<'a> {
         whitener: &Dense,
         level: f64,
         count: usize,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<(f64, Vec<usize>)> {
         let (variances, keys) = match self {
-            Self::Listed(points) => (points.squared_norms(whitener, watch)?, None),
+            Self::Listed(points) => (points.squared_norms(whitener, interrupt)?, None),
             Self::Differences(ends) => {
-                let pairs = furthest_partners(&ends.times(whitener, watch)?, level, watch)?;
+                let pairs = furthest_partners(&ends.times(whitener, interrupt)?, level, interrupt)?;
                 let (variances, keys): (_, Vec<usize>) = pairs.into_iter().unzip();
                 (variances, Some(keys))
             }
@@ -100,7 +104,11 @@ fn centred(mut points: Dense) -> Dense {
 
 /// For each point, the squared distance and key of its furthest partner among the longer points.
 /// Pairs that the triangle inequality keeps within `level` are skipped, and none is stored.
-fn furthest_partners(points: &Dense, level: f64, watch: &mut Watch) -> Result<Vec<(f64, usize)>> {
+fn furthest_partners(
+    points: &Dense,
+    level: f64,
+    interrupt: &mut Interrupt,
+) -> Result<Vec<(f64, usize)>> {
     let count = points.rows();
     let norms = points.squared_norms();
     let order = descending(&norms);
@@ -112,7 +120,7 @@ fn furthest_partners(points: &Dense, level: f64, watch: &mut Watch) -> Result<Ve
 
     let mut partners = vec![(0.0, 0); count];
     let work = TILE * count * (points.columns() + 8) / 2;
-    for_each_block(&mut partners, TILE, work, watch, |block, best| {
+    for_each_block(&mut partners, TILE, work, interrupt, |block, best| {
         let first = block * TILE;
         let near = points.gather(&order[first..first + best.len()]).with_rows_scaled(|_| -2.0);
         for (start, tile) in (0..=first).step_by(TILE).zip(&tiles) {

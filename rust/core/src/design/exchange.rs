@@ -6,7 +6,7 @@
 use super::allocation::normalise;
 use super::linalg::{Dense, descending, dot, largest, quadratic_form, subtract_outer, whitener};
 use super::subproblem::Subproblem;
-use crate::{Result, Watch};
+use crate::{Interrupt, Result};
 
 const MAX_SWEEPS: usize = 40;
 /// Sweeps that may pass without lowering the value by the share `PROGRESS`.
@@ -21,7 +21,7 @@ pub fn improve(
     problem: &Subproblem,
     mut counts: Vec<u64>,
     repeats: bool,
-    watch: &mut Watch,
+    interrupt: &mut Interrupt,
 ) -> Result<Vec<u64>> {
     let mut priorities = vec![1.0; problem.directions.rows()];
     let (mut best, mut best_value) = (counts.clone(), f64::INFINITY);
@@ -30,8 +30,8 @@ pub fn improve(
     let (patience, budget) = if few { (3 * PATIENCE, 8 * BUDGET) } else { (PATIENCE, BUDGET) };
     let (mut work, mut idle_sweeps) = (0, 0);
     for sweeps in 0.. {
-        let whitener = whitener_of(&problem.arms, &counts, watch)?;
-        let directions = problem.directions.times(&whitener, watch)?;
+        let whitener = whitener_of(&problem.arms, &counts, interrupt)?;
+        let directions = problem.directions.times(&whitener, interrupt)?;
         let variances = directions.squared_norms();
         let value = largest(&variances);
         idle_sweeps = if value < (1.0 - PROGRESS) * best_value { 0 } else { idle_sweeps + 1 };
@@ -49,17 +49,17 @@ pub fn improve(
         }
         normalise(&mut priorities);
         let (arms, demand) =
-            (problem.arms.times(&whitener, watch)?, directions.gram(&priorities, watch)?);
-        work += sweep(&arms, demand, &mut counts, repeats, watch)?;
+            (problem.arms.times(&whitener, interrupt)?, directions.gram(&priorities, interrupt)?);
+        work += sweep(&arms, demand, &mut counts, repeats, interrupt)?;
     }
     Ok(best)
 }
 
 /// The whitener of the design that pulls the first of `arms` as often as `counts` say.
-pub fn whitener_of(arms: &Dense, counts: &[u64], watch: &mut Watch) -> Result<Dense> {
+pub fn whitener_of(arms: &Dense, counts: &[u64], interrupt: &mut Interrupt) -> Result<Dense> {
     let pulled = pulled(counts);
     let weights: Vec<f64> = pulled.iter().map(|&i| counts[i] as f64).collect();
-    whitener(&arms.gather(&pulled), &weights, watch)
+    whitener(&arms.gather(&pulled), &weights, interrupt)
 }
 
 fn pulled(counts: &[u64]) -> Vec<usize> {
@@ -73,9 +73,9 @@ fn sweep(
     demand: Dense,
     counts: &mut [u64],
     repeats: bool,
-    watch: &mut Watch,
+    interrupt: &mut Interrupt,
 ) -> Result<usize> {
-    let demanded = arms.times(&demand, watch)?;
+    let demanded = arms.times(&demand, interrupt)?;
     let gains: Vec<f64> = (0..arms.rows()).map(|i| dot(arms.row(i), demanded.row(i))).collect();
     // The pulled arms, least useful first, and as many of the best others as stay in cache.
     let mut pool = pulled(counts);
@@ -88,7 +88,7 @@ fn sweep(
         Exchange::new(arms.gather(&pool), demand, pool.iter().map(|&i| gains[i]).collect());
     let cost_per_arm = 6 * (pool.len() + 2 * rank) * (rank + 8);
     for from in 0..movable.min(LIMIT / cost_per_arm) {
-        watch.spend(cost_per_arm)?;
+        interrupt.spend(cost_per_arm)?;
         if let Some(to) = state.best_replacement(from, |arm| repeats || counts[pool[arm]] == 0) {
             // Adding first keeps the design of full rank throughout.
             state.change(to, 1.0);

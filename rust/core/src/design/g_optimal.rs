@@ -13,7 +13,7 @@ use super::span::Span;
 use super::start::Start;
 use super::subproblem::Subproblem;
 use super::working_set::{promising, scramble, thin, unlike};
-use crate::{Result, Rows, Watch};
+use crate::{Interrupt, Result, Rows};
 
 /// Sweeps of coordinate ascent between two looks at the whole pool.
 const SWEEPS: usize = 4;
@@ -25,25 +25,26 @@ const MOST_GATHERED: usize = 500;
 /// Weights under which no arm's variance exceeds the rank by more than the share `tolerance`.
 ///
 /// If rounding error stops the search short of that, the certificate is wider but still true.
-pub fn g_optimal(rows: Rows, tolerance: f64, watch: &mut Watch) -> Result<Design> {
-    let Span { arms, pivots, .. } = Span::of(rows, watch)?;
+pub fn g_optimal(rows: Rows, tolerance: f64, interrupt: &mut Interrupt) -> Result<Design> {
+    let Span { arms, pivots, .. } = Span::of(rows, interrupt)?;
     if pivots.is_empty() {
         return Ok(Design::trivial(vec![0], 0));
     }
     let rank = arms.rank() as f64;
     let pool_size = (arms.rank().pow(2) + 256).max(arms.len() / 64);
     let Start { mut design, mut newcomers, mut variances } =
-        Start::of(&arms, pivots, pool_size, watch)?;
+        Start::of(&arms, pivots, pool_size, interrupt)?;
     let mut target = if pool_size < arms.len() { 0.02 } else { 0.0 };
     let mut progress = Progress::default();
     loop {
         design.admit(newcomers, 0.0);
-        let pool = arms.gather(&design.rows, watch)?;
-        let on_pool = solve_pool(&pool, &design.weights, f64::max(target, 0.9 * tolerance), watch)?;
+        let pool = arms.gather(&design.rows, interrupt)?;
+        let on_pool =
+            solve_pool(&pool, &design.weights, f64::max(target, 0.9 * tolerance), interrupt)?;
         design =
             Allocation::positive(on_pool.rows.iter().map(|&i| design.rows[i]), &on_pool.weights);
 
-        variances.move_to(&arms, &design, watch)?;
+        variances.move_to(&arms, &design, interrupt)?;
         let value = largest(&variances.values).max(rank);
         let gap = value / rank - 1.0;
         if gap <= tolerance || progress.has_stalled(gap) {
@@ -56,20 +57,25 @@ pub fn g_optimal(rows: Rows, tolerance: f64, watch: &mut Watch) -> Result<Design
 }
 
 /// The design on a pool of arms, to within `target`. Its rows are positions in the pool.
-fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> Result<Allocation> {
+fn solve_pool(
+    pool: &Dense,
+    weights: &[f64],
+    target: f64,
+    interrupt: &mut Interrupt,
+) -> Result<Allocation> {
     let rank = pool.columns();
     let crowded = rank > 64 && pool.rows() < rank * rank / 8;
-    let weights = if crowded { &balance(pool, target, watch)? } else { weights };
+    let weights = if crowded { &balance(pool, target, interrupt)? } else { weights };
     let mut design = Allocation::positive(0..pool.rows(), weights);
     let mut progress = Progress::default();
     let (mut work, mut newton) = (0.0, false);
     for round in 0.. {
         let support = pool.gather(&design.rows);
-        let whitener = whitener(&support, &design.weights, watch)?;
-        let variances = pool.squared_norms_times(&whitener, watch)?;
+        let whitener = whitener(&support, &design.weights, interrupt)?;
+        let variances = pool.squared_norms_times(&whitener, interrupt)?;
         let gap = largest(&variances) / rank as f64 - 1.0;
         if gap <= target {
-            if newton || !is_swollen(&support, &whitener, watch)? {
+            if newton || !is_swollen(&support, &whitener, interrupt)? {
                 break;
             }
             work = f64::INFINITY;
@@ -80,12 +86,12 @@ fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> 
             break;
         }
         design.admit(promising(&variances, rank as f64, 4 + design.len() / 2), 0.0);
-        let active = pool.gather(&design.rows).times(&whitener, watch)?;
+        let active = pool.gather(&design.rows).times(&whitener, interrupt)?;
         if newton {
-            design = solve_by_newton(design.rows, active, target, watch)?;
+            design = solve_by_newton(design.rows, active, target, interrupt)?;
         } else {
             work += (4 * SWEEPS * design.len() * (rank + 8).pow(2)) as f64;
-            ascend(&active, &mut design.weights, round, watch)?;
+            ascend(&active, &mut design.weights, round, interrupt)?;
             design = Allocation::positive(design.rows, &design.weights);
         }
     }
@@ -94,19 +100,19 @@ fn solve_pool(pool: &Dense, weights: &[f64], target: f64, watch: &mut Watch) -> 
 
 /// Whether a support is mostly near copies. Ascent leaves weight spread over those, where Newton's
 /// method gathers it.
-fn is_swollen(support: &Dense, whitener: &Dense, watch: &mut Watch) -> Result<bool> {
+fn is_swollen(support: &Dense, whitener: &Dense, interrupt: &mut Interrupt) -> Result<bool> {
     let (len, rank) = (support.rows(), support.columns());
     Ok((2 * rank..=MOST_GATHERED).contains(&len)
-        && 2 * unlike(&support.times(whitener, watch)?, 0.99, watch)?.len() < len)
+        && 2 * unlike(&support.times(whitener, interrupt)?, 0.99, interrupt)?.len() < len)
 }
 
 /// Multiplicative steps from equal weights. At high rank most of a small pool is in the support,
 /// and then these matrix products get close to the optimum sooner than one arm at a time does.
-fn balance(pool: &Dense, target: f64, watch: &mut Watch) -> Result<Vec<f64>> {
+fn balance(pool: &Dense, target: f64, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
     let mut weights = Shares::new(&vec![1.0; pool.rows()], 1e-3 * target);
     for _ in 0..40 {
         let variances =
-            pool.squared_norms_times(&whitener(pool, &weights.values, watch)?, watch)?;
+            pool.squared_norms_times(&whitener(pool, &weights.values, interrupt)?, interrupt)?;
         if largest(&variances) <= (1.0 + target) * pool.columns() as f64 {
             break;
         }
@@ -117,7 +123,12 @@ fn balance(pool: &Dense, target: f64, watch: &mut Watch) -> Result<Vec<f64>> {
 
 /// Coordinate ascent on `log det A - rank · Σ weight`, whose maximum has weights that sum to one.
 /// `arms` must be whitened under `weights`, so that `A⁻¹` starts as the identity.
-fn ascend(arms: &Dense, weights: &mut [f64], round: usize, watch: &mut Watch) -> Result<()> {
+fn ascend(
+    arms: &Dense,
+    weights: &mut [f64],
+    round: usize,
+    interrupt: &mut Interrupt,
+) -> Result<()> {
     let rank = arms.columns() as f64;
     let mut inverse = Dense::identity(arms.columns());
     let mut image = arms.padded_row(0).to_vec();
@@ -129,7 +140,7 @@ fn ascend(arms: &Dense, weights: &mut [f64], round: usize, watch: &mut Watch) ->
             order.swap(i, draw % (i + 1));
         }
         for &arm in &order {
-            watch.spend(2 * image.len().pow(2))?;
+            interrupt.spend(2 * image.len().pow(2))?;
             let variance = quadratic_form(&inverse, arms.padded_row(arm), &mut image);
             let best = 1.0 / rank - 1.0 / variance;
             // Overshooting is safe only where log det is nearly quadratic.
@@ -150,11 +161,11 @@ fn solve_by_newton(
     rows: Vec<usize>,
     arms: Dense,
     target: f64,
-    watch: &mut Watch,
+    interrupt: &mut Interrupt,
 ) -> Result<Allocation> {
     let problem = Subproblem { directions: arms.clone(), arms };
     // A few more steps make the weights that belong at zero easy to tell from the others.
-    let weights = interior_point::solve(&problem, target / 1000.0, watch)?.weights;
+    let weights = interior_point::solve(&problem, target / 1000.0, interrupt)?.weights;
     let limit = problem.arms.columns() as f64 * (1.0 + target / 2.0);
-    thin(&Allocation { rows, weights }, &problem.arms, &problem.directions, limit, watch)
+    thin(&Allocation { rows, weights }, &problem.arms, &problem.directions, limit, interrupt)
 }

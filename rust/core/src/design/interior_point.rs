@@ -7,7 +7,7 @@
 use super::allocation::normalise;
 use super::linalg::{Cholesky, Dense, add_scaled, dot, largest, whitener};
 use super::subproblem::{Dual, Solution, Subproblem};
-use crate::{Result, Watch};
+use crate::{Interrupt, Result};
 
 const MAX_STEPS: usize = 60;
 /// Steps that may pass without a better certificate, once rounding error may be the reason.
@@ -27,28 +27,29 @@ pub fn cost(arms: usize, directions: usize, rank: usize) -> f64 {
 }
 
 /// Solves to a gap of `target`, or as near to it as rounding allows.
-pub fn solve(problem: &Subproblem, target: f64, watch: &mut Watch) -> Result<Solution> {
+pub fn solve(problem: &Subproblem, target: f64, interrupt: &mut Interrupt) -> Result<Solution> {
     let mut best = Solution::none(problem);
-    let mut point = Point::central(&problem.measure(&best.weights, watch)?.0, best.weights.len());
+    let mut point =
+        Point::central(&problem.measure(&best.weights, interrupt)?.0, best.weights.len());
     // Whitening the whitened points again, not the originals, keeps tiny weights accurate.
     let (mut arms, mut directions) = (problem.arms.clone(), problem.directions.clone());
     let mut total = Dense::identity(arms.columns());
     let mut idle_steps = 0;
     for _ in 0..MAX_STEPS {
-        let step = whitener(&arms, &point.weights.primal, watch)?;
-        arms = arms.times(&step, watch)?;
-        directions = directions.times(&step, watch)?;
-        total = total.times(&step, watch)?;
+        let step = whitener(&arms, &point.weights.primal, interrupt)?;
+        arms = arms.times(&step, interrupt)?;
+        directions = directions.times(&step, interrupt)?;
+        total = total.times(&step, interrupt)?;
         let variances = directions.squared_norms();
 
         let gap = best.gap();
-        let images = directions.times(&total.transposed(), watch)?;
-        point.offer(&mut best, problem, &variances, &images, watch)?;
+        let images = directions.times(&total.transposed(), interrupt)?;
+        point.offer(&mut best, problem, &variances, &images, interrupt)?;
         idle_steps = if best.gap() < gap || gap > 1e-4 { 0 } else { idle_steps + 1 };
         if best.gap() <= target || idle_steps > PATIENCE {
             break;
         }
-        let newton = Newton::at(&point, &arms, &directions, &variances, watch)?;
+        let newton = Newton::at(&point, &arms, &directions, &variances, interrupt)?;
         point.advance(&newton);
     }
     Ok(best)
@@ -90,7 +91,7 @@ impl Point {
         problem: &Subproblem,
         variances: &[f64],
         images: &Dense,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
         let mut weights = self.weights.primal.clone();
         let total: f64 = weights.iter().sum();
@@ -99,8 +100,8 @@ impl Point {
         let mut priorities = self.priorities(variances);
         normalise(&mut priorities);
         let images = images.with_rows_scaled(|_| total);
-        let dual = Dual::new(&problem.directions, &images, &priorities, watch)?;
-        let largest_gain = largest(&problem.gains(&dual, watch)?);
+        let dual = Dual::new(&problem.directions, &images, &priorities, interrupt)?;
+        let largest_gain = largest(&problem.gains(&dual, interrupt)?);
         best.offer_dual(&priorities, dual, largest_gain);
         Ok(())
     }
@@ -169,23 +170,23 @@ impl Newton {
         arms: &Dense,
         directions: &Dense,
         variances: &[f64],
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<Self> {
         let Point { weights, slacks } = point;
         let transposed = arms.transposed();
-        let mut gradients = directions.times(&transposed, watch)?;
+        let mut gradients = directions.times(&transposed, interrupt)?;
         for (j, variance) in variances.iter().enumerate() {
             gradients.row_mut(j).iter_mut().for_each(|c| *c = (*c / variance).powi(2));
         }
         let stiffness: Vec<f64> = (0..variances.len())
             .map(|j| slacks.dual[j] * (1.0 / slacks.primal[j] - 2.0 * variances[j]))
             .collect();
-        let mut system = gradients.gram(&stiffness, watch)?;
+        let mut system = gradients.gram(&stiffness, interrupt)?;
 
         // The Hessian of Σ q · variance is 2 (X A⁻¹ Xᵀ) ∘ (X A⁻¹ B A⁻¹ Xᵀ), for B = Σ q y yᵀ.
-        let demand = directions.gram(&point.priorities(variances), watch)?;
-        let plain = arms.times(&transposed, watch)?;
-        let weighted = arms.times(&demand, watch)?.times(&transposed, watch)?;
+        let demand = directions.gram(&point.priorities(variances), interrupt)?;
+        let plain = arms.times(&transposed, interrupt)?;
+        let weighted = arms.times(&demand, interrupt)?.times(&transposed, interrupt)?;
         for i in 0..arms.rows() {
             let row = system.row_mut(i);
             for ((entry, a), b) in row.iter_mut().zip(plain.row(i)).zip(weighted.row(i)) {
@@ -204,7 +205,7 @@ impl Newton {
         };
         let infeasibility = weighed(&excess, &weights.primal) + weighed(&residuals, &slacks.dual);
         Ok(Self {
-            factor: Cholesky::new(system, 1e-14, watch)?,
+            factor: Cholesky::new(system, 1e-14, interrupt)?,
             gradients,
             residuals,
             infeasibility,

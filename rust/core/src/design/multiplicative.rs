@@ -7,7 +7,7 @@
 use super::allocation::normalise;
 use super::linalg::{dot, largest};
 use super::subproblem::{Dual, Solution, Subproblem};
-use crate::{Result, Watch};
+use crate::{Interrupt, Result};
 
 /// The powers to which gains and variances are raised in a step.
 const WEIGHT_STEP: f64 = 0.65;
@@ -32,14 +32,14 @@ pub fn solve(
     weights: &[f64],
     priorities: &[f64],
     settings: &Settings,
-    watch: &mut Watch,
+    interrupt: &mut Interrupt,
 ) -> Result<(Solution, usize)> {
     let mut best = Solution::none(problem);
     let reserve = 0.15 * settings.target;
     let (mut weights, mut priorities) =
         (Shares::new(weights, reserve), Shares::new(priorities, reserve));
     for step in 1..=settings.max_steps {
-        let (variances, images) = problem.measure(&weights.values, watch)?;
+        let (variances, images) = problem.measure(&weights.values, interrupt)?;
         let value = largest(&variances);
         best.offer_weights(&weights.values, value);
         // Momentum overshoots while the gap is wide, and pays once only a slow drift is left.
@@ -50,8 +50,8 @@ pub fn solve(
         let mut leaning: Vec<f64> =
             priorities.values.iter().zip(&variances).map(|(q, v)| q * (v / value)).collect();
         normalise(&mut leaning);
-        let dual = Dual::new(&problem.directions, &images, &leaning, watch)?;
-        let gains = problem.gains(&dual, watch)?;
+        let dual = Dual::new(&problem.directions, &images, &leaning, interrupt)?;
+        let gains = problem.gains(&dual, interrupt)?;
         best.offer_dual(&leaning, dual, largest(&gains));
         if best.gap() <= settings.target {
             return Ok((best, step));

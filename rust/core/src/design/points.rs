@@ -3,7 +3,7 @@
 use super::linalg::{Dense, Panels, for_each_block};
 use crate::kernels::{Element, Simd, dispatch};
 use crate::rows::with_values;
-use crate::{Result, Rows, Values, Watch};
+use crate::{Interrupt, Result, Rows, Values};
 
 /// Rows that one thread takes at a time: few enough to stay in the nearest cache.
 const BLOCK: usize = 96;
@@ -35,13 +35,13 @@ impl Points<'_> {
     }
 
     /// The coordinates of some rows.
-    pub fn gather(&self, rows: &[usize], watch: &mut Watch) -> Result<Dense> {
-        self.scaled(rows.iter().copied()).times(&self.basis, watch)
+    pub fn gather(&self, rows: &[usize], interrupt: &mut Interrupt) -> Result<Dense> {
+        self.scaled(rows.iter().copied()).times(&self.basis, interrupt)
     }
 
     /// `‖z · map‖²` for the coordinates `z` of every row.
-    pub fn squared_norms(&self, map: &Dense, watch: &mut Watch) -> Result<Vec<f64>> {
-        self.squared_norms_of(self.len(), |row| row, map, watch)
+    pub fn squared_norms(&self, map: &Dense, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
+        self.squared_norms_of(self.len(), |row| row, map, interrupt)
     }
 
     /// The same for the rows `row(0..count)`.
@@ -50,9 +50,9 @@ impl Points<'_> {
         count: usize,
         row: impl Fn(usize) -> usize + Sync,
         map: &Dense,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<Vec<f64>> {
-        let map = self.basis.times(map, watch)?;
+        let map = self.basis.times(map, interrupt)?;
         let dim = self.rows.dim();
         // Moderate scales can move into the map, so that float64 rows are read where they lie.
         let moderate =
@@ -64,7 +64,7 @@ impl Points<'_> {
             _ => (None, Panels::of(&map)),
         };
         let mut norms = vec![0.0; count];
-        for_each_block(&mut norms, BLOCK, self.block_work(), watch, |block, out| {
+        for_each_block(&mut norms, BLOCK, self.block_work(), interrupt, |block, out| {
             let (first, len) = (block * BLOCK, out.len());
             if let Some(values) = in_place {
                 return panels.squared_norms(
@@ -81,11 +81,11 @@ impl Points<'_> {
     /// One pass that gives each block of scaled rows to `score`.
     pub fn scan(
         &self,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
         score: impl Fn(Dense) -> Vec<f64> + Sync,
     ) -> Result<Vec<f64>> {
         let mut scores = vec![0.0; self.len()];
-        for_each_block(&mut scores, BLOCK, self.block_work(), watch, |block, out| {
+        for_each_block(&mut scores, BLOCK, self.block_work(), interrupt, |block, out| {
             let first = block * BLOCK;
             out.copy_from_slice(&score(self.scaled(first..first + out.len())));
         })?;

@@ -11,7 +11,7 @@ use super::linalg::{Dense, descending, whitener};
 use super::span::Span;
 use super::subproblem::{Dual, Subproblem};
 use super::working_set::promising;
-use crate::{Result, Rows, Watch};
+use crate::{Interrupt, Result, Rows};
 
 /// Apportioned counts that are proven this efficient are left as they are.
 const GOOD_ENOUGH: f64 = 0.98;
@@ -26,7 +26,7 @@ pub fn round(
     weights: &[f64],
     pulls: u64,
     repeats: bool,
-    watch: &mut Watch,
+    interrupt: &mut Interrupt,
 ) -> Result<Vec<u64>> {
     let design = Allocation::of_all(rows, weights)?;
     let spread = |pulled: &[usize], counts: &[u64]| {
@@ -42,8 +42,8 @@ pub fn round(
             return Ok(spread(&design.rows, counts));
         }
     }
-    let span = Span::of(rows, watch)?;
-    let (directions, _) = Directions::new(targets, &span, watch)?;
+    let span = Span::of(rows, interrupt)?;
+    let (directions, _) = Directions::new(targets, &span, interrupt)?;
     // With several pulls for each arm of the support, other arms have little to offer.
     let ample = apportioned.as_ref().filter(|_| pulls >= 3 * design.len() as u64);
     let spare = match (ample, repeats) {
@@ -51,17 +51,17 @@ pub fn round(
         (None, true) => candidates(span.rank()),
         (None, false) => candidates(span.rank()) + pulls as usize,
     };
-    let (pool, problem) = shortlist(&span, &directions, &design, spare, watch)?;
+    let (pool, problem) = shortlist(&span, &directions, &design, spare, interrupt)?;
     let start = match ample {
         Some(counts) => counts.clone(),
-        None => few_pulls(&problem.arms, &pool, pulls as usize, repeats, watch)?,
+        None => few_pulls(&problem.arms, &pool, pulls as usize, repeats, interrupt)?,
     };
-    let improved = improve(&problem, start, repeats, watch)?;
+    let improved = improve(&problem, start, repeats, interrupt)?;
 
     // The exchange watches only some directions, and must not lose apportionment's guarantee.
     let mut value = |counts: &[u64]| -> Result<f64> {
-        let whitener = whitener_of(&problem.arms, counts, watch)?;
-        Ok(directions.worst(&whitener, 0.0, 0, watch)?.0)
+        let whitener = whitener_of(&problem.arms, counts, interrupt)?;
+        Ok(directions.worst(&whitener, 0.0, 0, interrupt)?.0)
     };
     match apportioned {
         Some(counts) if value(&counts)? <= value(&improved)? => Ok(spread(&design.rows, &counts)),
@@ -101,23 +101,23 @@ fn shortlist(
     directions: &Directions,
     design: &Allocation,
     spare: usize,
-    watch: &mut Watch,
+    interrupt: &mut Interrupt,
 ) -> Result<(Allocation, Subproblem)> {
-    let arms = span.arms.gather(&design.rows, watch)?;
-    let whitener = whitener(&arms, &design.weights, watch)?;
-    let (_, keys) = directions.worst(&whitener, 0.0, candidates(span.rank()), watch)?;
-    let mut problem = Subproblem { arms, directions: directions.gather(&keys, watch)? };
+    let arms = span.arms.gather(&design.rows, interrupt)?;
+    let whitener = whitener(&arms, &design.weights, interrupt)?;
+    let (_, keys) = directions.worst(&whitener, 0.0, candidates(span.rank()), interrupt)?;
+    let mut problem = Subproblem { arms, directions: directions.gather(&keys, interrupt)? };
     let mut pool = design.clone();
     if spare > 0 {
-        let (variances, images) = problem.measure(&design.weights, watch)?;
-        let dual = Dual::new(&problem.directions, &images, &variances, watch)?;
-        let mut gains = span.arms.squared_norms(&dual.root, watch)?;
+        let (variances, images) = problem.measure(&design.weights, interrupt)?;
+        let dual = Dual::new(&problem.directions, &images, &variances, interrupt)?;
+        let mut gains = span.arms.squared_norms(&dual.root, interrupt)?;
         design.rows.iter().for_each(|&row| gains[row] = -1.0);
         let mut others = promising(&gains, -1.0, spare);
         others.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
         pool.rows.extend(others);
         pool.weights.resize(pool.len(), 0.0);
-        problem.arms = span.arms.gather(&pool.rows, watch)?;
+        problem.arms = span.arms.gather(&pool.rows, interrupt)?;
     }
     Ok((pool, problem))
 }
@@ -129,10 +129,10 @@ fn few_pulls(
     pool: &Allocation,
     pulls: usize,
     repeats: bool,
-    watch: &mut Watch,
+    interrupt: &mut Interrupt,
 ) -> Result<Vec<u64>> {
     let support: Vec<usize> = (0..pool.len()).take_while(|&i| pool.weights[i] > 0.0).collect();
-    let basis = heaviest_basis(&arms.gather(&support), &pool.weights, watch)?;
+    let basis = heaviest_basis(&arms.gather(&support), &pool.weights, interrupt)?;
     let mut counts = vec![0; pool.len()];
     basis.iter().for_each(|&position| counts[position] = 1);
     let left = pulls.saturating_sub(basis.len());

@@ -10,7 +10,7 @@ use super::working_set::{evenly_spaced, promising};
 use crate::aligned::Group;
 use crate::kernels::{Element, LANES, Simd, dispatch};
 use crate::rows::with_values;
-use crate::{Error, Result, Rows, Values, Watch, ensure};
+use crate::{Error, Interrupt, Result, Rows, Values, ensure};
 
 /// A pivot must have at least this share of the largest distance of any arm from the span so far.
 /// A much shorter one would give an inaccurate axis, against which other arms would seem new.
@@ -29,11 +29,11 @@ pub struct Span<'a> {
 
 impl<'a> Span<'a> {
     /// Takes pivots from a sample, and looks at all arms only if the sample leaves room for more.
-    pub fn of(rows: Rows<'a>, watch: &mut Watch) -> Result<Self> {
+    pub fn of(rows: Rows<'a>, interrupt: &mut Interrupt) -> Result<Self> {
         ensure!(!rows.is_empty(), "arms must have at least one row");
         let dim = rows.dim();
         require_room(rows)?;
-        let scales = (column_magnitudes(rows, "arms", watch)?.iter())
+        let scales = (column_magnitudes(rows, "arms", interrupt)?.iter())
             .map(|&size| if size > 0.0 { 1.0 / size.max(f64::MIN_POSITIVE) } else { 0.0 })
             .collect();
         let precision = if matches!(rows.values(), Values::F32(_)) { 5e-7 } else { 1e-12 };
@@ -48,13 +48,15 @@ impl<'a> Span<'a> {
         let mut furthest = 1.0;
         loop {
             let scaled = span.arms.scaled(candidates.iter().copied());
-            let chosen = span.axes.extend(scaled, span.noise.max(PIVOT_SHARE * furthest), watch)?;
+            let chosen =
+                span.axes.extend(scaled, span.noise.max(PIVOT_SHARE * furthest), interrupt)?;
             span.pivots.extend(chosen.iter().map(|&i| candidates[i]));
             span.arms.basis = span.axes.as_columns();
             if span.rank() == dim.min(rows.len()) {
                 break;
             }
-            let distances = span.arms.scan(watch, |block| span.axes.squared_distances(block))?;
+            let distances =
+                span.arms.scan(interrupt, |block| span.axes.squared_distances(block))?;
             furthest = largest(&distances).sqrt();
             // The factor keeps rounding from making an arm too far here and too near for `extend`.
             if furthest <= 2.0 * span.noise {
@@ -66,9 +68,9 @@ impl<'a> Span<'a> {
             // Without a rotation the basis is triangular, which halves the work of a pass.
             span.arms.basis = Dense::identity(dim);
         }
-        let pivots = span.arms.gather(&span.pivots, watch)?;
-        let whitener = whitener(&pivots, &vec![1.0; span.rank()], watch)?;
-        span.arms.basis = span.arms.basis.times(&whitener, watch)?;
+        let pivots = span.arms.gather(&span.pivots, interrupt)?;
+        let whitener = whitener(&pivots, &vec![1.0; span.rank()], interrupt)?;
+        span.arms.basis = span.arms.basis.times(&whitener, interrupt)?;
         Ok(span)
     }
 
@@ -77,16 +79,20 @@ impl<'a> Span<'a> {
     }
 
     /// Whether these arms alone have the rank of all.
-    pub fn is_spanned_by(&self, rows: &[usize], watch: &mut Watch) -> Result<bool> {
+    pub fn is_spanned_by(&self, rows: &[usize], interrupt: &mut Interrupt) -> Result<bool> {
         let scaled = self.arms.scaled(rows.iter().copied());
-        let chosen = Axes::none(scaled.columns()).extend(scaled, self.noise, watch)?;
+        let chosen = Axes::none(scaled.columns()).extend(scaled, self.noise, interrupt)?;
         Ok(chosen.len() >= self.rank())
     }
 
     /// Directions in the coordinates of the arms, divided by the returned size so that their
     /// squares neither overflow nor vanish. Refuses any that the arms cannot measure.
-    pub fn embed<'b>(&self, rows: Rows<'b>, watch: &mut Watch) -> Result<(Points<'b>, f64)> {
-        let magnitudes = column_magnitudes(rows, "directions", watch)?;
+    pub fn embed<'b>(
+        &self,
+        rows: Rows<'b>,
+        interrupt: &mut Interrupt,
+    ) -> Result<(Points<'b>, f64)> {
+        let magnitudes = column_magnitudes(rows, "directions", interrupt)?;
         let sizes: Vec<f64> =
             magnitudes.iter().zip(&self.arms.scales).map(|(m, s)| m * s).collect();
         let size = largest(&sizes).max(1e-150);
@@ -97,7 +103,7 @@ impl<'a> Span<'a> {
         }
         let scales = self.arms.scales.iter().map(|scale| (scale / size).min(f64::MAX)).collect();
         let directions = Points { rows, scales, basis: self.arms.basis.clone() };
-        if let Some(row) = self.first_outside(&directions, watch)? {
+        if let Some(row) = self.first_outside(&directions, interrupt)? {
             return Err(Error::Value(format!(
                 "directions: row {row} is outside the span of the arms, so no design can measure \
                  it; remove it, or add arms that vary along it"
@@ -106,12 +112,16 @@ impl<'a> Span<'a> {
         Ok((directions, size))
     }
 
-    fn first_outside(&self, directions: &Points, watch: &mut Watch) -> Result<Option<usize>> {
+    fn first_outside(
+        &self,
+        directions: &Points,
+        interrupt: &mut Interrupt,
+    ) -> Result<Option<usize>> {
         if self.rank() == self.arms.rows.dim() {
             return Ok(None);
         }
         // A difference of close arms keeps only some of their digits, so ask for half of them.
-        let excess = directions.scan(watch, |block| {
+        let excess = directions.scan(interrupt, |block| {
             let lengths = block.squared_norms();
             let distances = self.axes.squared_distances(block);
             distances.iter().zip(lengths).map(|(d, length)| d - self.noise * length).collect()
@@ -138,12 +148,12 @@ fn require_room(rows: Rows) -> Result<()> {
 }
 
 /// The largest magnitude in each column. Refuses rows that are not finite.
-fn column_magnitudes(rows: Rows, name: &str, watch: &mut Watch) -> Result<Vec<f64>> {
+fn column_magnitudes(rows: Rows, name: &str, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
     // Eight rows side by side are a whole number of vectors.
     let (dim, mut magnitudes) = (rows.dim(), vec![[0.0; LANES]; rows.dim()]);
     for first in (0..rows.len()).step_by(4096) {
         let block = rows.slice(first..rows.len().min(first + 4096));
-        watch.spend(block.len() * dim)?;
+        interrupt.spend(block.len() * dim)?;
         if !with_values!(block, |values| widen_to(&mut magnitudes, values)) {
             block.require_finite(name, first)?;
         }

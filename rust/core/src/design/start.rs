@@ -5,7 +5,7 @@ use super::ceilings::Ceilings;
 use super::linalg::largest;
 use super::points::Points;
 use super::working_set::{evenly_spaced, promising, unlike};
-use crate::{Result, Watch};
+use crate::{Interrupt, Result};
 
 pub struct Start {
     pub design: Allocation,
@@ -20,7 +20,7 @@ impl Start {
         arms: &Points,
         pivots: Vec<usize>,
         pool_size: usize,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<Self> {
         let (rank, mut variances) = (arms.rank() as f64, Ceilings::unknown(arms));
         if arms.len() <= pool_size {
@@ -28,16 +28,16 @@ impl Start {
             return Ok(Self { design: Allocation::uniform(pivots), newcomers, variances });
         }
         let sample = equal_weights(&pivots, evenly_spaced(arms.len(), 2 * pool_size));
-        variances.move_to(arms, &sample, watch)?;
+        variances.move_to(arms, &sample, interrupt)?;
         let far = rank + (largest(&variances.values) - rank).min(rank) / 4.0;
         let newcomers = promising(&variances.values, far, pool_size);
 
         let lengths: Vec<f64> = newcomers.iter().map(|&row| variances.values[row]).collect();
         let furthest = promising(&lengths, 0.0, 5 * arms.rank()).into_iter().map(|i| newcomers[i]);
         let rows: Vec<usize> = pivots.iter().copied().chain(furthest).collect();
-        let whitened = arms.gather(&rows, watch)?.times(&variances.whitener, watch)?;
+        let whitened = arms.gather(&rows, interrupt)?.times(&variances.whitener, interrupt)?;
         // Near copies that start with weight would go on sharing it, and swell the support.
-        let different = unlike(&whitened, 0.5, watch)?.into_iter().map(|i| rows[i]);
+        let different = unlike(&whitened, 0.5, interrupt)?.into_iter().map(|i| rows[i]);
         let design = equal_weights(&pivots, different);
         Ok(Self { design, newcomers, variances })
     }

@@ -1,7 +1,7 @@
 //! The XY problem on a working set of arms and directions, and its dual.
 
 use super::linalg::{Cholesky, Dense, dot, whitener};
-use crate::{Result, Watch};
+use crate::{Interrupt, Result};
 
 pub struct Subproblem {
     pub arms: Dense,
@@ -40,7 +40,7 @@ impl Dual {
         directions: &Dense,
         images: &Dense,
         priorities: &[f64],
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<Self> {
         let (count, rank) = (directions.rows(), directions.columns());
         let (mut demand, mut mean_gain) = (0.0, 0.0);
@@ -53,7 +53,7 @@ impl Dual {
             images.with_rows_scaled(|j| priorities[j].sqrt())
         } else {
             let shift = 4.0 * f64::EPSILON * rank as f64;
-            Cholesky::new(images.gram(priorities, watch)?, shift, watch)?.upper
+            Cholesky::new(images.gram(priorities, interrupt)?, shift, interrupt)?.upper
         };
         Ok(Self { demand, mean_gain, root: root.transposed() })
     }
@@ -65,14 +65,14 @@ impl Dual {
 
 impl Subproblem {
     /// For each direction `y` under `weights`: its variance, and its image `A⁻¹y`.
-    pub fn measure(&self, weights: &[f64], watch: &mut Watch) -> Result<(Vec<f64>, Dense)> {
-        let whitener = whitener(&self.arms, weights, watch)?;
-        let whitened = self.directions.times(&whitener, watch)?;
-        Ok((whitened.squared_norms(), whitened.times(&whitener.transposed(), watch)?))
+    pub fn measure(&self, weights: &[f64], interrupt: &mut Interrupt) -> Result<(Vec<f64>, Dense)> {
+        let whitener = whitener(&self.arms, weights, interrupt)?;
+        let whitened = self.directions.times(&whitener, interrupt)?;
+        Ok((whitened.squared_norms(), whitened.times(&whitener.transposed(), interrupt)?))
     }
 
-    pub fn gains(&self, dual: &Dual, watch: &mut Watch) -> Result<Vec<f64>> {
-        Ok(self.arms.times(&dual.root, watch)?.squared_norms())
+    pub fn gains(&self, dual: &Dual, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
+        Ok(self.arms.times(&dual.root, interrupt)?.squared_norms())
     }
 }
 

@@ -3,7 +3,7 @@
 use super::allocation::{Allocation, normalise};
 use super::axes::heaviest_basis;
 use super::linalg::{Dense, descending, largest, positions_above, whitener};
-use crate::{Result, Watch};
+use crate::{Interrupt, Result};
 
 /// Up to `count` positions spread over `0..len`, one from each of as many equal stretches.
 pub fn evenly_spaced(len: usize, count: usize) -> impl Iterator<Item = usize> {
@@ -34,8 +34,8 @@ pub fn promising(scores: &[f64], level: f64, count: usize) -> Vec<usize> {
 }
 
 /// The rows whose squared cosine with every earlier one is under `limit`.
-pub fn unlike(points: &Dense, limit: f64, watch: &mut Watch) -> Result<Vec<usize>> {
-    let products = points.times(&points.transposed(), watch)?;
+pub fn unlike(points: &Dense, limit: f64, interrupt: &mut Interrupt) -> Result<Vec<usize>> {
+    let products = points.times(&points.transposed(), interrupt)?;
     let squares = points.squared_norms();
     let differ = |i: usize, j: usize| products.row(i)[j].powi(2) < limit * squares[i] * squares[j];
     Ok((0..points.rows()).filter(|&i| (0..i).all(|j| differ(i, j))).collect())
@@ -48,10 +48,10 @@ pub fn thin(
     arms: &Dense,
     directions: &Dense,
     limit: f64,
-    watch: &mut Watch,
+    interrupt: &mut Interrupt,
 ) -> Result<Allocation> {
     let mut droppable = design.weights.clone();
-    for position in heaviest_basis(arms, &design.weights, watch)? {
+    for position in heaviest_basis(arms, &design.weights, interrupt)? {
         droppable[position] = f64::INFINITY;
     }
     let order = descending(&droppable);
@@ -65,8 +65,8 @@ pub fn thin(
     // A large support is not worth searching to the last arm.
     while enough - fewest.min(enough) > enough / 64 {
         let middle = fewest.midpoint(enough);
-        let whitener = whitener(arms, &keeping(middle), watch)?;
-        if largest(&directions.squared_norms_times(&whitener, watch)?) <= limit {
+        let whitener = whitener(arms, &keeping(middle), interrupt)?;
+        if largest(&directions.squared_norms_times(&whitener, interrupt)?) <= limit {
             enough = middle;
         } else {
             fewest = middle + 1;

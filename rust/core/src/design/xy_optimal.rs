@@ -10,7 +10,7 @@ use super::span::Span;
 use super::subproblem::{Solution, Subproblem};
 use super::working_set::{evenly_spaced, promising, thin};
 use super::{interior_point, multiplicative};
-use crate::{Error, Result, Rows, Watch};
+use crate::{Error, Interrupt, Result, Rows};
 
 /// The share by which the bound is lowered, so that rounding cannot lift it above the optimum.
 const ROUNDING: f64 = 1e-12;
@@ -25,14 +25,14 @@ pub fn xy_optimal(
     rows: Rows,
     targets: Targets,
     tolerance: f64,
-    watch: &mut Watch,
+    interrupt: &mut Interrupt,
 ) -> Result<Design> {
-    let span = Span::of(rows, watch)?;
-    let (directions, unit) = Directions::new(targets, &span, watch)?;
+    let span = Span::of(rows, interrupt)?;
+    let (directions, unit) = Directions::new(targets, &span, interrupt)?;
     if span.rank() == 0 {
         return Ok(Design::trivial(vec![0], 0));
     }
-    let mut search = Search::new(&span, &directions, tolerance, watch)?;
+    let mut search = Search::new(&span, &directions, tolerance, interrupt)?;
     if search.priorities.len() == 0 {
         return Ok(Design::trivial(span.pivots.clone(), span.rank()));
     }
@@ -41,10 +41,10 @@ pub fn xy_optimal(
     let mut gap = 1.0_f64;
     loop {
         let target = f64::max(0.8 * tolerance, 0.2 * gap.min(1.0));
-        let solution = search.solve(target, progress.idle_rounds(), watch)?;
+        let solution = search.solve(target, progress.idle_rounds(), interrupt)?;
         let (largest_variance, new_directions) =
-            search.rate(&search.weights, solution.value, watch)?;
-        let gains = span.arms.squared_norms(&solution.dual.root, watch)?;
+            search.rate(&search.weights, solution.value, interrupt)?;
+        let gains = span.arms.squared_norms(&solution.dual.root, interrupt)?;
         if largest_variance < value {
             (best, value) = (search.weights.clone(), largest_variance);
         }
@@ -55,11 +55,12 @@ pub fn xy_optimal(
         }
         // A search that is not advancing keeps all that it has, so it cannot cycle.
         if progress.idle_rounds() < 2 {
-            search.prune(&solution, &gains, watch)?;
+            search.prune(&solution, &gains, interrupt)?;
         }
         search.admit(new_directions, &gains, solution.dual.mean_gain);
     }
-    let (allocation, value) = search.thin(best, value, bound * (1.0 + 0.99 * tolerance), watch)?;
+    let (allocation, value) =
+        search.thin(best, value, bound * (1.0 + 0.99 * tolerance), interrupt)?;
     let (value, bound) = (unit * value, unit * bound.min(value));
     if !value.is_finite() {
         return Err(Error::Value(
@@ -84,7 +85,7 @@ impl<'a> Search<'a> {
         span: &'a Span<'a>,
         directions: &'a Directions<'a>,
         tolerance: f64,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<Self> {
         let mut weights = Allocation::default();
         let sample = evenly_spaced(span.arms.len(), 2 * batch(span.rank()));
@@ -92,27 +93,32 @@ impl<'a> Search<'a> {
         normalise(&mut weights.weights);
         let priorities = Allocation::default();
         let mut search = Self { span, directions, tolerance, weights, priorities, work: 0.0 };
-        search.priorities = Allocation::uniform(search.rate(&search.weights, 0.0, watch)?.1);
+        search.priorities = Allocation::uniform(search.rate(&search.weights, 0.0, interrupt)?.1);
         Ok(search)
     }
 
-    fn subproblem(&self, weights: &Allocation, watch: &mut Watch) -> Result<Subproblem> {
+    fn subproblem(&self, weights: &Allocation, interrupt: &mut Interrupt) -> Result<Subproblem> {
         Ok(Subproblem {
-            arms: self.span.arms.gather(&weights.rows, watch)?,
-            directions: self.directions.gather(&self.priorities.rows, watch)?,
+            arms: self.span.arms.gather(&weights.rows, interrupt)?,
+            directions: self.directions.gather(&self.priorities.rows, interrupt)?,
         })
     }
 
     /// Optimises the working sets: by first-order steps until those have cost as much as
     /// Newton's method would, and from then on by that.
-    fn solve(&mut self, target: f64, idle_rounds: usize, watch: &mut Watch) -> Result<Solution> {
-        let problem = self.subproblem(&self.weights, watch)?;
+    fn solve(
+        &mut self,
+        target: f64,
+        idle_rounds: usize,
+        interrupt: &mut Interrupt,
+    ) -> Result<Solution> {
+        let problem = self.subproblem(&self.weights, interrupt)?;
         let (arms, directions, rank) =
             (self.weights.len(), self.priorities.len(), self.span.rank());
         let step_cost = multiplicative::step_cost(arms, directions, rank);
         let steps_left = (interior_point::cost(arms, directions, rank) - self.work) / step_cost;
         let solution = if steps_left < 1.0 {
-            interior_point::solve(&problem, (0.1 * target).min(self.tolerance), watch)?
+            interior_point::solve(&problem, (0.1 * target).min(self.tolerance), interrupt)?
         } else {
             let settings = multiplicative::Settings {
                 target,
@@ -121,7 +127,7 @@ impl<'a> Search<'a> {
             };
             let (weights, priorities) = (&self.weights.weights, &self.priorities.weights);
             let (solution, steps) =
-                multiplicative::solve(&problem, weights, priorities, &settings, watch)?;
+                multiplicative::solve(&problem, weights, priorities, &settings, interrupt)?;
             self.work += steps as f64 * step_cost;
             solution
         };
@@ -136,27 +142,32 @@ impl<'a> Search<'a> {
         &self,
         weights: &Allocation,
         known: f64,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<(f64, Vec<usize>)> {
-        let arms = self.span.arms.gather(&weights.rows, watch)?;
-        let whitener = whitener(&arms, &weights.weights, watch)?;
-        self.directions.worst(&whitener, 0.99 * known, batch(self.span.rank()), watch)
+        let arms = self.span.arms.gather(&weights.rows, interrupt)?;
+        let whitener = whitener(&arms, &weights.weights, interrupt)?;
+        self.directions.worst(&whitener, 0.99 * known, batch(self.span.rank()), interrupt)
     }
 
     /// Drops the arms and directions that have little weight and are far from deserving more.
-    fn prune(&mut self, solution: &Solution, gains: &[f64], watch: &mut Watch) -> Result<()> {
+    fn prune(
+        &mut self,
+        solution: &Solution,
+        gains: &[f64],
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
         let far = 1.0 - (2.0 * solution.gap()).max(0.1);
         if far <= 0.0 {
             return Ok(());
         }
-        let Subproblem { arms, directions } = self.subproblem(&self.weights, watch)?;
-        let whitener = whitener(&arms, &solution.weights, watch)?;
-        let variances = directions.times(&whitener, watch)?.squared_norms();
+        let Subproblem { arms, directions } = self.subproblem(&self.weights, interrupt)?;
+        let whitener = whitener(&arms, &solution.weights, interrupt)?;
+        let variances = directions.times(&whitener, interrupt)?.squared_norms();
         let light = LIGHT / self.priorities.len() as f64;
         self.priorities
             .retain(|j, priority| priority > light || variances[j] > far * solution.value);
         // An arm of tiny weight still matters if little else measures its direction.
-        let variances = arms.times(&whitener, watch)?.squared_norms();
+        let variances = arms.times(&whitener, interrupt)?.squared_norms();
         let (rows, light) =
             (self.weights.rows.clone(), LIGHT * arms.columns() as f64 / arms.rows() as f64);
         self.weights.retain(|i, weight| {
@@ -181,14 +192,15 @@ impl<'a> Search<'a> {
         design: Allocation,
         value: f64,
         limit: f64,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<(Allocation, f64)> {
-        let Subproblem { arms, directions } = self.subproblem(&design, watch)?;
+        let Subproblem { arms, directions } = self.subproblem(&design, interrupt)?;
         // Directions outside the working set may object, and then less is dropped.
         for share in [0.9, 0.1] {
             let thinned =
-                thin(&design, &arms, &directions, value + share * (limit - value), watch)?;
-            let (thinned_value, _) = self.rate(&thinned, value / (1.0 + self.tolerance), watch)?;
+                thin(&design, &arms, &directions, value + share * (limit - value), interrupt)?;
+            let (thinned_value, _) =
+                self.rate(&thinned, value / (1.0 + self.tolerance), interrupt)?;
             if thinned_value <= limit {
                 return Ok((thinned, thinned_value));
             }

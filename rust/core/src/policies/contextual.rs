@@ -1,15 +1,15 @@
 //! One posterior, and candidates that come with each round.
 
 use super::{Chance, Memory, Policy, Pulls, Rule};
+use crate::active_rows::{ActiveRows, Eligible};
 use crate::ranking::Ranking;
-use crate::roster::{Eligible, Roster};
-use crate::{ArmSet, Posterior, Random, Result, Rows, Watch, ensure};
+use crate::{ArmSet, Interrupt, Posterior, Random, Result, Rows, ensure};
 
 pub struct Contextual<'a> {
     rule: Rule,
     posterior: &'a mut Posterior,
     candidates: Rows<'a>,
-    roster: Roster,
+    active_rows: ActiveRows,
     /// The candidates made searchable. Learning does not need that.
     searchable: Option<(ArmSet, Memory)>,
 }
@@ -18,14 +18,14 @@ impl<'a> Contextual<'a> {
     pub fn new(rule: Rule, posterior: &'a mut Posterior, candidates: Rows<'a>) -> Result<Self> {
         let fits = candidates.dim() == posterior.dim() && !candidates.is_empty();
         ensure!(fits, "context must have at least one row of {} features", posterior.dim());
-        let roster = Roster::new(candidates.len());
-        Ok(Self { rule, posterior, candidates, roster, searchable: None })
+        let active_rows = ActiveRows::new(candidates.len());
+        Ok(Self { rule, posterior, candidates, active_rows, searchable: None })
     }
 }
 
 impl Policy for Contextual<'_> {
-    fn roster(&self) -> &Roster {
-        &self.roster
+    fn active_rows(&self) -> &ActiveRows {
+        &self.active_rows
     }
 
     fn work(&self) -> usize {
@@ -45,7 +45,7 @@ impl Policy for Contextual<'_> {
         eligible: &Eligible,
         random: &mut Random,
         ranking: &mut Ranking,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
         let (arms, memory) = match &mut self.searchable {
             Some(searchable) => searchable,
@@ -53,14 +53,14 @@ impl Policy for Contextual<'_> {
                 none.insert((ArmSet::unscreened(self.candidates, "context")?, Memory::default()))
             }
         };
-        self.rule.rank((self.posterior, arms, memory), eligible, random, ranking, watch)
+        self.rule.rank((self.posterior, arms, memory), eligible, random, ranking, interrupt)
     }
 
-    fn update(&mut self, arm: usize, reward: f64, watch: &mut Watch) -> Result<()> {
-        self.posterior.update((self.candidates, arm), reward, 1.0, watch)
+    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
+        self.posterior.update((self.candidates, arm), reward, 1.0, interrupt)
     }
 
-    fn update_many(&mut self, pulls: &Pulls, watch: &mut Watch) -> Result<()> {
-        pulls.teach(self.posterior, self.candidates, watch)
+    fn update_many(&mut self, pulls: &Pulls, interrupt: &mut Interrupt) -> Result<()> {
+        pulls.teach(self.posterior, self.candidates, interrupt)
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use super::{Chance, Memory, Policy, Pulls, Rule};
+use crate::active_rows::{ActiveRows, Eligible};
 use crate::posterior::check_values;
 use crate::ranking::Ranking;
-use crate::roster::{Eligible, Roster};
-use crate::{Posterior, Random, Result, Rows, Watch, ensure};
+use crate::{Interrupt, Posterior, Random, Result, Rows, ensure};
 
 pub struct Disjoint<'a> {
     rule: Rule,
@@ -15,7 +15,7 @@ pub struct Disjoint<'a> {
     posteriors: Vec<&'a mut Posterior>,
     /// One row for a choice or an update, and one for each pull in a batch.
     contexts: Rows<'a>,
-    roster: Roster,
+    active_rows: ActiveRows,
 }
 
 impl<'a> Disjoint<'a> {
@@ -28,14 +28,14 @@ impl<'a> Disjoint<'a> {
         let fits = |posterior: &&mut Posterior| posterior.dim() == contexts.dim();
         ensure!(!posteriors.is_empty() && !contexts.is_empty(), "an arm and a context are needed");
         ensure!(posteriors.iter().all(fits), "context must have {} features", posteriors[0].dim());
-        let (rule, roster) = (rule.split(posteriors.len()), Roster::new(posteriors.len()));
-        Ok(Self { rule, memory, posteriors, contexts, roster })
+        let (rule, active_rows) = (rule.split(posteriors.len()), ActiveRows::new(posteriors.len()));
+        Ok(Self { rule, memory, posteriors, contexts, active_rows })
     }
 }
 
 impl Policy for Disjoint<'_> {
-    fn roster(&self) -> &Roster {
-        &self.roster
+    fn active_rows(&self) -> &ActiveRows {
+        &self.active_rows
     }
 
     fn work(&self) -> usize {
@@ -55,16 +55,16 @@ impl Policy for Disjoint<'_> {
         eligible: &Eligible,
         random: &mut Random,
         ranking: &mut Ranking,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
         let x = &mut self.memory.vector;
         for arm in eligible.rows() {
             let posterior = &mut self.posteriors[arm as usize];
-            watch.spend(posterior.work())?;
+            interrupt.spend(posterior.work())?;
             x.clear_to(self.contexts.dim())?;
             self.contexts.read(0, x);
             check_values("context", x)?;
-            let belief = posterior.belief(watch)?;
+            let belief = posterior.belief(interrupt)?;
             let (mean, width) = belief.marginal(x);
             // Each θ is used for one score only, so drawing that score is the same as drawing θ.
             let widths = match self.rule {
@@ -76,11 +76,11 @@ impl Policy for Disjoint<'_> {
         Ok(())
     }
 
-    fn update(&mut self, arm: usize, reward: f64, watch: &mut Watch) -> Result<()> {
-        self.posteriors[arm].update((self.contexts, 0), reward, 1.0, watch)
+    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
+        self.posteriors[arm].update((self.contexts, 0), reward, 1.0, interrupt)
     }
 
-    fn update_many(&mut self, pulls: &Pulls, watch: &mut Watch) -> Result<()> {
+    fn update_many(&mut self, pulls: &Pulls, interrupt: &mut Interrupt) -> Result<()> {
         ensure!(
             self.contexts.len() == pulls.arms.len(),
             "contexts must have one row for each of arms"
@@ -92,7 +92,7 @@ impl Policy for Disjoint<'_> {
                 Entry::Vacant(entry) => entry.insert(self.posteriors[arm].try_clone()?),
             };
             draft
-                .update((self.contexts, i), reward, 1.0, watch)
+                .update((self.contexts, i), reward, 1.0, interrupt)
                 .map_err(|error| error.in_row(i))?;
         }
         drafts.into_iter().for_each(|(arm, draft)| *self.posteriors[arm] = draft);

@@ -1,11 +1,11 @@
 //! Thompson sampling that ignores features.
 
 use super::{Chance, Policy, Pulls};
+use crate::active_rows::{ActiveRows, Eligible};
 use crate::error::filled;
 use crate::posterior::check_values;
 use crate::ranking::Ranking;
-use crate::roster::{Eligible, Roster};
-use crate::{Random, Result, Watch, ensure};
+use crate::{Interrupt, Random, Result, ensure};
 
 /// What a normal variate costs, in multiply-adds.
 const DRAW: usize = 32;
@@ -38,20 +38,20 @@ impl Averages {
     }
 }
 
-/// `averages` has one entry for each row of `roster`.
+/// `averages` has one entry for each row of `active_rows`.
 pub struct GaussianTs<'a> {
     pub noise_sd: f64,
-    pub roster: &'a Roster,
+    pub active_rows: &'a ActiveRows,
     pub averages: &'a mut Averages,
 }
 
 impl Policy for GaussianTs<'_> {
-    fn roster(&self) -> &Roster {
-        self.roster
+    fn active_rows(&self) -> &ActiveRows {
+        self.active_rows
     }
 
     fn work(&self) -> usize {
-        DRAW * self.roster.rows()
+        DRAW * self.active_rows.rows()
     }
 
     fn chance(&self) -> Chance {
@@ -63,7 +63,7 @@ impl Policy for GaussianTs<'_> {
         eligible: &Eligible,
         random: &mut Random,
         ranking: &mut Ranking,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
         let (counts, means) = self.averages.parts();
         eligible.rows().try_for_each(|arm| {
@@ -72,16 +72,16 @@ impl Policy for GaussianTs<'_> {
                 n => means[arm as usize] + self.noise_sd / (n as f64).sqrt() * random.normal(),
             };
             ranking.offer(arm, score);
-            watch.spend(DRAW)
+            interrupt.spend(DRAW)
         })
     }
 
-    fn update(&mut self, arm: usize, reward: f64, _: &mut Watch) -> Result<()> {
+    fn update(&mut self, arm: usize, reward: f64, _: &mut Interrupt) -> Result<()> {
         self.averages.add(arm, reward);
         Ok(())
     }
 
-    fn update_many(&mut self, pulls: &Pulls, _: &mut Watch) -> Result<()> {
+    fn update_many(&mut self, pulls: &Pulls, _: &mut Interrupt) -> Result<()> {
         pulls.iter().for_each(|(arm, y)| self.averages.add(arm, y));
         Ok(())
     }

@@ -1,13 +1,13 @@
 //! LinTS and LinUCB: one posterior, and arms that last.
 
 use super::{Chance, Memory, Policy, Pulls, Rule};
+use crate::active_rows::{ActiveRows, Eligible};
 use crate::aligned::Aligned;
-use crate::arms::{ArmSet, Quest, score_run};
+use crate::arms::{ArmSet, Query, score_run};
 use crate::error::filled;
 use crate::kernels::LANES;
 use crate::ranking::{Ranking, Ties};
-use crate::roster::{Eligible, Roster};
-use crate::{Posterior, Random, Result, Watch};
+use crate::{Interrupt, Posterior, Random, Result};
 
 /// The posterior and the arms have the same number of features, and `memory` has seen no others.
 pub struct Linear<'a> {
@@ -19,16 +19,16 @@ pub struct Linear<'a> {
 
 impl Linear<'_> {
     /// Every arm's upper bound, computed in full; −∞ for a retired one.
-    pub fn scores(&mut self, watch: &mut Watch) -> Result<Vec<f64>> {
-        let (rows, belief) = (self.arms.rows(), self.posterior.belief(watch)?);
+    pub fn scores(&mut self, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
+        let (rows, belief) = (self.arms.rows(), self.posterior.belief(interrupt)?);
         let (optimism, mut theta) = (self.rule.optimism(&belief)?, Aligned::zeros(rows.dim())?);
         belief.mean_into(&mut theta);
         let mut means = filled([0.0; LANES], rows.len().div_ceil(LANES))?;
         score_run(rows, theta.groups(), 0..rows.len(), &mut means);
         let mut scores = filled(0.0, rows.len())?;
-        belief.widths(rows, &mut scores, watch)?;
+        belief.widths(rows, &mut scores, interrupt)?;
         for (row, (score, mean)) in scores.iter_mut().zip(means.as_flattened()).enumerate() {
-            let active = self.arms.roster().is_active(row);
+            let active = self.arms.active_rows().is_active(row);
             *score = if active { mean + optimism * *score } else { f64::NEG_INFINITY };
         }
         Ok(scores)
@@ -36,12 +36,12 @@ impl Linear<'_> {
 }
 
 impl Policy for Linear<'_> {
-    fn roster(&self) -> &Roster {
-        self.arms.roster()
+    fn active_rows(&self) -> &ActiveRows {
+        self.arms.active_rows()
     }
 
     fn work(&self) -> usize {
-        self.rule.work(self.posterior, self.roster().rows())
+        self.rule.work(self.posterior, self.active_rows().rows())
     }
 
     fn update_work(&self) -> usize {
@@ -57,9 +57,15 @@ impl Policy for Linear<'_> {
         eligible: &Eligible,
         random: &mut Random,
         ranking: &mut Ranking,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
-        self.rule.rank((self.posterior, self.arms, self.memory), eligible, random, ranking, watch)
+        self.rule.rank(
+            (self.posterior, self.arms, self.memory),
+            eligible,
+            random,
+            ranking,
+            interrupt,
+        )
     }
 
     fn choose_together(
@@ -67,29 +73,29 @@ impl Policy for Linear<'_> {
         n: usize,
         eligible: &Eligible,
         random: &mut Random,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<Option<Vec<u32>>> {
         let Rule::Thompson(spread) = self.rule else { return Ok(None) };
-        if spread == 0.0 || !self.arms.gains_from_company(eligible) {
+        if spread == 0.0 || !self.arms.batching_pays(eligible) {
             return Ok(None);
         }
-        let (work, mut quests) = (self.posterior.work(), Vec::new());
-        let belief = self.posterior.belief(watch)?;
+        let (work, mut queries) = (self.posterior.work(), Vec::new());
+        let belief = self.posterior.belief(interrupt)?;
         for _ in 0..n {
-            watch.spend(work)?;
+            interrupt.spend(work)?;
             let (ties, mut theta) = (Ties::Shuffled(random.bits()), Aligned::zeros(belief.dim())?);
             belief.draw_into(spread, random, &mut theta);
-            quests.push(Quest::new(theta, ties)?);
+            queries.push(Query::new(theta, ties)?);
         }
-        self.arms.rank_together(&mut quests, eligible, watch)?;
-        quests.iter_mut().map(|quest| Ok(Some(quest.ranking.finish()?[0].row))).collect()
+        self.arms.rank_together(&mut queries, eligible, interrupt)?;
+        queries.iter_mut().map(|query| Ok(Some(query.ranking.finish()?[0].row))).collect()
     }
 
-    fn update(&mut self, arm: usize, reward: f64, watch: &mut Watch) -> Result<()> {
-        self.posterior.update((self.arms.rows(), arm), reward, 1.0, watch)
+    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
+        self.posterior.update((self.arms.rows(), arm), reward, 1.0, interrupt)
     }
 
-    fn update_many(&mut self, pulls: &Pulls, watch: &mut Watch) -> Result<()> {
-        pulls.teach(self.posterior, self.arms.rows(), watch)
+    fn update_many(&mut self, pulls: &Pulls, interrupt: &mut Interrupt) -> Result<()> {
+        pulls.teach(self.posterior, self.arms.rows(), interrupt)
     }
 }

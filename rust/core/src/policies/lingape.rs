@@ -1,13 +1,13 @@
 //! LinGapE (Xu, Honda and Sugiyama 2018), with its greedy choice of pull.
 
 use super::{Chance, Policy, Pulls, Verdict};
+use crate::active_rows::{ActiveRows, Among, Eligible};
 use crate::aligned::Aligned;
 use crate::arms::score_run;
 use crate::kernels::LANES;
 use crate::posterior::{Belief, Radius};
 use crate::ranking::Ranking;
-use crate::roster::{Among, Eligible, Roster};
-use crate::{ArmSet, Posterior, Random, Result, Watch};
+use crate::{ArmSet, Interrupt, Posterior, Random, Result};
 
 /// The goal, and where the search stood at the last look.
 #[derive(Debug)]
@@ -34,10 +34,10 @@ impl GapSearch {
         &mut self,
         belief: &Belief,
         arms: &ArmSet,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<(Verdict, u32)> {
-        self.measure(belief, arms, watch)?;
-        let (eligible, dim) = (arms.roster().eligible(Among::All)?, belief.dim());
+        self.measure(belief, arms, interrupt)?;
+        let (eligible, dim) = (arms.active_rows().eligible(Among::All)?, belief.dim());
         let mean = |row: u32| self.means[row as usize];
         let leader = best(eligible.rows().map(|row| (row, mean(row)))).map_or(0, |(row, _)| row);
         let scale = self.radius.at(belief)? * belief.model.noise_sd;
@@ -50,7 +50,7 @@ impl GapSearch {
     }
 
     /// Fills `means` and `whitened`.
-    fn measure(&mut self, belief: &Belief, arms: &ArmSet, watch: &mut Watch) -> Result<()> {
+    fn measure(&mut self, belief: &Belief, arms: &ArmSet, interrupt: &mut Interrupt) -> Result<()> {
         let (rows, dim) = (arms.rows(), belief.dim());
         self.theta.clear_to(dim)?;
         self.means.clear_to(rows.len())?;
@@ -67,7 +67,7 @@ impl GapSearch {
                 let scale = pivot.sqrt().recip();
                 (0..n).for_each(|lane| out[lane * dim + j] = column[lane] * scale);
             }
-            watch.spend(LANES * dim * (dim + 16))?;
+            interrupt.spend(LANES * dim * (dim + 16))?;
         }
         Ok(())
     }
@@ -94,26 +94,26 @@ pub struct LinGapE<'a> {
 }
 
 impl LinGapE<'_> {
-    fn standing(&mut self, watch: &mut Watch) -> Result<(Verdict, u32)> {
+    fn standing(&mut self, interrupt: &mut Interrupt) -> Result<(Verdict, u32)> {
         let count = self.posterior.count();
         if let Some((_, verdict, challenger)) = self.search.standing.filter(|seen| seen.0 == count)
         {
             return Ok((verdict, challenger));
         }
         let (verdict, challenger) =
-            self.search.look(&self.posterior.belief(watch)?, self.arms, watch)?;
+            self.search.look(&self.posterior.belief(interrupt)?, self.arms, interrupt)?;
         self.search.standing = Some((count, verdict, challenger));
         Ok((verdict, challenger))
     }
 }
 
 impl Policy for LinGapE<'_> {
-    fn roster(&self) -> &Roster {
-        self.arms.roster()
+    fn active_rows(&self) -> &ActiveRows {
+        self.arms.active_rows()
     }
 
     fn work(&self) -> usize {
-        (1 + self.roster().rows()) * self.posterior.work()
+        (1 + self.active_rows().rows()) * self.posterior.work()
     }
 
     fn update_work(&self) -> usize {
@@ -130,9 +130,9 @@ impl Policy for LinGapE<'_> {
         eligible: &Eligible,
         _: &mut Random,
         ranking: &mut Ranking,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let (Verdict { leader, done }, challenger) = self.standing(watch)?;
+        let (Verdict { leader, done }, challenger) = self.standing(interrupt)?;
         if done {
             ranking.offer(leader, 0.0);
             return Ok(());
@@ -144,24 +144,24 @@ impl Policy for LinGapE<'_> {
                 self.search.difference(leader, challenger, dim).zip(x).map(|(y, x)| y * x).sum();
             ranking.offer(row, along * along / (1.0 + x.iter().map(|x| x * x).sum::<f64>()));
         }
-        watch.spend(8 * dim * eligible.count())
+        interrupt.spend(8 * dim * eligible.count())
     }
 
-    fn update(&mut self, arm: usize, reward: f64, watch: &mut Watch) -> Result<()> {
-        if self.standing(watch)?.0.done {
+    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
+        if self.standing(interrupt)?.0.done {
             return Ok(());
         }
-        self.posterior.update((self.arms.rows(), arm), reward, 1.0, watch)
+        self.posterior.update((self.arms.rows(), arm), reward, 1.0, interrupt)
     }
 
-    fn update_many(&mut self, pulls: &Pulls, watch: &mut Watch) -> Result<()> {
-        if self.standing(watch)?.0.done {
+    fn update_many(&mut self, pulls: &Pulls, interrupt: &mut Interrupt) -> Result<()> {
+        if self.standing(interrupt)?.0.done {
             return Ok(());
         }
-        pulls.teach(self.posterior, self.arms.rows(), watch)
+        pulls.teach(self.posterior, self.arms.rows(), interrupt)
     }
 
-    fn verdict(&mut self, watch: &mut Watch) -> Result<Option<Verdict>> {
-        Ok(Some(self.standing(watch)?.0))
+    fn verdict(&mut self, interrupt: &mut Interrupt) -> Result<Option<Verdict>> {
+        Ok(Some(self.standing(interrupt)?.0))
     }
 }

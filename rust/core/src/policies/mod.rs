@@ -1,6 +1,6 @@
 //! The policies that decide every round.
 //!
-//! A [`Policy`] only ranks arms and learns from rewards. [`Player`] turns that into everything that
+//! A [`Policy`] only ranks arms and learns from rewards. [`Selector`] turns that into everything that
 //! callers ask for. A policy that shares a posterior or arms with others borrows them for one call.
 
 mod contextual;
@@ -8,8 +8,8 @@ mod disjoint;
 mod gaussian;
 mod linear;
 mod lingape;
-mod player;
 mod rule;
+mod selector;
 mod uniform;
 
 pub use contextual::Contextual;
@@ -17,13 +17,13 @@ pub use disjoint::Disjoint;
 pub use gaussian::{Averages, GaussianTs};
 pub use linear::Linear;
 pub use lingape::{GapSearch, LinGapE};
-pub use player::{Noise, Player};
 pub use rule::{Memory, Rule};
+pub use selector::{Noise, Selector};
 pub use uniform::Uniform;
 
+use crate::active_rows::{ActiveRows, Eligible};
 use crate::ranking::Ranking;
-use crate::roster::{Eligible, Roster};
-use crate::{Posterior, Random, Result, Rows, Watch};
+use crate::{Interrupt, Posterior, Random, Result, Rows};
 
 /// What decides a policy's choice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub enum Chance {
 }
 
 pub trait Policy: Send {
-    fn roster(&self) -> &Roster;
+    fn active_rows(&self) -> &ActiveRows;
 
     /// About how many multiply-adds a choice may take.
     fn work(&self) -> usize;
@@ -55,7 +55,7 @@ pub trait Policy: Send {
         eligible: &Eligible,
         random: &mut Random,
         ranking: &mut Ranking,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()>;
 
     /// Makes `n` choices at once, if that is quicker. They are those of `n` calls of `rank`.
@@ -64,18 +64,18 @@ pub trait Policy: Send {
         _n: usize,
         _eligible: &Eligible,
         _random: &mut Random,
-        _watch: &mut Watch,
+        _watch: &mut Interrupt,
     ) -> Result<Option<Vec<u32>>> {
         Ok(None)
     }
 
-    fn update(&mut self, arm: usize, reward: f64, watch: &mut Watch) -> Result<()>;
+    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()>;
 
     /// Learns from all of `pulls`, or from none.
-    fn update_many(&mut self, pulls: &Pulls, watch: &mut Watch) -> Result<()>;
+    fn update_many(&mut self, pulls: &Pulls, interrupt: &mut Interrupt) -> Result<()>;
 
     /// For a policy that identifies the best arm, where the search stands.
-    fn verdict(&mut self, _watch: &mut Watch) -> Result<Option<Verdict>> {
+    fn verdict(&mut self, _watch: &mut Interrupt) -> Result<Option<Verdict>> {
         Ok(None)
     }
 }
@@ -92,8 +92,13 @@ impl Pulls<'_> {
     }
 
     /// Adds the pulls to a posterior that all of `rows` share.
-    fn teach(&self, posterior: &mut Posterior, rows: Rows, watch: &mut Watch) -> Result<()> {
-        posterior.update_many(rows, self.iter().map(|(arm, reward)| (arm, reward, 1.0)), watch)
+    fn teach(
+        &self,
+        posterior: &mut Posterior,
+        rows: Rows,
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
+        posterior.update_many(rows, self.iter().map(|(arm, reward)| (arm, reward, 1.0)), interrupt)
     }
 }
 

@@ -1,13 +1,13 @@
 //! The two ways from a posterior to a choice, which the fixed-arm and contextual policies share.
 
 use super::Chance;
+use crate::active_rows::Eligible;
 use crate::aligned::Aligned;
 use crate::arms::{ArmSet, Bonus, Shortlist};
 use crate::kernels::BLOCK;
 use crate::posterior::{Belief, Posterior, Radius};
 use crate::ranking::Ranking;
-use crate::roster::Eligible;
-use crate::{Random, Result, Watch};
+use crate::{Interrupt, Random, Result};
 
 /// Covers the rounding in a width, and in storing it as a float32.
 const MARGIN: f32 = 1e-5;
@@ -80,11 +80,11 @@ impl Rule {
         eligible: &Eligible,
         random: &mut Random,
         ranking: &mut Ranking,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
-        watch.spend(posterior.work())?;
+        interrupt.spend(posterior.work())?;
         let count = posterior.count();
-        let belief = posterior.belief(watch)?;
+        let belief = posterior.belief(interrupt)?;
         memory.vector.clear_to(belief.dim())?;
         match self {
             Self::Thompson(spread) => belief.draw_into(*spread, random, &mut memory.vector),
@@ -92,7 +92,7 @@ impl Rule {
         }
         let optimism = self.optimism(&belief)?;
         if optimism == 0.0 {
-            return arms.rank(&memory.vector, eligible, ranking, watch);
+            return arms.rank(&memory.vector, eligible, ranking, interrupt);
         }
         let shaky = belief.pivot_ratio() > MAX_CONDITION;
         if shaky || memory.is_shaky {
@@ -102,7 +102,8 @@ impl Rule {
         memory.age(count, belief.model.forgetting, arms.rows().len())?;
         let bonus = Bonus { optimism, belief, ceilings: &memory.ceilings };
         let leads = (memory.leader, &mut memory.shortlist);
-        let ranked = arms.rank_with_bonus((&memory.vector, bonus), leads, eligible, ranking, watch);
+        let ranked =
+            arms.rank_with_bonus((&memory.vector, bonus), leads, eligible, ranking, interrupt);
         // Even after an error: the arms may next be ranked under another posterior.
         for (row, width) in arms.drain_widths() {
             memory.ceilings[row as usize] = above(width);

@@ -1,14 +1,14 @@
 //! Choosing at random, as a baseline.
 
 use super::{Chance, Policy, Pulls};
+use crate::active_rows::{ActiveRows, Eligible};
 use crate::ranking::Ranking;
-use crate::roster::{Eligible, Roster};
-use crate::{Random, Result, Watch};
+use crate::{Interrupt, Random, Result};
 
-pub struct Uniform<'a>(pub &'a Roster);
+pub struct Uniform<'a>(pub &'a ActiveRows);
 
 impl Policy for Uniform<'_> {
-    fn roster(&self) -> &Roster {
+    fn active_rows(&self) -> &ActiveRows {
         self.0
     }
 
@@ -25,16 +25,16 @@ impl Policy for Uniform<'_> {
         eligible: &Eligible,
         _: &mut Random,
         ranking: &mut Ranking,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
-        eligible.rank_as_equals(ranking, watch)
+        eligible.rank_as_equals(ranking, interrupt)
     }
 
-    fn update(&mut self, _: usize, _: f64, _: &mut Watch) -> Result<()> {
+    fn update(&mut self, _: usize, _: f64, _: &mut Interrupt) -> Result<()> {
         Ok(())
     }
 
-    fn update_many(&mut self, _: &Pulls, _: &mut Watch) -> Result<()> {
+    fn update_many(&mut self, _: &Pulls, _: &mut Interrupt) -> Result<()> {
         Ok(())
     }
 }

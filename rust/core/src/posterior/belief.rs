@@ -5,7 +5,7 @@ use super::model::{Model, check_values};
 use crate::aligned::{Aligned, Group};
 use crate::kernels::{LANES, Simd, dispatch};
 use crate::rows::with_values;
-use crate::{Random, Result, Rows, Watch, ensure};
+use crate::{Interrupt, Random, Result, Rows, ensure};
 
 /// The normal distribution N(θ̂, σ² V⁻¹).
 #[derive(Debug, Clone, Copy)]
@@ -26,7 +26,7 @@ impl Belief<'_> {
     }
 
     /// Fills the row-major `out`, which has `dim²` numbers.
-    pub fn covariance(&self, out: &mut [f64], watch: &mut Watch) -> Result<()> {
+    pub fn covariance(&self, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
         let dim = self.dim();
         let mut column = Aligned::zeros(dim)?;
         for i in 0..dim {
@@ -41,25 +41,30 @@ impl Belief<'_> {
                 let entry = column[j] * self.model.noise_sd;
                 (out[i * dim + j], out[j * dim + i]) = (entry, entry);
             }
-            watch.spend(dim * dim)?;
+            interrupt.spend(dim * dim)?;
         }
         Ok(())
     }
 
     /// Fills `out` with draws, one after another.
-    pub fn sample(&self, random: &mut Random, out: &mut [f64], watch: &mut Watch) -> Result<()> {
+    pub fn sample(
+        &self,
+        random: &mut Random,
+        out: &mut [f64],
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
         let dim = self.dim();
         let mut theta = Aligned::zeros(dim)?;
         for row in out.chunks_exact_mut(dim) {
             self.draw_into(1.0, random, &mut theta);
             row.copy_from_slice(&theta[..dim]);
-            watch.spend(dim * (dim + 32))?;
+            interrupt.spend(dim * (dim + 32))?;
         }
         Ok(())
     }
 
     /// The standard deviation of ⟨x, θ⟩ for each row x.
-    pub fn widths(&self, rows: Rows, out: &mut [f64], watch: &mut Watch) -> Result<()> {
+    pub fn widths(&self, rows: Rows, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
         let dim = self.dim();
         ensure!(rows.dim() == dim, "X must have {dim} features, not {}", rows.dim());
         let mut columns = Aligned::default();
@@ -67,7 +72,7 @@ impl Belief<'_> {
             let listed: [u32; LANES] = std::array::from_fn(|lane| (index * LANES + lane) as u32);
             let widths = self.whiten_rows(rows, &listed[..out.len()], &mut columns)?;
             out.copy_from_slice(&widths[..out.len()]);
-            watch.spend(LANES * dim * dim)?;
+            interrupt.spend(LANES * dim * dim)?;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use model::check_observation;
 pub(crate) use model::check_values;
 
 use crate::aligned::Aligned;
-use crate::{Result, Rows, Watch, ensure};
+use crate::{Interrupt, Result, Rows, ensure};
 
 /// The prior's share at which it is restored for good, well before anything can underflow.
 const FADED: f64 = 1e-12;
@@ -82,9 +82,9 @@ impl Posterior {
 
     /// The distribution of θ as it stands.
     #[inline]
-    pub fn belief(&mut self, watch: &mut Watch) -> Result<Belief<'_>> {
+    pub fn belief(&mut self, interrupt: &mut Interrupt) -> Result<Belief<'_>> {
         if self.prior_share < 1.0 && !self.is_restored {
-            let restored = self.with_whole_prior(1.0, watch)?;
+            let restored = self.with_whole_prior(1.0, interrupt)?;
             (self.restored, self.is_restored) = (Some(restored), true);
         }
         let restored = self.restored.as_ref().filter(|_| self.prior_share < 1.0);
@@ -97,15 +97,15 @@ impl Posterior {
         (rows, row): (Rows, usize),
         reward: f64,
         weight: f64,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
         let (dim, forgetting) = (self.dim(), self.model.forgetting);
         ensure!(rows.dim() == dim, "x must have {dim} features, not {}", rows.dim());
         rows.read(row, &mut self.x);
         check_observation(&self.x, reward, weight)?;
-        watch.spend((dim + 16) * (dim + 16))?;
+        interrupt.spend((dim + 16) * (dim + 16))?;
         if self.prior_share * forgetting < FADED {
-            let restored = self.with_whole_prior(forgetting, watch)?;
+            let restored = self.with_whole_prior(forgetting, interrupt)?;
             self.restored = Some(std::mem::replace(&mut self.factor, restored));
             self.prior_share = 1.0;
             rows.read(row, &mut self.x);
@@ -123,11 +123,13 @@ impl Posterior {
         &mut self,
         rows: Rows,
         observations: impl Iterator<Item = (usize, f64, f64)>,
-        watch: &mut Watch,
+        interrupt: &mut Interrupt,
     ) -> Result<()> {
         let mut draft = self.try_clone()?;
         for (i, (row, reward, weight)) in observations.enumerate() {
-            draft.update((rows, row), reward, weight, watch).map_err(|error| error.in_row(i))?;
+            draft
+                .update((rows, row), reward, weight, interrupt)
+                .map_err(|error| error.in_row(i))?;
         }
         *self = draft;
         Ok(())
@@ -137,23 +139,23 @@ impl Posterior {
     ///
     /// The rows of its factor are added as observations, and then the second copy of the prior is
     /// taken out. That is stable, because the sum is at least twice what is removed.
-    pub fn merge(&mut self, other: &Self, watch: &mut Watch) -> Result<()> {
+    pub fn merge(&mut self, other: &Self, interrupt: &mut Interrupt) -> Result<()> {
         self.model.require_same(&other.model)?;
         ensure!(self.model.forgetting == 1.0, "posteriors with forgetting cannot be merged");
         let mut sum = self.factor.try_clone()?;
         for i in 0..self.dim() {
-            watch.spend(self.work())?;
+            interrupt.spend(self.work())?;
             self.x.copy_from_slice(other.factor.row(i));
             sum.add(self.x.groups_mut(), other.factor.target[i], other.factor.diagonal[i]);
         }
-        self.add_prior(&mut sum, -1.0, watch)?;
+        self.add_prior(&mut sum, -1.0, interrupt)?;
         sum.check()?;
         (self.factor, self.count) = (sum, self.count.saturating_add(other.count));
         Ok(())
     }
 
     /// The factor with its observations' weights multiplied by `decay`, and the prior made whole.
-    fn with_whole_prior(&mut self, decay: f64, watch: &mut Watch) -> Result<Factor> {
+    fn with_whole_prior(&mut self, decay: f64, interrupt: &mut Interrupt) -> Result<Factor> {
         self.is_restored = false;
         let mut factor = match self.restored.take() {
             Some(spare) => spare,
@@ -161,15 +163,20 @@ impl Posterior {
         };
         factor.copy_from(&self.factor);
         factor.scale(decay);
-        self.add_prior(&mut factor, 1.0 - decay * self.prior_share, watch)?;
+        self.add_prior(&mut factor, 1.0 - decay * self.prior_share, interrupt)?;
         Ok(factor)
     }
 
     /// The prior is one observation of each coordinate, with weight λ.
-    fn add_prior(&mut self, factor: &mut Factor, share: f64, watch: &mut Watch) -> Result<()> {
+    fn add_prior(
+        &mut self,
+        factor: &mut Factor,
+        share: f64,
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
         let dim = self.dim();
         for (i, &mean) in self.model.prior_mean.iter().enumerate() {
-            watch.spend(dim * dim)?;
+            interrupt.spend(dim * dim)?;
             self.x.fill(0.0);
             self.x[i] = 1.0;
             factor.add(self.x.groups_mut(), mean, share * self.model.ridge());

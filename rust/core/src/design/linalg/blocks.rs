@@ -1,8 +1,8 @@
 //! Sharing a loop among threads while staying open to Ctrl-C.
 
-use crate::{Result, Watch, threads};
+use crate::{Interrupt, Result, threads};
 
-/// Multiply-adds for each thread between two looks at the watch.
+/// Multiply-adds for each thread between two looks at the interrupt.
 const WAVE: usize = 1 << 27;
 /// Multiply-adds under which waking other threads costs more than it saves.
 const WORTH_SHARING: usize = 1 << 22;
@@ -13,19 +13,19 @@ pub fn for_each_block<T: Send>(
     out: &mut [T],
     len: usize,
     work: usize,
-    watch: &mut Watch,
+    interrupt: &mut Interrupt,
     fill: impl Fn(usize, &mut [T]) + Sync,
 ) -> Result<()> {
     let total = out.len().div_ceil(len).saturating_mul(work);
     if total < WORTH_SHARING {
         out.chunks_mut(len).enumerate().for_each(|(index, block)| fill(index, block));
-        return watch.spend(total);
+        return interrupt.spend(total);
     }
     let per_wave = WAVE.div_ceil(work) * threads::count();
     for (wave, out) in out.chunks_mut(per_wave * len).enumerate() {
         let mut blocks: Vec<_> = out.chunks_mut(len).collect();
         threads::for_each(&mut blocks, |index, block| fill(wave * per_wave + index, block));
-        watch.spend(blocks.len() * work)?;
+        interrupt.spend(blocks.len() * work)?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use super::panels::Panels;
 use super::product::{Strided, add_product};
 use super::vectors::{add_scaled, project_out, squared_norms};
 use crate::kernels::LANES;
-use crate::{Result, Watch};
+use crate::{Interrupt, Result};
 
 /// Rows of a product that one thread computes at a time.
 const BLOCK: usize = 96;
@@ -119,26 +119,26 @@ impl Dense {
     }
 
     /// The squared length of each row of `self · right`.
-    pub fn squared_norms_times(&self, right: &Self, watch: &mut Watch) -> Result<Vec<f64>> {
+    pub fn squared_norms_times(&self, right: &Self, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
         let (panels, mut norms) = (Panels::of(right), vec![0.0; self.rows]);
         let work = BLOCK * self.columns * right.stride;
-        for_each_block(&mut norms, BLOCK, work, watch, |block, out| {
+        for_each_block(&mut norms, BLOCK, work, interrupt, |block, out| {
             panels.squared_norms(|i| self.row((block * BLOCK + i).min(self.rows - 1)), out);
         })?;
         Ok(norms)
     }
 
     /// `self · right`, shared among threads if it is large.
-    pub fn times(&self, right: &Self, watch: &mut Watch) -> Result<Self> {
+    pub fn times(&self, right: &Self, interrupt: &mut Interrupt) -> Result<Self> {
         let mut product = Self::zeros(self.rows, right.columns);
         let work = BLOCK * self.columns * right.stride;
-        for_each_block(product.data_mut(), BLOCK * right.stride, work, watch, |block, out| {
+        for_each_block(product.data_mut(), BLOCK * right.stride, work, interrupt, |block, out| {
             add_product(out, 1.0, self.rows_from(block * BLOCK), right.data(), right.stride, 0);
         })?;
         Ok(product)
     }
 
-    /// `self · right` on the calling thread, for operands too small to need a watch.
+    /// `self · right` on the calling thread, for operands too small to need an interrupt.
     pub fn times_small(&self, right: &Self) -> Self {
         let mut product = Self::zeros(self.rows, right.columns);
         add_product(product.data_mut(), 1.0, self.rows_from(0), right.data(), right.stride, 0);
@@ -146,11 +146,11 @@ impl Dense {
     }
 
     /// The sum over the rows `x` of `weight · x xᵀ`.
-    pub fn gram(&self, weights: &[f64], watch: &mut Watch) -> Result<Self> {
+    pub fn gram(&self, weights: &[f64], interrupt: &mut Interrupt) -> Result<Self> {
         let weighted = self.with_rows_scaled(|i| weights[i]);
         let mut gram = Self::zeros(self.columns, self.columns);
         let work = BLOCK * self.rows * self.stride / 2;
-        for_each_block(gram.data_mut(), BLOCK * self.stride, work, watch, |block, out| {
+        for_each_block(gram.data_mut(), BLOCK * self.stride, work, interrupt, |block, out| {
             let first = block * BLOCK;
             let left = Strided::columns(&weighted.data()[first..], self.stride);
             add_product(out, 1.0, left, self.data(), self.stride, first);

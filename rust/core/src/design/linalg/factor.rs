@@ -4,7 +4,7 @@ use super::dense::Dense;
 use super::product::{Strided, add_product};
 use super::vectors::{add_scaled, dot};
 use crate::kernels::LANES;
-use crate::{Result, Watch};
+use crate::{Interrupt, Result};
 
 /// Rows that are eliminated together by one matrix product.
 const PANEL: usize = LANES;
@@ -19,7 +19,7 @@ pub struct Cholesky {
 
 impl Cholesky {
     /// Factors a symmetric matrix after adding `shift` times its own diagonal.
-    pub fn new(mut matrix: Dense, shift: f64, watch: &mut Watch) -> Result<Self> {
+    pub fn new(mut matrix: Dense, shift: f64, interrupt: &mut Interrupt) -> Result<Self> {
         let (size, stride) = (matrix.rows(), matrix.stride());
         let diagonal: Vec<f64> = (0..size).map(|i| matrix.row(i)[i].abs()).collect();
         let mut smallest_pivot = 1.0_f64;
@@ -27,7 +27,7 @@ impl Cholesky {
             let end = size.min(first + PANEL);
             let (done, panel) = matrix.data_mut()[..end * stride].split_at_mut(first * stride);
             if first > 0 {
-                watch.spend(PANEL * size * size / 4)?;
+                interrupt.spend(PANEL * size * size / 4)?;
                 let left = Strided::columns(&done[first..], stride);
                 add_product(panel, -1.0, left, done, stride, first);
             }
@@ -64,7 +64,7 @@ impl Cholesky {
     }
 
     /// `U⁻¹`, by back substitution on the identity.
-    fn inverse(&self, watch: &mut Watch) -> Result<Dense> {
+    fn inverse(&self, interrupt: &mut Interrupt) -> Result<Dense> {
         let (size, stride) = (self.upper.rows(), self.upper.stride());
         let mut inverse = Dense::identity(size);
         for first in (0..size).step_by(PANEL).rev() {
@@ -72,7 +72,7 @@ impl Cholesky {
             let rest = &mut inverse.data_mut()[first * stride..];
             let (panel, done) = rest.split_at_mut((end - first) * stride);
             if end < size {
-                watch.spend(PANEL * size * size / 4)?;
+                interrupt.spend(PANEL * size * size / 4)?;
                 let left = Strided::rows(&self.upper.data()[first * stride + end..], stride);
                 add_product(panel, -1.0, left, done, stride, end);
             }
@@ -95,7 +95,7 @@ impl Cholesky {
 ///
 /// Forming `A` squares the condition number. Where that would cost accuracy, the points are
 /// whitened roughly by a shifted factor and `A` is formed again from the result.
-pub fn whitener(points: &Dense, weights: &[f64], watch: &mut Watch) -> Result<Dense> {
+pub fn whitener(points: &Dense, weights: &[f64], interrupt: &mut Interrupt) -> Result<Dense> {
     const RELIABLE_PIVOT: f64 = 1e-6;
     const SHIFT: f64 = 1e-10;
     const MAX_REPEATS: usize = 6;
@@ -103,16 +103,16 @@ pub fn whitener(points: &Dense, weights: &[f64], watch: &mut Watch) -> Result<De
     let mut rough: Option<Dense> = None;
     let mut repeats = 0;
     loop {
-        let whitened = rough.as_ref().map(|w| points.times(w, watch)).transpose()?;
+        let whitened = rough.as_ref().map(|w| points.times(w, interrupt)).transpose()?;
         let points = whitened.as_ref().unwrap_or(points);
-        let mut factor = Cholesky::new(points.gram(weights, watch)?, 0.0, watch)?;
+        let mut factor = Cholesky::new(points.gram(weights, interrupt)?, 0.0, interrupt)?;
         let reliable = factor.smallest_pivot > RELIABLE_PIVOT;
         if !reliable {
-            factor = Cholesky::new(points.gram(weights, watch)?, SHIFT, watch)?;
+            factor = Cholesky::new(points.gram(weights, interrupt)?, SHIFT, interrupt)?;
         }
-        let step = factor.inverse(watch)?;
+        let step = factor.inverse(interrupt)?;
         let total = match &rough {
-            Some(rough) => rough.times(&step, watch)?,
+            Some(rough) => rough.times(&step, interrupt)?,
             None => step,
         };
         if reliable || repeats == MAX_REPEATS {

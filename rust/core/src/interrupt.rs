@@ -6,17 +6,17 @@ use crate::{Error, Result};
 const INTERVAL: usize = 1 << 25;
 
 /// Counts work, and now and then asks whether to stop.
-pub struct Watch<'a> {
+pub struct Interrupt<'a> {
     should_stop: Option<&'a mut dyn FnMut() -> bool>,
     spent: usize,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> Interrupt<'a> {
     pub fn new(should_stop: &'a mut dyn FnMut() -> bool) -> Self {
         Self { should_stop: Some(should_stop), spent: 0 }
     }
 
-    /// A watch that never stops the call.
+    /// An interrupt that never stops the call.
     pub fn never() -> Self {
         Self { should_stop: None, spent: 0 }
     }

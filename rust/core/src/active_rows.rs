@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::filled;
 use crate::ranking::{Ranking, Ties};
-use crate::{Error, Random, Result, Watch, ensure};
+use crate::{Error, Interrupt, Random, Result, ensure};
 
 /// Rows are listed, rather than masked, when they are at most one in this many.
 const SPARSE: usize = 16;
@@ -19,10 +19,10 @@ pub enum Among<'a> {
 
 /// How many rows there are, and which are retired.
 #[derive(Debug, Clone)]
-pub struct Roster {
+pub struct ActiveRows {
     len: usize,
     active: usize,
-    /// Rows past its end are active, so a roster with none retired takes no memory.
+    /// Rows past its end are active, so a set with none retired takes no memory.
     retired: Option<Arc<Vec<bool>>>,
 }
 
@@ -31,10 +31,10 @@ pub struct Roster {
 pub enum Eligible {
     /// In increasing order.
     Few(Vec<u32>),
-    Many(Roster),
+    Many(ActiveRows),
 }
 
-impl Roster {
+impl ActiveRows {
     pub fn new(len: usize) -> Self {
         Self { len, active: len, retired: None }
     }
@@ -128,7 +128,7 @@ impl Eligible {
     pub fn count(&self) -> usize {
         match self {
             Self::Few(rows) => rows.len(),
-            Self::Many(roster) => roster.active,
+            Self::Many(active_rows) => active_rows.active,
         }
     }
 
@@ -136,7 +136,9 @@ impl Eligible {
     pub fn contains(&self, row: u32) -> bool {
         match self {
             Self::Few(rows) => rows.binary_search(&row).is_ok(),
-            Self::Many(roster) => (row as usize) < roster.len && roster.is_active(row as usize),
+            Self::Many(active_rows) => {
+                (row as usize) < active_rows.len && active_rows.is_active(row as usize)
+            }
         }
     }
 
@@ -152,14 +154,14 @@ impl Eligible {
 
     /// Whether no row is left out.
     pub(crate) fn is_everything(&self) -> bool {
-        matches!(self, Self::Many(roster) if roster.active == roster.len)
+        matches!(self, Self::Many(active_rows) if active_rows.active == active_rows.len)
     }
 
     /// In increasing order.
     pub fn rows(&self) -> impl Iterator<Item = u32> {
         let (few, many) = match self {
             Self::Few(rows) => (&rows[..], 0..0),
-            Self::Many(roster) => (&[][..], 0..roster.len as u32),
+            Self::Many(active_rows) => (&[][..], 0..active_rows.len as u32),
         };
         few.iter().copied().chain(many.filter(|&row| self.contains(row)))
     }
@@ -168,9 +170,9 @@ impl Eligible {
     pub(crate) fn pick(&self, random: &mut Random) -> u32 {
         match self {
             Self::Few(rows) => rows[random.below(rows.len())],
-            Self::Many(roster) => loop {
-                let row = random.below(roster.len);
-                if roster.is_active(row) {
+            Self::Many(active_rows) => loop {
+                let row = random.below(active_rows.len);
+                if active_rows.is_active(row) {
                     return row as u32;
                 }
             },
@@ -178,7 +180,11 @@ impl Eligible {
     }
 
     /// Ranks the rows when all have the same score, without visiting them if it can.
-    pub(crate) fn rank_as_equals(&self, ranking: &mut Ranking, watch: &mut Watch) -> Result<()> {
+    pub(crate) fn rank_as_equals(
+        &self,
+        ranking: &mut Ranking,
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
         match (ranking.ties(), ranking.k()) {
             (Ties::Lowest, k) => self.rows().take(k).for_each(|row| ranking.offer(row, 0.0)),
             (Ties::Shuffled(key), 1) => {
@@ -186,7 +192,7 @@ impl Eligible {
             }
             (Ties::Shuffled(_), _) => {
                 for row in self.rows() {
-                    watch.spend(8)?;
+                    interrupt.spend(8)?;
                     ranking.offer(row, 0.0);
                 }
             }

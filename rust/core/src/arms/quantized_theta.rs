@@ -7,7 +7,7 @@ use crate::kernels::{LANES, Simd, dispatch};
 
 /// A direction θ, rounded for the screen.
 #[derive(Debug, Default)]
-pub(crate) struct Probe {
+pub(crate) struct QuantizedTheta {
     /// q.
     pub weights: Vec<[i8; LANES]>,
     /// 7.5 (‖e‖₁ − Σq).
@@ -21,7 +21,7 @@ pub(crate) struct Probe {
     unit: f64,
 }
 
-impl Probe {
+impl QuantizedTheta {
     /// The least bound of an arm whose score reaches `floor`.
     pub fn level(&self, floor: f64) -> f32 {
         (((floor - self.offset) / self.unit) as f32).next_down()
