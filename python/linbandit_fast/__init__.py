@@ -7,8 +7,8 @@ from linbandit_fast._native import build_info
 
 # Each public name is imported from its module on first use. __init__.pyi lists them for editors.
 _HOMES = {
-    "_arms": ["ArmSet"],
-    "_design": [
+    "_blocks.arms": ["ArmSet"],
+    "_blocks.design": [
         "Design",
         "design_value",
         "g_optimal_design",
@@ -17,7 +17,7 @@ _HOMES = {
         "sample_size",
         "xy_optimal_design",
     ],
-    "_identifiers.gap_elimination": ["GapElimination", "MisfitWarning"],
+    "_identifiers.gap_elimination": ["GapElimination"],
     "_identifiers.lingape": ["LinGapE"],
     "_identifiers.od_linbai": ["ODLinBAI"],
     "_identifiers.online_to_batch": ["OnlineToBatch"],
@@ -29,12 +29,13 @@ _HOMES = {
     "_policies.gaussian_ts": ["GaussianTS"],
     "_policies.lints": ["LinTS"],
     "_policies.linucb": ["LinUCB"],
-    "_policies.phased_elimination": ["PhasedElimination"],
+    "_batch.phased_elimination": ["PhasedElimination"],
     "_policies.protocols": ["ContextualPolicy", "Identifier", "Policy"],
     "_policies.uniform": ["Uniform"],
-    "_posterior": ["Posterior"],
+    "_blocks.posterior": ["Posterior"],
     "_registry.hooks": ["hookimpl"],
     "_simulation": ["Problem", "identify", "simulate"],
+    "_warnings": ["MisfitWarning"],
 }
 _MODULES = ["plugins", "problems", "tables", "testing"]
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

@@ -2,16 +2,17 @@ from linbandit_fast import plugins as plugins
 from linbandit_fast import problems as problems
 from linbandit_fast import tables as tables
 from linbandit_fast import testing as testing
-from linbandit_fast._arms import ArmSet as ArmSet
-from linbandit_fast._design import Design as Design
-from linbandit_fast._design import design_value as design_value
-from linbandit_fast._design import g_optimal_design as g_optimal_design
-from linbandit_fast._design import lower_bound as lower_bound
-from linbandit_fast._design import oracle_design as oracle_design
-from linbandit_fast._design import sample_size as sample_size
-from linbandit_fast._design import xy_optimal_design as xy_optimal_design
+from linbandit_fast._batch.phased_elimination import PhasedElimination as PhasedElimination
+from linbandit_fast._blocks.arms import ArmSet as ArmSet
+from linbandit_fast._blocks.design import Design as Design
+from linbandit_fast._blocks.design import design_value as design_value
+from linbandit_fast._blocks.design import g_optimal_design as g_optimal_design
+from linbandit_fast._blocks.design import lower_bound as lower_bound
+from linbandit_fast._blocks.design import oracle_design as oracle_design
+from linbandit_fast._blocks.design import sample_size as sample_size
+from linbandit_fast._blocks.design import xy_optimal_design as xy_optimal_design
+from linbandit_fast._blocks.posterior import Posterior as Posterior
 from linbandit_fast._identifiers.gap_elimination import GapElimination as GapElimination
-from linbandit_fast._identifiers.gap_elimination import MisfitWarning as MisfitWarning
 from linbandit_fast._identifiers.lingape import LinGapE as LinGapE
 from linbandit_fast._identifiers.od_linbai import ODLinBAI as ODLinBAI
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch as OnlineToBatch
@@ -26,15 +27,14 @@ from linbandit_fast._policies.disjoint import DisjointLinUCB as DisjointLinUCB
 from linbandit_fast._policies.gaussian_ts import GaussianTS as GaussianTS
 from linbandit_fast._policies.lints import LinTS as LinTS
 from linbandit_fast._policies.linucb import LinUCB as LinUCB
-from linbandit_fast._policies.phased_elimination import PhasedElimination as PhasedElimination
 from linbandit_fast._policies.protocols import ContextualPolicy as ContextualPolicy
 from linbandit_fast._policies.protocols import Identifier as Identifier
 from linbandit_fast._policies.protocols import Policy as Policy
 from linbandit_fast._policies.uniform import Uniform as Uniform
-from linbandit_fast._posterior import Posterior as Posterior
 from linbandit_fast._registry.hooks import hookimpl as hookimpl
 from linbandit_fast._simulation import Problem as Problem
 from linbandit_fast._simulation import identify as identify
 from linbandit_fast._simulation import simulate as simulate
+from linbandit_fast._warnings import MisfitWarning as MisfitWarning
 
 __version__: str

@@ -11,12 +11,12 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from linbandit_fast import _checks, _identifiers, _policies
+from linbandit_fast import _batch, _checks, _identifiers, _policies
 from linbandit_fast._archive import Archive
 from linbandit_fast._saving import FORMAT, Saveable, Saved
 
 # A class becomes a kind that can be loaded when its module is imported.
-for _package in (_policies, _identifiers):
+for _package in (_policies, _batch, _identifiers):
     for _module in iter_modules(_package.__path__, f"{_package.__name__}."):
         import_module(_module.name)
 

@@ -79,8 +79,9 @@ LAYERS = [
     ["_simulation"],
     ["plugins", "_registry", "_loading"],
     ["_identifiers"],
+    ["_batch"],
     ["_policies"],
-    ["_design", "tables", "_tables"],
+    ["_blocks", "tables", "_tables"],
 ]
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._identifiers.gap_elimination import GapElimination, MisfitWarning
+from linbandit_fast._identifiers.gap_elimination import GapElimination
+from linbandit_fast._warnings import MisfitWarning
 
 
 @dataclass(frozen=True)

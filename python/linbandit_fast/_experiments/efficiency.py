@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linbandit_fast._arms import ArmSet
+from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.design import design_value, g_optimal_design
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._design import design_value, g_optimal_design
 
 _RANDOM_BATCHES = 21  # odd, so that the median is one of them
 

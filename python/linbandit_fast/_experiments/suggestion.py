@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from linbandit_fast._blocks.design import g_optimal_design
+from linbandit_fast._blocks.posterior import Posterior
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._design import g_optimal_design
-from linbandit_fast._posterior import Posterior
 
 # Heuristics, for rewards standardised to variance 1. The noise also stands for what the model
 # cannot express.

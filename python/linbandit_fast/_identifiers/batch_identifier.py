@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from linbandit_fast import _checks
+from linbandit_fast._batch.engine import BatchPolicy, checked_noise_sd
+from linbandit_fast._batch.records import MOST_PULLS, History
 from linbandit_fast._checks import Ints
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
-from linbandit_fast._policies.batch import BatchPolicy, checked_noise_sd
-from linbandit_fast._policies.batch_records import MOST_PULLS, History
 
 
 class BatchIdentifier(BatchPolicy):

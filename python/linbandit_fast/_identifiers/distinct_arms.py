@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from linbandit_fast._arms import ArmSet
+from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.design import span_coordinates
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._design import span_coordinates
 
 
 class DistinctArms:

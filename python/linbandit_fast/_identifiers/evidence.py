@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linbandit_fast._batch.records import Batch
+from linbandit_fast._blocks.least_squares import LeastSquares
 from linbandit_fast._checks import Floats
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
-from linbandit_fast._least_squares import LeastSquares
-from linbandit_fast._policies.batch_records import Batch
 
 
 class Reach(NamedTuple):

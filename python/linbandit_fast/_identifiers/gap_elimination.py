@@ -9,19 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks
-from linbandit_fast._arms import ArmSet
+from linbandit_fast._batch.records import Batch, History, Verdict
+from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.design import Design, xy_optimal_design
 from linbandit_fast._checks import Ints
-from linbandit_fast._design import Design, xy_optimal_design
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
 from linbandit_fast._identifiers.gap_rule import GapRule, design_tolerance
 from linbandit_fast._identifiers.lack_of_fit import lack_of_fit
-from linbandit_fast._policies.batch_records import Batch, History, Verdict
+from linbandit_fast._warnings import MisfitWarning
 
 _MISFIT_LEVEL = 0.001
-
-
-class MisfitWarning(UserWarning):
-    """The data reject the linear model, or the noise scale, that a guarantee rests on."""
 
 
 class GapElimination(BatchIdentifier):

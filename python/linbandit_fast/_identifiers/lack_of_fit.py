@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from linbandit_fast._batch.records import Batch
+from linbandit_fast._blocks.least_squares import LeastSquares
 from linbandit_fast._checks import Floats
-from linbandit_fast._least_squares import LeastSquares
-from linbandit_fast._policies.batch_records import Batch
 
 
 def lack_of_fit(points: Floats, pulls: Batch, fit: LeastSquares, noise_sd: float) -> float:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks, _native, _posterior
-from linbandit_fast._arms import ArmSet, snapshot
+from linbandit_fast import _checks, _native
+from linbandit_fast._blocks import posterior as _posterior
+from linbandit_fast._blocks.arms import ArmSet, snapshot
+from linbandit_fast._blocks.posterior import Posterior
 from linbandit_fast._checks import Seed
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._policies.per_round import FixedArms
-from linbandit_fast._posterior import Posterior
 from linbandit_fast._saving import Saved
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks
-from linbandit_fast._arms import ArmSet
-from linbandit_fast._design import g_optimal_design, span_coordinates
+from linbandit_fast._batch.phases import estimate_in_span
+from linbandit_fast._batch.records import Batch, History, Verdict, ranking
+from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.design import g_optimal_design, span_coordinates
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget
-from linbandit_fast._policies.batch_records import Batch, History, Verdict, ranking
-from linbandit_fast._policies.phases import estimate_in_span
 
 
 class ODLinBAI(BatchIdentifier):

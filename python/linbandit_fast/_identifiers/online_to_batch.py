@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._policies.locked import Locked
+from linbandit_fast._locked import Locked
 from linbandit_fast._policies.protocols import Identifier, Policy, plays_natively
 from linbandit_fast._saving import Saveable, Saved
 

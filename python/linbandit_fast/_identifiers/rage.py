@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks
-from linbandit_fast._arms import ArmSet
+from linbandit_fast._batch.phases import phase_growth, whole_pulls
+from linbandit_fast._batch.records import Batch, History, Verdict, ranking
+from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.design import differences_design
+from linbandit_fast._blocks.least_squares import squared_norms
 from linbandit_fast._checks import Floats
-from linbandit_fast._design import differences_design
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
-from linbandit_fast._least_squares import squared_norms
-from linbandit_fast._policies.batch_records import Batch, History, Verdict, ranking
-from linbandit_fast._policies.phases import phase_growth, whole_pulls
 
 _PAIRS_AT_ONCE = 1 << 18
 

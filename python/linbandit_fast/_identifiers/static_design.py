@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks
-from linbandit_fast._arms import ArmSet
-from linbandit_fast._design import xy_optimal_design
+from linbandit_fast._batch.records import Batch, History, Verdict
+from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.design import xy_optimal_design
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget
 from linbandit_fast._identifiers.gap_rule import GapRule
-from linbandit_fast._policies.batch_records import Batch, History, Verdict
 
 
 class StaticDesign(BatchIdentifier):

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks, _native, _posterior
+from linbandit_fast import _checks, _native
+from linbandit_fast._blocks import posterior as _posterior
+from linbandit_fast._blocks.posterior import Posterior
 from linbandit_fast._checks import Floats, Ints, Seed
 from linbandit_fast._policies.ruled import Ruled
 from linbandit_fast._policies.rules import Model, Optimism, Thompson
 from linbandit_fast._policies.with_context import WithContext
-from linbandit_fast._posterior import Posterior
 from linbandit_fast._saving import Saved
 
 # Adding an arm is rare, so all policies share one lock and none has to be pickled.

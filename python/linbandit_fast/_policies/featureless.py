@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks
-from linbandit_fast._arms import ArmSet
+from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._checks import Ints
 from linbandit_fast._policies.per_round import Restrictable
 from linbandit_fast._saving import Saved

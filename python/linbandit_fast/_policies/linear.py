@@ -6,8 +6,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks, _native, _posterior
-from linbandit_fast._arms import ArmSet, snapshot
+from linbandit_fast import _checks, _native
+from linbandit_fast._blocks import posterior as _posterior
+from linbandit_fast._blocks.arms import ArmSet, snapshot
 from linbandit_fast._checks import Seed
 from linbandit_fast._policies.per_round import Restrictable
 from linbandit_fast._policies.ruled import OnePosterior

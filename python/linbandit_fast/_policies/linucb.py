@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from numpy.typing import ArrayLike
 
-from linbandit_fast._arms import ArmSet
+from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._checks import Floats, Seed
 from linbandit_fast._policies.linear import Linear
 from linbandit_fast._policies.rules import Model, Optimism

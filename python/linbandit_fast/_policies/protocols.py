@@ -4,6 +4,8 @@ from typing import Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
+from linbandit_fast._settings import is_built_in
+
 
 @runtime_checkable
 class Policy(Protocol):
@@ -40,11 +42,6 @@ class Identifier(Policy, Protocol):
 
     def recommend(self) -> int:
         """The arm that looks best so far."""
-
-
-def is_built_in(thing: object) -> bool:
-    """False for a user's subclass, whose own methods a fast path must not bypass."""
-    return type(thing).__module__.startswith("linbandit_fast.")
 
 
 def plays_natively(policy: object) -> bool:

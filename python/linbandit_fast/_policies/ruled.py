@@ -6,10 +6,10 @@ import copy
 from dataclasses import asdict, fields
 from typing import Any, ClassVar
 
-from linbandit_fast import _posterior
+from linbandit_fast._blocks import posterior as _posterior
+from linbandit_fast._blocks.posterior import Posterior
 from linbandit_fast._policies.per_round import PerRound
 from linbandit_fast._policies.rules import Optimism, Thompson
-from linbandit_fast._posterior import Posterior
 from linbandit_fast._saving import Saved
 
 

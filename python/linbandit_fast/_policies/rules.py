@@ -8,7 +8,7 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks, _native
-from linbandit_fast._posterior import Posterior
+from linbandit_fast._blocks.posterior import Posterior
 
 
 class Model(NamedTuple):

@@ -1,6 +1,7 @@
 """The built-in names. This module is an ordinary plugin."""
 
 from linbandit_fast import _misspecifications, _noises
+from linbandit_fast._batch.phased_elimination import PhasedElimination
 from linbandit_fast._identifiers.gap_elimination import GapElimination
 from linbandit_fast._identifiers.lingape import LinGapE
 from linbandit_fast._identifiers.od_linbai import ODLinBAI
@@ -9,7 +10,6 @@ from linbandit_fast._identifiers.static_design import StaticDesign
 from linbandit_fast._policies.gaussian_ts import GaussianTS
 from linbandit_fast._policies.lints import LinTS
 from linbandit_fast._policies.linucb import LinUCB
-from linbandit_fast._policies.phased_elimination import PhasedElimination
 from linbandit_fast._policies.uniform import Uniform
 from linbandit_fast._registry.hooks import Factory, hookimpl
 from linbandit_fast._registry.online_to_batch import online_to_batch

@@ -3,7 +3,7 @@
 from typing import Any
 
 from linbandit_fast import _checks
-from linbandit_fast._arms import ArmSet
+from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
 from linbandit_fast._registry.recipes import Offer, Spec, recipe
 

@@ -6,7 +6,7 @@ from functools import partial
 from inspect import Parameter
 from typing import Any
 
-from linbandit_fast._arms import ArmSet, snapshot
+from linbandit_fast._blocks.arms import ArmSet, snapshot
 from linbandit_fast._policies.with_context import WithContext
 from linbandit_fast._registry.hooks import POLICY, Factory
 from linbandit_fast._registry.specs import check_options, keywords, parse, resolve

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from linbandit_fast import _checks
-from linbandit_fast._identifiers.gap_elimination import MisfitWarning
 from linbandit_fast._registry.recipes import Specs
 from linbandit_fast._simulation.identification_result import IdentificationResult, Search
 from linbandit_fast._simulation.loops import checked_row, pulls
 from linbandit_fast._simulation.problem import Problem
 from linbandit_fast._simulation.running import repeat_warnings, run_all
 from linbandit_fast._simulation.study import Advance, Study
+from linbandit_fast._warnings import MisfitWarning
 
 
 def identify(

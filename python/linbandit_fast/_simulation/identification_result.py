@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from linbandit_fast._blocks.design import lower_bound
 from linbandit_fast._checks import Ints
-from linbandit_fast._design import lower_bound
 from linbandit_fast._noises import Gaussian
 from linbandit_fast._simulation.intervals import margin, share_interval
 from linbandit_fast._simulation.result import Result

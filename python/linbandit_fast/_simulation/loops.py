@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from linbandit_fast._batch.engine import BatchPolicy
 from linbandit_fast._checks import Ints
 from linbandit_fast._noises import Bernoulli, is_drawn_ahead
-from linbandit_fast._policies.batch import BatchPolicy
-from linbandit_fast._policies.protocols import is_built_in, plays_natively
+from linbandit_fast._policies.protocols import plays_natively
+from linbandit_fast._settings import is_built_in
 from linbandit_fast._simulation.problem import Problem
 from linbandit_fast._simulation.rewards import Rewards
 

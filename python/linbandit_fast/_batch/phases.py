@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from linbandit_fast._batch.records import MOST_PULLS, Batch
+from linbandit_fast._blocks.design import span_coordinates
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._design import span_coordinates
-from linbandit_fast._policies.batch_records import MOST_PULLS, Batch
 
 
 def phase_growth(phase: int) -> float:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast import _checks, _native
+from linbandit_fast._blocks.design.candidates import Candidates
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._design.candidates import Candidates
 
 
 class Design:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
+from linbandit_fast._blocks.design.candidates import Arms, Candidates
+from linbandit_fast._blocks.design.design import Design
+from linbandit_fast._blocks.design.solvers import design_value, g_optimal_design, solve
 from linbandit_fast._checks import Floats
-from linbandit_fast._design.candidates import Arms, Candidates
-from linbandit_fast._design.design import Design
-from linbandit_fast._design.solvers import design_value, g_optimal_design, solve
 
 
 def oracle_design(

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks
-from linbandit_fast._arms import ArmSet, snapshot
+from linbandit_fast._batch import files
+from linbandit_fast._batch.records import LARGEST_REWARD, Batch, History, Running, Verdict
+from linbandit_fast._blocks.arms import ArmSet, snapshot
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._policies import batch_files
-from linbandit_fast._policies.batch_records import LARGEST_REWARD, Batch, History, Running, Verdict
-from linbandit_fast._policies.locked import Locked
+from linbandit_fast._locked import Locked
 from linbandit_fast._saving import Saveable, Saved
 
 
@@ -144,11 +144,11 @@ class BatchPolicy(Locked, Saveable, ABC):
 
     def _dump(self) -> dict[str, Any]:
         settings = {name: getattr(self, f"_{name}") for name in self._SETTINGS}
-        return {"arms": self._arms, **settings, **batch_files.fields(self._history)}
+        return {"arms": self._arms, **settings, **files.fields(self._history)}
 
     def _restore(self, saved: Saved) -> None:
         type(self).__init__(self, saved.object("arms", ArmSet), **saved.values(*self._SETTINGS))
-        self._history = batch_files.history(saved, self._arms.active, self._candidates)
+        self._history = files.history(saved, self._arms.active, self._candidates)
 
 
 def checked_noise_sd(noise_sd: float) -> float:

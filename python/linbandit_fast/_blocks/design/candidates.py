@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks
-from linbandit_fast._arms import ArmSet, snapshot
+from linbandit_fast._blocks.arms import ArmSet, snapshot
 
 Arms: TypeAlias = ArmSet | ArrayLike
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks
-from linbandit_fast._arms import ArmSet
+from linbandit_fast._batch.engine import BatchPolicy, checked_noise_sd
+from linbandit_fast._batch.phases import estimate_in_span, phase_growth, whole_pulls
+from linbandit_fast._batch.records import Batch, History, Verdict, ranking
+from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.design import g_optimal_design, span_coordinates
 from linbandit_fast._checks import Ints
-from linbandit_fast._design import g_optimal_design, span_coordinates
-from linbandit_fast._policies.batch import BatchPolicy, checked_noise_sd
-from linbandit_fast._policies.batch_records import Batch, History, Verdict, ranking
-from linbandit_fast._policies.phases import estimate_in_span, phase_growth, whole_pulls
 
 
 class PhasedElimination(BatchPolicy):

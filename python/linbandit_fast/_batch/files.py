@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast import _checks
-from linbandit_fast._checks import Ints
-from linbandit_fast._policies.batch_records import (
+from linbandit_fast._batch.records import (
     KEY_LENGTH,
     LARGEST_REWARD,
     MOST_PULLS,
@@ -16,6 +15,7 @@ from linbandit_fast._policies.batch_records import (
     History,
     Verdict,
 )
+from linbandit_fast._checks import Ints
 from linbandit_fast._saving import Saved
 
 

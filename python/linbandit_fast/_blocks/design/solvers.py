@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
+from linbandit_fast._blocks.design.candidates import Arms, Candidates
+from linbandit_fast._blocks.design.design import Design
 from linbandit_fast._checks import Floats
-from linbandit_fast._design.candidates import Arms, Candidates
-from linbandit_fast._design.design import Design
 
 # The solvers aim no finer than rounding allows, and no coarser than a factor of two.
 _FINEST, _COARSEST = 1e-11, 1.0

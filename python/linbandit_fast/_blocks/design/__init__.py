@@ -1,8 +1,8 @@
 """Optimal designs: what to measure, and how many measurements a question needs."""
 
-from linbandit_fast._design.complexity import lower_bound, oracle_design, sample_size
-from linbandit_fast._design.design import Design
-from linbandit_fast._design.solvers import (
+from linbandit_fast._blocks.design.complexity import lower_bound, oracle_design, sample_size
+from linbandit_fast._blocks.design.design import Design
+from linbandit_fast._blocks.design.solvers import (
     design_value,
     differences_design,
     g_optimal_design,

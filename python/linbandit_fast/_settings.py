@@ -1,0 +1,43 @@
+"""Constructor arguments that can be read back."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+def is_built_in(thing: object) -> bool:
+    """False for a user's subclass, whose own methods and attributes must be left alone."""
+    return type(thing).__module__.partition(".")[0] == "linbandit_fast"
+
+
+class Setting(Generic[T]):
+    """Shows `_name` as `name`, or shows the `name` of the attribute `part`.
+
+    On a built-in class it cannot be assigned, unless `setter` names the method that applies it.
+    A subclass may use the name for a value of its own, which the library does not read.
+    """
+
+    def __init__(self, part: str | None = None, *, setter: str | None = None) -> None:
+        self._part, self._setter = part, setter
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+        self._read = attrgetter(f"{self._part}.{name}" if self._part else f"_{name}")
+
+    def __get__(self, thing: object, owner: type | None = None) -> T:
+        if thing is None:
+            return self  # type: ignore[return-value]
+        value: T = vars(thing)[self._name] if self._name in vars(thing) else self._read(thing)
+        return value
+
+    def __set__(self, thing: object, value: Any) -> None:
+        if not is_built_in(thing):
+            vars(thing)[self._name] = value
+        elif self._setter:
+            getattr(thing, self._setter)(value)
+        else:
+            kind = type(thing).__name__
+            raise AttributeError(f"{self._name} is fixed once a {kind} is built; build another")
