@@ -6,6 +6,7 @@ use linbandit_core::{Among, Rows, Values};
 use numpy::ndarray::Dimension;
 use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::calls::raise;
@@ -50,14 +51,19 @@ impl Matrix<'_> {
 /// The argument `among`.
 pub enum Subset<'py> {
     Rows(PyReadonlyArray1<'py, i64>),
-    Mask(PyReadonlyArray1<'py, bool>),
+    /// A NumPy bool may hold any byte, and a Rust `bool` may not, so a mask is viewed as bytes.
+    Mask(PyReadonlyArray1<'py, u8>),
 }
 
 impl<'py> FromPyObject<'_, 'py> for Subset<'py> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        object.extract().map(Self::Rows).or_else(|_| Ok(Self::Mask(object.extract()?)))
+        object.extract().map(Self::Rows).or_else(|_| {
+            let py = object.py();
+            let bytes = object.call_method1(intern!(py, "view"), (numpy::dtype::<u8>(py),))?;
+            Ok(Self::Mask(bytes.extract()?))
+        })
     }
 }
 

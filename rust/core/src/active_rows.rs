@@ -14,7 +14,8 @@ const SPARSE: usize = 16;
 pub enum Among<'a> {
     All,
     Rows(&'a [i64]),
-    Mask(&'a [bool]),
+    /// One byte for each row. Any but 0 allows it, as in NumPy.
+    Mask(&'a [u8]),
 }
 
 /// How many rows there are, and which are retired.
@@ -99,8 +100,8 @@ impl ActiveRows {
         ensure!(!rows.is_empty(), "among is empty; give at least one row, or None for all");
         self.check(rows, "among")?;
         if rows.len() > self.len / SPARSE {
-            let mut mask = filled(false, self.len)?;
-            rows.iter().for_each(|&row| mask[row as usize] = true);
+            let mut mask = filled(0, self.len)?;
+            rows.iter().for_each(|&row| mask[row as usize] = 1);
             return self.masked(&mask);
         }
         let active = rows.iter().filter(|&&row| self.is_active(row as usize));
@@ -110,11 +111,11 @@ impl ActiveRows {
         Ok(Eligible::Few(few))
     }
 
-    fn masked(&self, mask: &[bool]) -> Result<Eligible> {
+    fn masked(&self, mask: &[u8]) -> Result<Eligible> {
         let len = self.len;
         ensure!(mask.len() == len, "among, as a mask, must have length {len}, not {}", mask.len());
-        ensure!(mask.contains(&true), "among is empty: the mask has no true entry");
-        let mut barred: Vec<bool> = mask.iter().map(|allowed| !allowed).collect();
+        ensure!(mask.iter().any(|&byte| byte != 0), "among is empty: the mask has no true entry");
+        let mut barred: Vec<bool> = mask.iter().map(|&byte| byte == 0).collect();
         if let Some(retired) = &self.retired {
             barred.iter_mut().zip(retired.iter()).for_each(|(barred, retired)| *barred |= retired);
         }

@@ -53,10 +53,10 @@ fn scores(arms: &ArmSet, theta: &[f64]) -> Vec<f64> {
     (0..arms.rows().len()).map(score).collect()
 }
 
-fn assert_exact(arms: &mut ArmSet, theta: &[f64], k: usize, mask: Option<&[bool]>, label: &str) {
+fn assert_exact(arms: &mut ArmSet, theta: &[f64], k: usize, mask: Option<&[u8]>, label: &str) {
     let scores = scores(arms, theta);
     let eligible =
-        |&row: &usize| arms.active_rows().is_active(row) && mask.is_none_or(|mask| mask[row]);
+        |&row: &usize| arms.active_rows().is_active(row) && mask.is_none_or(|mask| mask[row] != 0);
     let mut expected: Vec<usize> = (0..scores.len()).filter(eligible).collect();
     let k = k.min(expected.len());
     let order = |a: &usize, b: &usize| scores[*b].partial_cmp(&scores[*a]).unwrap().then(a.cmp(b));
@@ -159,7 +159,8 @@ fn the_shortlist_stays_exact_through_drift_masks_and_changing_arms() {
             let (spread, scale) = ([0.001, 0.03, 0.2][round % 3], random.normal().exp());
             let theta: Vec<f64> =
                 centre.iter().map(|c| scale * (c + spread * random.normal())).collect();
-            let mask: Vec<bool> = (0..arms.rows().len()).map(|_| random.below(3) > 0).collect();
+            let mask: Vec<u8> =
+                (0..arms.rows().len()).map(|_| 127 * random.below(3) as u8).collect();
             let before = arms.searcher.shortlist.hits;
             let (k, mask) = ([1, 1, 1, 4][round % 4], (round % 5 == 0).then_some(&mask[..]));
             assert_exact(&mut arms, &theta, k, mask, label);
