@@ -1,6 +1,7 @@
-"""What `simulate` adds to a round, and what each of its loops costs."""
+"""What `simulate` adds to a round, what its loops cost, and what a misspecification costs."""
 
 import numpy as np
+import pytest
 
 import linbandit_fast as lb
 
@@ -24,3 +25,29 @@ def test_a_simulated_round_against_a_bare_one(race):
 
     baselines = {"the Rust loop alone, noise given": bare, "the Python loop": simulating(InPython)}
     race(f"simulate, LinTS 100 × 8, {ROUNDS:,} rounds", simulating("lints"), baselines)
+
+
+def phased_elimination(epsilon, told, seed):
+    """One run's regret, how many arms it ends with, and whether it has lost the best."""
+    problem = lb.problems.sphere(200, 8, noise="gaussian:sd=0.3", seed=seed)
+    problem = problem.misspecified("uniform", epsilon, seed=seed)
+    made = []
+
+    def policy(arms, noise_sd, seed):
+        made.append(lb.PhasedElimination(arms, noise_sd=noise_sd, misspecification=told, seed=seed))
+        return made[0]
+
+    result = lb.simulate(problem, policy, horizon=ROUNDS, seed=seed, progress=False)
+    survivors = made[0].survivors
+    return result.regret["policy"][0, -1], len(survivors), problem.means.argmax() not in survivors
+
+
+@pytest.mark.parametrize("epsilon", [0.01, 0.03, 0.1, 0.3])
+def test_the_allowance_for_misspecification(epsilon, note):
+    for told in (0, epsilon):
+        runs = [phased_elimination(epsilon, told, seed) for seed in range(10)]
+        regret, left, lost = np.mean(runs, axis=0)
+        note(
+            f"phased elimination, ε = {epsilon}, told {told}: regret {regret:,.0f}, "
+            f"{left:.1f} arms left, lost the best arm in {lost:.0%} of runs"
+        )
