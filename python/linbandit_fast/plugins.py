@@ -1,7 +1,8 @@
 """What is registered, and registration without packaging."""
 
-from linbandit_fast._registry import claims as _claims
+from linbandit_fast._registry import factories as _factories
 from linbandit_fast._registry import hooks as _hooks
+from linbandit_fast._registry import registrations as _registrations
 
 __all__ = ["misspecifications", "noises", "policies", "register"]
 
@@ -16,7 +17,8 @@ def policies() -> dict[str, _hooks.Factory]:
     >>> lb.plugins.policies()["lints"] is lb.LinTS
     True
     """
-    return _claims.factories(_hooks.POLICY)
+    registered = _registrations.factories(_hooks.POLICY)
+    return {name: _factories.standalone(factory) for name, factory in registered.items()}
 
 
 def noises() -> dict[str, _hooks.Factory]:
@@ -24,7 +26,7 @@ def noises() -> dict[str, _hooks.Factory]:
 
     `factory(**options)` returns an object with `sd` and `sample(means, rng)`.
     """
-    return _claims.factories(_hooks.NOISE)
+    return _registrations.factories(_hooks.NOISE)
 
 
 def misspecifications() -> dict[str, _hooks.Factory]:
@@ -32,7 +34,7 @@ def misspecifications() -> dict[str, _hooks.Factory]:
 
     `f(features, means, epsilon, rng, **options)` returns new means within `epsilon` of the old.
     """
-    return _claims.factories(_hooks.MISSPECIFICATION)
+    return _registrations.factories(_hooks.MISSPECIFICATION)
 
 
 def register(module_or_object: object) -> None:
@@ -42,4 +44,4 @@ def register(module_or_object: object) -> None:
     Registering the same object again, or a new definition of its class, replaces its names.
     A plugin that breaks the rules raises `ValueError` and adds nothing.
     """
-    _claims.register(module_or_object)
+    _registrations.register(module_or_object)

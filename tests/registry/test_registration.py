@@ -1,8 +1,10 @@
 import importlib
 import os
+import re
 import sys
 import threading
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,3 +169,9 @@ def test_names_registered_by_hand_work_in_workers_that_cannot_import_them(monkey
     policies = ["mine", "online-to-batch:policy=mine", by_look_up]
     result = lb.simulate(PROBLEM, policies, horizon=20, runs=2, jobs=2)
     assert [regret[:, -1].tolist() for regret in result.regret.values()] == [[20, 20]] * 3
+
+
+def test_the_examples_of_the_plugin_page_run_in_order(capsys):
+    page = (Path(__file__).parents[2] / "docs/plugins.md").read_text("utf-8")
+    module("page", "".join(re.findall(r"(?ms)^```python\n(.*?)^```", page)))
+    assert re.search(r"^Late .*^Greedy ", capsys.readouterr().out, re.MULTILINE | re.DOTALL)

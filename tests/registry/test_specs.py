@@ -96,3 +96,37 @@ def test_online_to_batch_passes_scales_and_other_options_to_its_policy():
     wrapper = lb.plugins.policies()["online-to-batch"]
     lb.identify(PROBLEM, partial(wrapper, policy=inner, rate=2), budget=30)
     assert calls == [(0.5, 30, 2)]
+
+
+def test_a_factory_can_build_another_policy_which_gets_the_same_offer():
+    calls = []
+
+    def inner(arms, seed, noise_sd, prior_sd, theta_bound, rate):
+        calls.append((seed, noise_sd, prior_sd, theta_bound, rate))
+        return lb.Uniform(arms, seed=0)
+
+    def wrapper(arms, build_policy, seed):
+        calls.append(seed)
+        # `inner` does not name `horizon`, which as a setting is only offered.
+        return build_policy(inner, arms, prior_sd=7, horizon=3, rate=2)
+
+    result = lb.simulate(PROBLEM, wrapper, horizon=1)
+    assert calls[1] == (calls[0], 0.5, 7, 5, 2)
+    assert result.to_dict()["policies"]["wrapper"]["given"] == {"seed": [calls[0]]}
+
+
+def test_a_wrapper_that_adds_nothing_plays_the_run_of_its_policy():
+    def wrapper(arms, build_policy):
+        return build_policy("lints:exploration=0.5", arms)
+
+    result = lb.simulate(lb.problems.sphere(20, 3), [wrapper, "lints:exploration=0.5"], horizon=99)
+    assert np.array_equal(*result.regret.values())
+
+
+def test_a_wrapper_can_be_called_outside_a_study():
+    factory = lb.plugins.policies()["online-to-batch"]
+    search = factory(PROBLEM.arms, budget=1, policy="gaussian-ts", noise_sd=2, seed=0)
+    search.update(1, 0.0)
+    assert (search.done, search.recommend()) == (True, 1)
+    with pytest.raises(ValueError, match="unknown lints option 'rate'"):
+        factory(PROBLEM.arms, budget=1, policy="lints", rate=2)

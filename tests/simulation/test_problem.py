@@ -95,3 +95,11 @@ def test_theta_bound_is_the_length_of_the_shortest_best_fit_to_active_arms():
     arms.retire([0])
     expected = np.linalg.norm(np.linalg.pinv(features[1:], rcond=1e-10) @ means[1:])
     assert given(lb.Problem(arms, means))["theta_bound"] == pytest.approx(expected)
+
+
+def test_a_problems_settings_can_be_read_and_not_assigned():
+    problem = lb.Problem(ARMS, [0, 1, 2], noise="uniform:sd=2", prior_sd=3)
+    assert (problem.prior_sd, problem.noise.sd) == (3, 2)
+    for owner, name in [(problem, "prior_sd"), (problem, "noise"), (problem.noise, "sd")]:
+        with pytest.raises(AttributeError, match=name):
+            setattr(owner, name, 1)

@@ -127,6 +127,15 @@ def test_a_factory_that_cannot_travel_is_refused_with_advice():
         lb.simulate(lb.problems.soare(), lambda arms: lock, horizon=5, runs=2, jobs=2)
 
 
+def test_threads_take_a_factory_that_cannot_travel():
+    lock = threading.Lock()
+    with joblib.parallel_config(backend="threading"):
+        result = lb.simulate(
+            lb.problems.soare(), {"a": lambda arms: lock and lb.Uniform(arms)}, horizon=5, jobs=2
+        )
+    assert result.regret["a"].shape == (1, 5)
+
+
 LONG_RUN = """
 import sys
 import linbandit_fast as lb

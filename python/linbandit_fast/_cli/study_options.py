@@ -68,7 +68,7 @@ def build_problem(args: argparse.Namespace) -> Problem:
 
 def _generated(args: argparse.Namespace) -> Problem:
     from linbandit_fast import problems
-    from linbandit_fast._registry.claims import unknown_name
+    from linbandit_fast._registry.registrations import unknown_name
     from linbandit_fast._registry.specs import check_options, parse
 
     for option in ("reward", "columns", "interactions", "formula"):

@@ -1,10 +1,14 @@
 """The built-in names. This module is an ordinary plugin."""
 
-from linbandit_fast import _misspecifications, _noises
+from typing import Any
+
+from linbandit_fast import _checks, _misspecifications, _noises
 from linbandit_fast._batch.phased_elimination import PhasedElimination
+from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._identifiers.gap_elimination import GapElimination
 from linbandit_fast._identifiers.lingape import LinGapE
 from linbandit_fast._identifiers.od_linbai import ODLinBAI
+from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
 from linbandit_fast._identifiers.rage import RAGE
 from linbandit_fast._identifiers.static_design import StaticDesign
 from linbandit_fast._policies.gaussian_ts import GaussianTS
@@ -12,7 +16,28 @@ from linbandit_fast._policies.lints import LinTS
 from linbandit_fast._policies.linucb import LinUCB
 from linbandit_fast._policies.uniform import Uniform
 from linbandit_fast._registry.hooks import Factory, hookimpl
-from linbandit_fast._registry.online_to_batch import online_to_batch
+
+
+def online_to_batch(
+    arms: ArmSet,
+    *,
+    build_policy: Factory,
+    budget: int,
+    policy: str | Factory = "linucb",
+    seed: int | None = None,
+    noise_sd: float | None = None,
+    prior_sd: float | None = None,
+    theta_bound: float | None = None,
+    delta: float | None = None,
+    **options: Any,
+) -> OnlineToBatch:
+    """`OnlineToBatch` around spec `policy`, which gets `options`; its horizon is `budget`."""
+    # Separate streams, so that the recommended pull is independent of the pulls themselves.
+    inner, outer = _checks.generator(seed).integers(2**32, size=2).tolist()
+    scales = {"noise_sd": noise_sd, "prior_sd": prior_sd, "theta_bound": theta_bound}
+    goal = {"delta": delta, "horizon": budget, "budget": budget}
+    wrapped = build_policy(policy, arms, seed=inner, **scales | goal | options)
+    return OnlineToBatch(wrapped, budget=budget, seed=outer)
 
 
 @hookimpl

@@ -1,13 +1,13 @@
 """Specs, the text form of a factory with options: `name:option=value,option=value`."""
 
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from inspect import Parameter
 from typing import Any
 
-from linbandit_fast._registry.claims import look_up, unknown_name
-from linbandit_fast._registry.hooks import Factory, Kind
+from linbandit_fast._registry.hooks import KINDS, Factory, Kind
+from linbandit_fast._registry.registrations import by_name, look_up, unknown_name
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -40,15 +40,10 @@ def unparse(name: str, options: Mapping[str, Any]) -> str:
 
 
 def resolve(kind: Kind, spec: str) -> tuple[Factory, dict[str, Any]]:
-    """The registered factory that a spec names, and the spec's options."""
+    """The registered factory that a spec names, and its options, which must be complete."""
     name, options = parse(spec)
-    return look_up(kind, name), options
-
-
-def resolve_complete(kind: Kind, spec: str) -> tuple[Factory, dict[str, Any]]:
-    """As `resolve`, where nothing will be added to the options, so they can be checked."""
-    factory, options = resolve(kind, spec)
-    check_options(parse(spec)[0], factory, options, kind.positional)
+    factory = look_up(kind, name)
+    check_options(name, factory, options, kind.positional)
     return factory, options
 
 
@@ -65,10 +60,6 @@ def keywords(factory: Factory, positional: int = 0) -> tuple[dict[str, Parameter
         or (parameter.kind is Parameter.POSITIONAL_OR_KEYWORD and place >= positional)
     }
     return named, any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters)
-
-
-def option_names(kind: Kind, factory: Factory) -> list[str]:
-    return list(keywords(factory, kind.positional)[0])
 
 
 def check_options(
@@ -91,3 +82,13 @@ def check_options(
     if missing:
         example = unparse(name, dict.fromkeys(missing, "..."))
         raise ValueError(f"{name} needs {' and '.join(missing)}: write {example}")
+
+
+def listing() -> Iterator[tuple[str, str, str, str]]:
+    """Each registration's kind, name and owner, and the options that a spec can set."""
+    for kind in KINDS:
+        for name, rivals in by_name(kind).items():
+            for each in rivals:
+                owner = each.owner + (" (clash: unusable)" if len(rivals) > 1 else "")
+                named = keywords(each.factory, kind.positional)[0]
+                yield kind.noun, name, owner, ", ".join(o for o in named if o != "build_policy")

@@ -3,7 +3,8 @@
 Built-in noise is one variate per round whichever arm is pulled, so all three give the same run.
 """
 
-import operator
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,17 +13,19 @@ from typing import Any
 import numpy as np
 
 from linbandit_fast._batch.engine import BatchPolicy
-from linbandit_fast._checks import Ints
-from linbandit_fast._noises import Bernoulli, is_drawn_ahead
+from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._noises import Bernoulli, checked_sample, is_drawn_ahead
 from linbandit_fast._policies.protocols import plays_natively
 from linbandit_fast._settings import is_built_in
 from linbandit_fast._simulation.problem import Problem
-from linbandit_fast._simulation.rewards import Rewards
 
 # A run is played in stretches. The first limit bounds memory, the second the wait for the
 # progress bar.
 _MOST_ROUNDS = 1 << 14
 _STRETCH_SECONDS = 0.05
+# Limits on a plugin's rewards held in stock: for one arm, and how many arms.
+_MOST_PER_ARM = 256
+_MOST_ARMS = 4096
 
 
 def pulls(
@@ -91,9 +94,49 @@ def checked_row(answer: Any, problem: Problem, source: str) -> int:
     rule = f"{source} returned {answer!r}, but must return an int from 0 to {last}"
     if isinstance(answer, bool) or not isinstance(answer, int | np.integer):
         raise TypeError(rule)
-    row = operator.index(answer)
+    row = int(answer)
     if not 0 <= row <= last:
         raise IndexError(rule)
     if not problem._active[row]:
         raise ValueError(f"{source} returned the retired arm {row}: choose among `arms.active`")
     return row
+
+
+class Rewards:
+    """The rewards of one run, drawn ahead so that a round does not pay for a call into NumPy."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        self._means = problem.means
+        self._noise: Any = problem.noise
+        self._rng = rng
+        self._stock: dict[int, list[float]] = {}
+        self._last_order: dict[int, int] = {}
+
+    def of_batch(self, rows: Ints) -> Floats:
+        if is_drawn_ahead(self._noise):
+            rewards: Floats = self._noise.sample(self._means[rows], self._rng)
+            return rewards
+        return checked_sample(self._noise, self._means[rows], self._rng)
+
+    def for_rounds(self, rounds: int) -> Callable[[int], float]:
+        """A function from row to reward that serves the next `rounds` rounds."""
+        if not is_drawn_ahead(self._noise):
+            return self._from_stock
+        # A memoryview gives Python floats, at a fraction of the cost of indexing an array.
+        means = self._means.data
+        variate: Callable[[], float] = iter(self._noise._variates(rounds, self._rng).data).__next__
+        if isinstance(self._noise, Bernoulli):
+            return lambda row: 1.0 if variate() < means[row] else 0.0
+        return lambda row: means[row] + variate()
+
+    def _from_stock(self, row: int) -> float:
+        """A plugin's noise may depend on the mean, so each arm has a stock of its own."""
+        stock = self._stock.get(row)
+        if not stock:
+            if len(self._stock) == _MOST_ARMS:
+                # No policy has seen these rewards, so dropping them biases nothing.
+                self._stock.clear()
+                self._last_order.clear()
+            order = self._last_order[row] = min(4 * self._last_order.get(row, 1), _MOST_PER_ARM)
+            stock = self._stock[row] = self.of_batch(np.full(order, row)).tolist()
+        return stock.pop()

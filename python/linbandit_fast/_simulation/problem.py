@@ -12,10 +12,12 @@ from linbandit_fast import _checks
 from linbandit_fast._blocks.arms import ArmSet, snapshot
 from linbandit_fast._checks import Floats
 from linbandit_fast._noises import Bernoulli, Gaussian, Noise
-from linbandit_fast._registry.noises import as_noise
-from linbandit_fast._registry.recipes import Spec, name_of
-from linbandit_fast._simulation.fit import least_squares
-from linbandit_fast._simulation.misspecifying import moved_means
+from linbandit_fast._registry.factories import Spec, name_of
+from linbandit_fast._registry.hooks import MISSPECIFICATION, NOISE
+from linbandit_fast._registry.specs import resolve
+from linbandit_fast._settings import Setting
+
+_BLOCK = 4096
 
 
 class Problem:
@@ -33,6 +35,8 @@ class Problem:
     >>> problem.misspecified("adversarial", 0.25).means
     array([ 0.75, -0.25,  0.75])
     """
+
+    prior_sd = Setting[float]()
 
     def __init__(
         self,
@@ -148,7 +152,7 @@ class Problem:
         epsilon = _checks.non_negative(epsilon, "epsilon")
         rows = slice(None) if self._active.all() else self._active
         means = self._means.copy()
-        means[rows] = moved_means(f, self._arms.features[rows], means[rows], epsilon, seed)
+        means[rows] = _moved_means(f, self._arms.features[rows], means[rows], epsilon, seed)
         problem = Problem(self._arms, means, noise=self._noise, prior_sd=self._prior_sd)
         problem._misspecifications = (
             *self._misspecifications,
@@ -184,3 +188,62 @@ class Problem:
 
 def _read_only(array: Floats) -> Floats:
     return np.asarray(array.data.toreadonly())
+
+
+def as_noise(noise: str | Noise) -> Noise:
+    made: Any = noise
+    if isinstance(noise, str):
+        factory, options = resolve(NOISE, noise)
+        made = factory(**options)
+    if isinstance(made, type) or not (hasattr(made, "sd") and hasattr(made, "sample")):
+        raise TypeError(
+            "noise must be a spec such as 'gaussian:sd=0.5', or an object with `sd` and "
+            f"`sample(means, rng)`, not {made!r}"
+        )
+    _checks.positive(made.sd, f"the sd of noise {type(made).__name__}")
+    checked: Noise = made
+    return checked
+
+
+def _moved_means(
+    f: Spec, features: NDArray[Any], means: Floats, epsilon: float, seed: _checks.Seed
+) -> Floats:
+    function, options = resolve(MISSPECIFICATION, f) if isinstance(f, str) else (f, {})
+    if not callable(function):
+        raise TypeError(
+            f"f must be a spec such as 'sine', or f(features, means, epsilon, rng), not {f!r}"
+        )
+    # Not the seed's own stream, which with the default seeds has already drawn a sphere's arms.
+    rng = np.random.default_rng(_checks.generator(seed).integers(2**63))
+    name = f"misspecification {name_of(f)!r}"
+    try:
+        answer = function(features, means.copy(), epsilon, rng, **options)
+    except TypeError as error:
+        error.add_note(f"{name} is called as f(features, means, epsilon, rng)")
+        raise
+    moved = _checks.array(answer, f"the means from {name}", (len(means),))
+
+    shifts = np.abs(moved - means)
+    # A shift that was computed from float32 features has only their precision.
+    precision = float(np.finfo(features.dtype).eps)
+    rounding = 4 * (np.spacing(np.abs(means) + epsilon) + epsilon * precision)
+    if (shifts > epsilon + rounding).any():
+        raise ValueError(
+            f"{name} moved a mean by {shifts.max():.9g}, more than epsilon = {epsilon:g}: "
+            "it must keep every mean within epsilon of where it was"
+        )
+    return np.clip(moved, means - epsilon, means + epsilon)
+
+
+def least_squares(features: NDArray[Any], means: Floats, rows: NDArray[np.intp]) -> Floats:
+    """The shortest theta that minimises the squared error on `rows`."""
+    # QR by blocks takes no second copy of a large catalogue, and lets Ctrl-C in between blocks.
+    reduced = np.empty((0, features.shape[1] + 1))
+    for start in range(0, len(rows), _BLOCK):
+        block = rows[start : start + _BLOCK]
+        stacked = np.vstack([reduced, np.column_stack([features[block], means[block]])])
+        reduced = np.asarray(np.linalg.qr(stacked, mode="r"))
+    # The cut-off that lstsq would apply to the whole matrix.
+    cutoff = np.finfo(np.float64).eps * max(len(rows), features.shape[1])
+    theta = np.linalg.lstsq(reduced[:, :-1], reduced[:, -1], rcond=cutoff)[0]
+    return np.asarray(theta, dtype=np.float64)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from linbandit_fast import _checks
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._registry.recipes import Specs
+from linbandit_fast._registry.factories import Offer, Specs
 from linbandit_fast._simulation.loops import pulls
 from linbandit_fast._simulation.problem import Problem
-from linbandit_fast._simulation.regret_result import RegretResult
-from linbandit_fast._simulation.running import repeat_warnings, run_all
-from linbandit_fast._simulation.study import Advance, Study
+from linbandit_fast._simulation.result import Result, margin
+from linbandit_fast._simulation.study import Advance, Outcome, Study
+from linbandit_fast._simulation.text import counted
+from linbandit_fast._simulation.workers import repeat_warnings, run_all
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_STEPS = 1000
 
@@ -55,26 +59,15 @@ def simulate(
     horizon = _checks.count(horizon, "horizon")
     points = min(horizon, _MOST_STEPS)
     steps = np.array([horizon * (point + 1) // points for point in range(points)], dtype=np.int64)
-    study = Study(
-        problem,
-        policies,
-        partial(_regret_at, steps),
-        runs=runs,
-        seed=seed,
-        offered={"horizon": horizon},
-        stand_ins={"budget": horizon, "delta": 0.05, "epsilon": 0.0},
-    )
+    offer = Offer({"horizon": horizon}, {"budget": horizon, "delta": 0.05, "epsilon": 0.0})
+    study = Study(problem, policies, offer, partial(_regret_at, steps), runs=runs, seed=seed)
     outcomes = run_all(study, jobs=jobs, progress=progress, work=horizon)
     repeat_warnings(outcomes)
     return RegretResult(study, outcomes, steps)
 
 
 def _regret_at(
-    steps: Ints,
-    policy: Any,
-    problem: Problem,
-    rng: np.random.Generator,
-    advance: Advance,
+    steps: Ints, policy: Any, problem: Problem, rng: np.random.Generator, advance: Advance
 ) -> Floats:
     regret = np.empty(len(steps))
     played, recorded, total = 0, 0, 0.0
@@ -88,3 +81,51 @@ def _regret_at(
         played, recorded = played + len(rows), reached
         advance(len(rows))
     return regret
+
+
+class RegretResult(Result):
+    """`regret[label]` is cumulative, with a row for each run and a column for each of `steps`."""
+
+    def __init__(self, study: Study, outcomes: dict[str, list[Outcome]], steps: Ints) -> None:
+        super().__init__(study, outcomes, horizon=int(steps[-1]))
+        self.steps = steps
+        self.regret: dict[str, Floats] = {
+            label: np.array([outcome.measured for outcome in runs])
+            for label, runs in outcomes.items()
+        }
+
+    def _heading(self) -> str:
+        return f"{super()._heading()} of {counted(int(self.steps[-1]), 'round')}"
+
+    def _cells(self, label: str) -> dict[str, str]:
+        return self._mean_cells("regret", self.regret[label][:, -1])
+
+    def _shared(self) -> dict[str, Any]:
+        return {"steps": self.steps}
+
+    def _entry(self, label: str) -> dict[str, Any]:
+        regret = self.regret[label]
+        return {
+            "mean_regret": regret.mean(axis=0),
+            "margin": margin(regret),
+            "final_regret": regret[:, -1],
+        }
+
+    def _draw(self, ax: Axes) -> None:
+        lines = []
+        for label, regret in self.regret.items():
+            mean, half = regret.mean(axis=0), margin(regret)
+            (line,) = ax.plot(self.steps, mean, label=label, marker="o" if len(mean) == 1 else "")
+            lines.append(line)
+            if half is not None:
+                ax.fill_between(
+                    self.steps, mean - half, mean + half, color=line.get_color(), alpha=0.2, lw=0
+                )
+        band = "" if self._runs == 1 else " (mean, 95% interval)"
+        ax.set(xlabel="round", ylabel=f"cumulative regret{band}")
+        ax.set_xlim(left=0)
+        ax.set_ylim(bottom=0)
+        # Set afterwards, since matplotlib hides a label that starts with _ and typesets $...$.
+        legend = ax.legend(lines, [""] * len(lines), frameon=False, loc="upper left")
+        for text, label in zip(legend.get_texts(), self.regret, strict=True):
+            text.set(text=label, parse_math=False)

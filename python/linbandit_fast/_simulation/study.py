@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linbandit_fast import _checks
-from linbandit_fast._registry.recipes import Offer, Recipe, Specs, labelled, recipe
+from linbandit_fast._registry.factories import BoundFactory, Offer, Specs, labelled
 from linbandit_fast._simulation.problem import Problem
 
 Advance = Callable[[int], object]
@@ -32,12 +32,11 @@ class Study:
         self,
         problem: Problem,
         policies: Specs,
+        offer: Offer,
         measure: Measure,
         *,
         runs: int,
         seed: Any,
-        offered: dict[str, Any],
-        stand_ins: dict[str, Any],
     ) -> None:
         if not isinstance(problem, Problem):
             raise TypeError(
@@ -46,7 +45,7 @@ class Study:
             )
         self.problem = problem
         self.runs = _checks.count(runs, "runs")
-        self.recipes = policy_recipes(problem, policies, offered, stand_ins)
+        self.factories = bound_factories(problem, policies, offer)
         self._measure = measure
         # Any kind of seed becomes an int, which the results record and which repeats the study.
         rng = _checks.generator(seed)
@@ -61,24 +60,23 @@ class Study:
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(run, 1)))
         with _blaming(f"policy {label!r}, run {run}"), _held_warnings() as warned:
             started = time.perf_counter()
-            policy = self.recipes[label].build(self.problem._arms, self.policy_seed(run))
+            policy = self.factories[label].build(self.problem._arms, self.policy_seed(run))
             measured = self._measure(policy, self.problem, rng, advance)
             return Outcome(label, run, measured, time.perf_counter() - started, warned)
 
     def given(self, label: str) -> dict[str, Any]:
         """The arguments of a policy's factory; `seed` has one entry for each run."""
-        made = self.recipes[label]
+        made = self.factories[label]
         seeds = {"seed": list(map(self.policy_seed, range(self.runs)))} if made.takes_seed else {}
         return made.settings | seeds
 
 
-def policy_recipes(
-    problem: Problem, policies: Specs, offered: dict[str, Any], stand_ins: dict[str, Any]
-) -> dict[str, Recipe]:
-    """Offer each policy the problem's scales, but never its means."""
+def bound_factories(problem: Problem, policies: Specs, offer: Offer) -> dict[str, BoundFactory]:
+    """Offer each policy the problem's scales too, but never its means."""
     scales = {"noise_sd": float(problem.noise.sd), "prior_sd": problem._prior_sd}
-    offer = Offer(scales | offered, {"theta_bound": lambda: problem._theta_bound}, stand_ins)
-    return {label: recipe(spec, offer) for label, spec in labelled(policies).items()}
+    values = {**scales, "theta_bound": lambda: problem._theta_bound, **offer.values}
+    offer = Offer(values, offer.fallbacks)
+    return {label: offer.bind(spec) for label, spec in labelled(policies).items()}
 
 
 @contextmanager

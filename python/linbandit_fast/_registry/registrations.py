@@ -1,4 +1,4 @@
-"""The registry's state: who has claimed which name. Plugins load once, on first use."""
+"""The registry's state: who has registered which name. Plugins load once, on first use."""
 
 import difflib
 import inspect
@@ -10,27 +10,32 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
 
-from linbandit_fast._registry.discovery import Claim, built_in_claims, claims_of, installed_claims
+from linbandit_fast._registry import built_in
+from linbandit_fast._registry.discovery import (
+    Registration,
+    installed_registrations,
+    registrations_of,
+)
 from linbandit_fast._registry.hooks import Factory, Kind
 
 # Re-entrant, since a plugin may use the registry while it is being imported.
 _lock = threading.RLock()
-_packaged: list[Claim] = []
-_by_hand: list[tuple[object, list[Claim]]] = []
-_lent: ContextVar[tuple[Claim, ...]] = ContextVar("lent", default=())
+_packaged: list[Registration] = []
+_by_hand: list[tuple[object, list[Registration]]] = []
+_from_parent: ContextVar[tuple[Registration, ...]] = ContextVar("from_parent", default=())
 
 
 def _load() -> None:
     with _lock:
         if _packaged:
             return
-        _packaged.extend(built_in_claims())
+        _packaged.extend(registrations_of(built_in, "linbandit-fast"))
         try:
-            claims, failures = installed_claims()
+            installed, failures = installed_registrations()
         except KeyboardInterrupt:
             _packaged.clear()  # so that the next use starts again
             raise
-        _packaged.extend(claims)
+        _packaged.extend(installed)
     for failure in failures:
         warnings.warn(failure, stacklevel=1)
 
@@ -39,12 +44,12 @@ def register(plugin: object) -> None:
     named: Any = plugin if hasattr(plugin, "__name__") else type(plugin)
     owner = named.__name__ if inspect.ismodule(named) else f"{named.__module__}.{named.__name__}"
     try:
-        claims = claims_of(plugin, owner)
+        added = registrations_of(plugin, owner)
     except Exception as error:
         raise ValueError(f"cannot register plugin {owner}: {error}") from error
     with _lock:
         kept = [entry for entry in _by_hand if not _replaces(plugin, entry[0])]
-        _by_hand[:] = [*kept, (plugin, claims)]
+        _by_hand[:] = [*kept, (plugin, added)]
 
 
 def _replaces(new: object, old: object) -> bool:
@@ -54,55 +59,55 @@ def _replaces(new: object, old: object) -> bool:
     return new is old or (top_level and now is not before and repr(now) == repr(before))
 
 
-def registered_by_hand() -> list[tuple[object, list[Claim]]]:
+def registered_by_hand() -> list[tuple[object, list[Registration]]]:
     return list(_by_hand)
 
 
 @contextmanager
-def borrowing(claims: tuple[Claim, ...]) -> Iterator[None]:
+def using_registrations(by_hand: tuple[Registration, ...]) -> Iterator[None]:
     """Let a worker see the names that were registered by hand in the process that it serves."""
-    token = _lent.set(claims)
+    token = _from_parent.set(by_hand)
     try:
         yield
     finally:
-        _lent.reset(token)
+        _from_parent.reset(token)
 
 
-def all_claims(kind: Kind) -> list[Claim]:
+def by_name(kind: Kind) -> dict[str, list[Registration]]:
+    """Every name of one kind, with its registrations. More than one is a clash."""
     _load()
-    unpackaged = _lent.get() or [claim for _, claims in _by_hand for claim in claims]
-    # A package that is both installed and registered by hand does not clash with itself.
-    distinct: dict[tuple[str, int], Claim] = {}
-    for claim in (*_packaged, *unpackaged):
-        if claim.kind == kind:
-            distinct.setdefault((claim.name, id(claim.factory)), claim)
-    return list(distinct.values())
+    by_hand = _from_parent.get() or [each for _, added in _by_hand for each in added]
+    names: dict[str, list[Registration]] = {}
+    for each in (*_packaged, *by_hand):
+        if each.kind == kind:
+            rivals = names.setdefault(each.name, [])
+            # A package that is both installed and registered by hand does not clash with itself.
+            if all(rival.factory is not each.factory for rival in rivals):
+                rivals.append(each)
+    return names
 
 
 def factories(kind: Kind) -> dict[str, Factory]:
-    """Every name of one kind. One that is claimed twice gets a factory that says so."""
-    rivals: dict[str, list[Claim]] = {}
-    for claim in all_claims(kind):
-        rivals.setdefault(claim.name, []).append(claim)
+    """Every name of one kind. One that is registered twice gets a factory that says so."""
     return {
-        name: claims[0].factory if len(claims) == 1 else partial(_refuse_clash, claims)
-        for name, claims in rivals.items()
+        name: rivals[0].factory if len(rivals) == 1 else partial(_refuse_clash, rivals)
+        for name, rivals in by_name(kind).items()
     }
 
 
 def look_up(kind: Kind, name: str) -> Factory:
-    claims = [claim for claim in all_claims(kind) if claim.name == name]
-    if not claims:
-        raise unknown_name(kind.noun, name, factories(kind))
-    if len(claims) > 1:
-        _refuse_clash(claims)
-    return claims[0].factory
+    names = by_name(kind)
+    if name not in names:
+        raise unknown_name(kind.noun, name, names)
+    if len(names[name]) > 1:
+        _refuse_clash(names[name])
+    return names[name][0].factory
 
 
-def _refuse_clash(claims: list[Claim], /, *_: object, **__: object) -> NoReturn:
-    owners = " and ".join(claim.owner for claim in claims)
+def _refuse_clash(rivals: list[Registration], /, *_: object, **__: object) -> NoReturn:
+    owners = " and ".join(rival.owner for rival in rivals)
     raise ValueError(
-        f"the {claims[0].kind.noun} name {claims[0].name!r} is claimed by both {owners}: "
+        f"the {rivals[0].kind.noun} name {rivals[0].name!r} is claimed by both {owners}: "
         "rename or uninstall one, or in Python pass the one you mean in place of its name"
     )
 

@@ -1,1 +1,0 @@
-"""The rules behind `linbandit_fast.testing`, one file for each kind of plugin."""

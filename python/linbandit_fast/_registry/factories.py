@@ -1,0 +1,128 @@
+"""From a policy's spec to its factory, bound to the settings that it will be given."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from inspect import Parameter
+from typing import Any
+
+from linbandit_fast._blocks.arms import ArmSet, snapshot
+from linbandit_fast._registry.hooks import POLICY, Factory
+from linbandit_fast._registry.registrations import look_up
+from linbandit_fast._registry.specs import check_options, keywords, parse
+
+Spec = str | Factory
+Specs = Spec | Iterable[Spec] | Mapping[str, Spec]
+
+_SETTINGS = ("noise_sd", "prior_sd", "theta_bound", "horizon", "delta", "epsilon", "budget")
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The settings, other than the seed, that a factory can ask for by naming them."""
+
+    # None is not offered. A function is a costly value, computed only for a factory that asks.
+    values: Mapping[str, Any] = field(default_factory=dict)
+    # Settings that the call has no say in. They go only to a factory without a default of its own.
+    fallbacks: Mapping[str, Any] = field(default_factory=dict)
+
+    def bind(self, spec: Spec, /, **overrides: Any) -> "BoundFactory":
+        """Decide what a spec's factory is given: its options, then what it names of this offer."""
+        title, options = parse(spec) if isinstance(spec, str) else (name_of(spec), {})
+        factory = look_up(POLICY, title) if isinstance(spec, str) else spec
+        options |= overrides
+        if isinstance(factory, partial):
+            options = factory.keywords | options
+            factory = partial(factory.func, *factory.args) if factory.args else factory.func
+        if isinstance(factory, type) and _needs_context(factory):
+            raise TypeError(
+                f"{title} needs a context each round, and a Problem has none; try 'lints'"
+            )
+
+        named, takes_any = keywords(factory, POLICY.positional)
+        settings = {name: value for name, value in options.items() if name != "build_policy"}
+        for name in (name for name in named if name not in options):
+            if (value := self.values.get(name)) is not None:
+                settings[name] = value() if callable(value) else value
+            elif name in self.fallbacks and named[name].default is Parameter.empty:
+                settings[name] = self.fallbacks[name]
+        check_options(title, factory, settings, POLICY.positional, ["seed", "build_policy"])
+        takes_seed = "seed" not in options and ("seed" in named or takes_any)
+        return BoundFactory(
+            factory, settings, takes_seed, self if "build_policy" in named else None
+        )
+
+    def build_policy(
+        self, spec: Spec, arms: ArmSet, *, seed: int | None = None, **options: Any
+    ) -> Any:
+        """What a factory calls to build another policy. Settings in `options` join the offer."""
+        changed = {name: options.pop(name) for name in _SETTINGS if name in options}
+        offer = replace(self, values={**self.values, **changed})
+        return offer.bind(spec, **options).build(arms, seed)
+
+
+@dataclass(frozen=True)
+class BoundFactory:
+    factory: Factory
+    settings: dict[str, Any]
+    takes_seed: bool
+    # For a factory that builds other policies, what they are offered.
+    inner_offer: Offer | None
+
+    def build(self, arms: ArmSet, seed: int | None) -> Any:
+        given = self.settings | ({"seed": seed} if self.takes_seed else {})
+        if self.inner_offer:
+            given["build_policy"] = partial(self.inner_offer.build_policy, seed=seed)
+        policy = self.factory(snapshot(arms), **given)
+        if not all(callable(getattr(policy, name, None)) for name in ("select", "update")):
+            raise TypeError(
+                f"the factory must return an object with select() and update(arm, reward), "
+                f"not {policy!r}"
+            )
+        return policy
+
+
+def standalone(factory: Factory) -> Factory:
+    """`factory` in a form that can be called outside a study, where nothing is on offer."""
+    wraps = "build_policy" in keywords(factory, POLICY.positional)[0]
+    return partial(factory, build_policy=Offer().build_policy) if wraps else factory
+
+
+def _needs_context(kind: Any) -> bool:
+    context = keywords(kind.select)[0].get("context") if hasattr(kind, "select") else None
+    return context is not None and context.default is Parameter.empty
+
+
+def labelled(policies: Specs) -> dict[str, Spec]:
+    """One spec, several, or a dict of them, as a dict from label to spec."""
+    if isinstance(policies, Mapping):
+        pairs = list(policies.items())
+    else:
+        several = isinstance(policies, Iterable) and not isinstance(policies, str)
+        specs: list[Any] = list(policies) if several else [policies]  # type: ignore[arg-type]
+        pairs = [(name_of(spec), spec) for spec in specs]
+    if not pairs:
+        raise ValueError("policies is empty: give at least one, such as 'lints'")
+
+    by_label: dict[str, Spec] = {}
+    for label, spec in pairs:
+        if not isinstance(spec, str) and not callable(spec):
+            raise TypeError(
+                f"policies must be names or factories, not {type(spec).__name__} objects: each run "
+                "builds its own policy, so pass 'lints', lb.LinTS or a function of the arms"
+            )
+        if not isinstance(label, str):
+            raise TypeError(f"the labels of policies must be text: write {str(label)!r}")
+        if label in by_label:
+            raise ValueError(
+                f"two policies have the label {label!r}: drop one, or in Python pass a dict "
+                "from label to spec"
+            )
+        by_label[label] = spec
+    return by_label
+
+
+def name_of(spec: object) -> str:
+    while isinstance(spec, partial):
+        spec = spec.func
+    return spec if isinstance(spec, str) else getattr(spec, "__name__", type(spec).__name__)
