@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from linbandit_fast import __version__
+from linbandit_fast._cli.flags import say
 
 _COMMANDS = ("compare", "identify", "design", "suggest", "certify", "plugins")
 
@@ -51,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.results = [*args.results, *rest]
 
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        warnings.showwarning = lambda text, *_, **__: say(args, text, prefix="linbandit: warning: ")
         try:
             status: int = args.run(args)
             sys.stdout.flush()
@@ -60,15 +61,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         except (ValueError, TypeError, IndexError, OSError, ImportError) as error:
-            _say("error", error)
+            say(args, error, prefix="linbandit: error: ")
             return 2
         except MemoryError as error:
-            _say("error", f"out of memory; use fewer arms, features or runs. {error}")
+            say(args, f"linbandit: error: out of memory; use fewer arms, features or runs. {error}")
             return 2
         except KeyboardInterrupt:
             return 130
     return status
-
-
-def _say(kind: str, message: object) -> None:
-    print(f"linbandit: {kind}:", *str(message).splitlines(), file=sys.stderr)

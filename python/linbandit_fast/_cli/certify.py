@@ -8,13 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linbandit_fast import _checks
-from linbandit_fast._cli.run_sheet import (
-    add_run_sheet_options,
-    check_run_sheet_options,
-    output,
-    say,
-)
-from linbandit_fast._cli.table_options import load_candidates
+from linbandit_fast._cli.flags import say
+from linbandit_fast._cli.run_sheet import add_run_sheet_options, check_run_sheet_options, write
+from linbandit_fast._cli.table_options import load_table
 
 if TYPE_CHECKING:
     from linbandit_fast._experiments.certification import Standing
@@ -51,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     from linbandit_fast._experiments.certification import replay
     from linbandit_fast._identifiers.gap_elimination import GapElimination
     from linbandit_fast._tables.results import read_results
-    from linbandit_fast._tables.writing import write_runs
+    from linbandit_fast._tables.runs import Runs
 
     check_run_sheet_options(args, *args.results)
     goal = {
@@ -59,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         "epsilon": _checks.non_negative(args.epsilon, "--epsilon"),
         "noise_sd": _checks.positive(args.noise_sd, "--noise-sd"),
     }
-    table = load_candidates(args.file, args.reward, args, may_be_new=True)
+    table = load_table(args.file, args.reward, args, missing_rewards=True, may_be_new=True)
     if table.doubt:
         raise table.sheet.error(
             "a guarantee needs the factors to be certain; name them with --columns"
@@ -68,15 +64,14 @@ def run(args: argparse.Namespace) -> int:
     batches = read_results(args.results, table, reward)
     for batch in batches:
         for note in batch.sheet.notes:
-            say(note)
+            say(args, note)
     sign = -1 if args.minimize else 1
     search = GapElimination(table.features, **goal, seed=args.seed)
     standing = replay(search, ((batch.rows, sign * batch.rewards) for batch in batches))
 
     rows = np.array([standing.best]) if standing.done else _next_batch(standing, args.batch)
     if len(rows) and (args.output is not None or not args.json):
-        with output(args, table.sheet) as stream:
-            write_runs(stream, table.sheet, rows, blank=None if standing.done else reward)
+        write(Runs(table.sheet, rows, blank=None if standing.done else reward), args)
     _report(standing, len(rows), args)
     if args.json:
         print(json.dumps(_summary(standing)))
@@ -95,37 +90,46 @@ def _next_batch(standing: "Standing", size: int | None) -> _checks.Ints:
 def _report(standing: "Standing", runs: int, args: argparse.Namespace) -> None:
     p_value, bound = standing.search.lack_of_fit, standing.gap_bound
     if unused := args.results[standing.batches :]:
-        say(f"Not used, as the campaign had already ended: {', '.join(unused)}")
+        say(args, f"Not used, as the campaign had already ended: {', '.join(unused)}")
     if standing.misfit:
         richer = "a fuller --formula" if args.interactions or args.formula else "--interactions"
         say(
+            args,
             f"No guarantee: the results reject the linear model (lack of fit p = {p_value:.2g}). "
-            f"Start again with {richer}, or with a larger --noise-sd if repeat runs vary more."
+            f"Start again with {richer}, or with a larger --noise-sd if repeat runs vary more.",
         )
         return
     if not math.isnan(p_value):
-        say(f"The results do not reject the linear model (lack of fit p = {p_value:.2g}).")
+        say(args, f"The results do not reject the linear model (lack of fit p = {p_value:.2g}).")
     elif standing.batches or standing.done:
-        say("The fit could not be tested: the model can match any results on the rows run so far.")
+        say(
+            args,
+            "The fit could not be tested: the model can match any results on the rows run so far.",
+        )
     claim = f"within {bound:.3g} of the best" if bound else "the best"
     claim += f", at {100 * (1 - args.delta):.10g}% confidence"
     if standing.done:
         say(
+            args,
             f"Finished: row {standing.best} is {claim}, provided that the model holds and the "
-            f"noise has a standard deviation of at most {args.noise_sd:g}."
+            f"noise has a standard deviation of at most {args.noise_sd:g}.",
         )
         return
     if math.isfinite(bound):
         left = len(standing.search.survivors)
-        say(f"Row {standing.best} leads and is {claim}; {left:,} rows may still be best.")
+        say(args, f"Row {standing.best} leads and is {claim}; {left:,} rows may still be best.")
     elif standing.batches:
         say(
+            args,
             "No bound yet: each file is fitted alone, and these are too small to compare all rows. "
-            "Join the parts of one batch into one file."
+            "Join the parts of one batch into one file.",
         )
-    say(f"Not finished: run the next batch of {runs:,}, fill it in, and add its file to RESULTS.")
+    say(
+        args,
+        f"Not finished: run the next batch of {runs:,}, fill it in, and add its file to RESULTS.",
+    )
     if args.json and args.output is None:
-        say("With --json, the batch is written only if you give --output.")
+        say(args, "With --json, the batch is written only if you give --output.")
 
 
 def _summary(standing: "Standing") -> dict[str, object]:

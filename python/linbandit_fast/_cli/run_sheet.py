@@ -4,15 +4,13 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 from linbandit_fast import _checks
 from linbandit_fast._cli.table_options import add_table_options
 
 if TYPE_CHECKING:
-    from linbandit_fast._tables.sheet import Sheet
+    from linbandit_fast._tables.runs import Runs
 
 _MAX_RUNS = 1_000_000  # about what a spreadsheet can open
 _NOT_CSV = (".gz", ".bz2", ".xz", ".xls", ".xlsx", ".ods")
@@ -39,35 +37,11 @@ def check_run_sheet_options(args: argparse.Namespace, *other_inputs: str) -> Non
                 raise ValueError(f"--output would overwrite the input {path}; choose another file")
 
 
-@contextmanager
-def output(args: argparse.Namespace, sheet: "Sheet") -> Iterator[TextIO]:
-    """Where runs from `sheet` go: UTF-8, whatever the locale."""
+def write(runs: "Runs", args: argparse.Namespace) -> None:
+    """Put `runs` into --output, or on the screen: in UTF-8, whatever the locale."""
     if args.output is not None:
-        _refuse_to_lose(args.output, sheet)
-        with open(args.output, "w", encoding="utf-8", newline="") as stream:
-            yield stream
+        runs.save(args.output)
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    yield sys.stdout
-
-
-def _refuse_to_lose(path: str, sheet: "Sheet") -> None:
-    """Repeating a command must not wipe out results that were typed into its output."""
-    from linbandit_fast._tables.reading import read_sheet
-    from linbandit_fast._tables.writing import holds_only_runs
-
-    if not os.path.isfile(path) or os.path.getsize(path) == 0:
-        return
-    with suppress(ValueError):  # it is not even a table
-        if holds_only_runs(read_sheet(path), sheet):
-            return
-    raise ValueError(
-        f"--output would overwrite {path}, which holds data that {sheet.source} does not; "
-        "choose another file, or delete it"
-    )
-
-
-def say(message: str) -> None:
-    """Tell the user something without mixing it into the CSV."""
-    print(message, file=sys.stderr)
+    runs.write(sys.stdout)

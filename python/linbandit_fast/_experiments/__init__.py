@@ -1,1 +1,1 @@
-"""The statistics behind `linbandit design`, `suggest` and `certify`: arrays in, arrays out."""
+"""What `linbandit design`, `suggest` and `certify` work out from a table."""

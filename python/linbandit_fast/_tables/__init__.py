@@ -1,4 +1,4 @@
-"""Tables: `reading` finds the cells, `columns` types them and `encoding` makes the features."""
+"""Tables: `reading` finds the cells, `columns` types them and `terms` makes the features."""
 
 from linbandit_fast._extras import needs
 

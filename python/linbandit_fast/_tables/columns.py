@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from linbandit_fast._tables import numbers
-from linbandit_fast._tables.sheet import Sheet, tidy
+from linbandit_fast import _cells
+from linbandit_fast._tables.sheet import Sheet
 
 _LABEL_NAME = re.compile(
     r"(.*[ _])?id|entry|row|index|run|experiment|no\.|#|unnamed: \d+"
@@ -17,7 +17,7 @@ _LABEL_NAME = re.compile(
 )
 _FIX_A_GAP = (
     "fill it in, delete the row if it is a footnote or units, or leave the column out by naming "
-    "the others with --columns"
+    "the others with `columns`"
 )
 _FIX_A_FACTOR = "correct it or, if the column holds names, start each with a letter"
 
@@ -26,14 +26,14 @@ class Column:
     """One column of a sheet. Each reading of it is either right or an error about one cell."""
 
     def __init__(self, sheet: Sheet, name: str, *, advice: str = _FIX_A_FACTOR) -> None:
-        self.sheet, self.name, self._cells = sheet, name, sheet.cells[name]
+        self.sheet, self.name, self._series = sheet, name, sheet.cells[name]
         self._advice = advice  # what to do about a word among its numbers
 
     @cached_property
     def _distinct(self) -> tuple[NDArray[np.intp], list[str]]:
         """Each row's place among the sorted, distinct texts, so that each is parsed only once."""
-        codes, values = pd.factorize(self._cells)  # a missing value's code is -1, the last text
-        texts = [tidy(str(value)) for value in values] + [""] * bool((codes < 0).any())
+        codes, values = pd.factorize(self._series)  # a missing value's code is -1, the last text
+        texts = [_cells.tidy(str(value)) for value in values] + [""] * bool((codes < 0).any())
         merged, distinct = pd.factorize(np.array(texts, dtype=object), sort=True)
         return merged[codes], list(distinct)
 
@@ -57,10 +57,10 @@ class Column:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether at least half of it is numbers, so that any word in it is a mistake."""
-        if self._cells.dtype.kind in "iuf" or isinstance(self._cells.dtype, pd.CategoricalDtype):
-            return self._cells.dtype.kind in "iuf"
+        if self._series.dtype.kind in "iuf" or isinstance(self._series.dtype, pd.CategoricalDtype):
+            return self._series.dtype.kind in "iuf"
         codes, texts = self._distinct
-        votes = np.array([(1 if numbers.is_number(t) else -1) if t else 0 for t in texts])
+        votes = np.array([(1 if _cells.is_number(t) else -1) if t else 0 for t in texts])
         return bool(votes.max() > 0 and max(votes.sum(), votes[codes].sum()) >= 0)
 
     @property
@@ -101,7 +101,7 @@ class Column:
         return values[codes]
 
     def _under(self, mark: str) -> NDArray[np.float64]:
-        return np.array([numbers.parse(text, mark) for text in self._distinct[1]])
+        return np.array([_cells.parse(text, mark) for text in self._distinct[1]])
 
     @cached_property
     def decimal_mark(self) -> str:
@@ -126,7 +126,7 @@ class Column:
         if any(doubt := [u and mark not in text for u, text in zip(unsure, texts, strict=True)]):
             row, text = self._first(doubt)
             message = (
-                f"{text!r} could be {numbers.plain(text, '.')} or {numbers.plain(text, ',')}; "
+                f"{text!r} could be {_cells.plain(text, '.')} or {_cells.plain(text, ',')}; "
                 "write the table with decimal points and no thousands separators"
             )
             raise self.sheet.error(message, row, self.name)
@@ -135,9 +135,9 @@ class Column:
     def _tables_mark(self) -> str:
         """The decimal mark that the other cells show, or "?" if it is in doubt."""
         cells = pd.unique(self.sheet.cells.select_dtypes(exclude="number").to_numpy().ravel())
-        if any(numbers.needs(str(cell), ",") for cell in cells):
+        if any(_cells.needs(str(cell), ",") for cell in cells):
             return ","
         # Spreadsheets put semicolons between cells where the comma is the decimal mark.
-        if self.sheet.delimiter == ";" and not any(numbers.needs(str(cell), ".") for cell in cells):
+        if self.sheet.delimiter == ";" and not any(_cells.needs(str(cell), ".") for cell in cells):
             return "?"
         return "."

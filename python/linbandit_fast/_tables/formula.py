@@ -1,22 +1,24 @@
 """Terms from a formula. The formula is the user's code; column names and cells are only data."""
 
 import re
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.types import Factor as Symbol
+from formulaic.parser.types import Operator, OrderedSet
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
 from formulaic.utils.variables import get_required_variables
 
 from linbandit_fast._checks import MAX_DIM
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.encoding import Factor, Term
-from linbandit_fast._tables.formula_parser import bounded_parser
 from linbandit_fast._tables.selection import default_columns, named_column
 from linbandit_fast._tables.sheet import Sheet
+from linbandit_fast._tables.terms import Factor, Term
 
 # The arguments that say how many columns a polynomial or spline makes.
 _BASIS_SIZE = re.compile(r"(?:\bpoly\(.*,|\b(?:df|degree) ?=) ?(\d+) ?[,)]")
@@ -47,8 +49,10 @@ def formula_terms(
 def _parse(sheet: Sheet, formula: str, reward: str | None) -> list[list[Symbol]]:
     available = default_columns(sheet, reward) if re.search(r"(?<!\w)\.(?!\w)", formula) else []
     context = {"__formulaic_variables_available__": [column.name for column in available]}
+    flags = DefaultFormulaParser.FeatureFlags.TWOSIDED
+    parser = DefaultFormulaParser(operator_resolver=_BoundedOperators(), feature_flags=flags)
     try:
-        sides: Any = bounded_parser().get_terms(formula, context=context)
+        sides: Any = parser.get_terms(formula, context=context)
     except (FormulaicError, SyntaxError, ValueError, TypeError, RecursionError) as error:
         reason = str(error).splitlines()[0].rstrip(".")
         raise sheet.error(f"cannot use formula {formula!r}: {reason}; rewrite it") from None
@@ -96,3 +100,41 @@ def _evaluate(sheet: Sheet, code: str, inputs: dict[str, Column]) -> Factor:
     if not (finite := np.isfinite(array).all(axis=1)).all():
         raise sheet.error(f"{code} is not finite here; rewrite it", int(np.argmin(finite)))
     return Factor.of_numbers(code, array)
+
+
+class _BoundedOperators(DefaultOperatorResolver):  # type: ignore[misc]
+    """Products that give up at the limit. The stock ones list 26**8 terms for (a + ... + z)**8."""
+
+    @property
+    def operators(self) -> list[Operator]:
+        bounded = [
+            Operator("*", arity=2, precedence=200, associativity="left", to_terms=_cross),
+            Operator(":", arity=2, precedence=300, associativity="left", to_terms=_interact),
+            Operator("**", arity=2, precedence=500, associativity="right", to_terms=_power),
+            Operator("^", arity=2, precedence=500, associativity="right", to_terms=_power),
+        ]
+        replaced = {operator.symbol for operator in bounded}
+        return bounded + [stock for stock in super().operators if stock.symbol not in replaced]
+
+
+def _interact(left: OrderedSet, right: OrderedSet) -> OrderedSet:
+    terms: dict[object, None] = {}
+    for one, other in product(left, right):
+        terms[one * other] = None
+        if len(terms) > MAX_DIM:
+            raise ValueError(f"it makes more than the limit of {MAX_DIM:,} features")
+    return OrderedSet(terms)
+
+
+def _cross(left: OrderedSet, right: OrderedSet) -> OrderedSet:
+    return OrderedSet([*left, *right, *_interact(left, right)])
+
+
+def _power(base: OrderedSet, exponent: OrderedSet) -> OrderedSet:
+    order = " + ".join(map(str, exponent))
+    if not order.isdecimal() or int(order) < 1:
+        raise ValueError("the power after ** must be a positive whole number")
+    terms = base
+    for _ in range(min(int(order), len(base)) - 1):  # a higher power adds nothing
+        terms = _interact(terms, base)
+    return terms

@@ -8,8 +8,7 @@ import pandas as pd
 
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.reading import read_sheet
-from linbandit_fast._tables.sheet import Sheet
-from linbandit_fast._tables.table import build
+from linbandit_fast._tables.table import load
 
 
 def read(path: str | os.PathLike[str]) -> pd.DataFrame:
@@ -62,6 +61,7 @@ def features(
     2        1.0        1.0        0.0  -1.0
     3        1.0        1.0        0.0   1.0
     """
-    sheet = Sheet.from_frame(frame)
-    table = build(sheet, None, columns=columns, interactions=interactions, formula=formula)
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(f"frame must be a pandas DataFrame, not {type(frame).__name__}")
+    table = load(frame, None, columns=columns, interactions=interactions, formula=formula)
     return pd.DataFrame(table.features, index=frame.index, columns=table.feature_names, copy=False)

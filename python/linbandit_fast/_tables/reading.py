@@ -7,29 +7,26 @@ import io
 import lzma
 import os
 import re
+import statistics
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from itertools import islice, zip_longest
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import pandas as pd
 
-from linbandit_fast._tables.header import header_index, is_data
-from linbandit_fast._tables.sheet import Sheet, tidy
+from linbandit_fast._cells import is_number, tidy
+from linbandit_fast._tables.sheet import Sheet
 
-_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-}
-# The first that fits wins. The library's own ranking expects prose, and garbles chemistry.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_DECOMPRESS = {".gz": gzip.decompress, ".bz2": bz2.decompress, ".xz": lzma.decompress}
+# A few short cells are too little text to tell one code page from another.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _DELIMITERS = "\t;,|"  # in order of preference: a comma may be a decimal mark, a tab never is
 _SAMPLE = 200  # rows from which the layout is judged
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
-_MARKED_AS_TEXT = ("'=", "'+", "'-", "'@")  # as `writing` leaves what looks like a formula
+_MARKED_AS_TEXT = ("'=", "'+", "'-", "'@")  # as `runs` leaves what looks like a formula
 
 
 def read_sheet(path: str | os.PathLike[str]) -> Sheet:
@@ -40,11 +37,11 @@ def read_sheet(path: str | os.PathLike[str]) -> Sheet:
     text = _text(source)
     delimiter = _delimiter(text)
     lines, rows = _split(source, text, delimiter)
-    start = header_index(rows[:_SAMPLE])
+    start = _header_index(rows[:_SAMPLE])
     header, body, body_lines = rows[start], rows[start + 1 :], lines[start + 1 :]
     notes = [f"{source}: the column names are on line {lines[start]}"] if start else []
     notes += _square_up(source, len(header), body, body_lines)
-    if is_data(header, body[:_SAMPLE]):
+    if _is_data(header, body[:_SAMPLE]):
         raise ValueError(
             f"{source}, line {lines[start]}: this looks like data, not column names; "
             "put a row above it that names every column"
@@ -62,11 +59,11 @@ def _text(source: str) -> str:
         data = _DECOMPRESS.get(Path(source).suffix.lower(), bytes)(data)
     except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
         raise ValueError(f"{source}: cannot decompress it ({error}); copy it again") from None
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or re.search("[\0-\x08]", str(match)[:16]):
-        raise ValueError(f'{source}: this is not CSV text; save the table as "CSV UTF-8"')
-    return str(match)
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    try:
+        return data.decode(found)
+    except (TypeError, UnicodeError):  # none was found
+        raise ValueError(f'{source}: this is not CSV text; save it as "CSV UTF-8"') from None
 
 
 def _parse(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
@@ -102,6 +99,29 @@ def _split(source: str, text: str, delimiter: str) -> tuple[list[int], list[list
     if not rows:
         raise ValueError(f"{source}: the file is empty; it needs column names and rows")
     return lines, rows
+
+
+def _header_index(rows: list[list[str]]) -> int:
+    """The first row as full as the rest: titles and export details are narrower."""
+    filled = [sum(map(bool, row)) for row in rows]
+    enough = max(statistics.median_high(filled), min(2, max(filled)))
+    # A first column of row names often has no name of its own.
+    first = next(i for i, row in enumerate(rows) if filled[i] + (not row[0]) >= enough)
+    if first and 2 * filled[first - 1] > enough and _is_data(rows[first], rows[first + 1 :]):
+        return first - 1  # not a title after all: it leaves other columns without a name
+    return first
+
+
+def _is_data(header: list[str], body: list[list[str]]) -> bool:
+    """Whether `header` is more like the rows below it than like their names."""
+    if not body or all(name == str(i) for i, name in enumerate(filter(None, header))):
+        return False  # pandas numbers columns that have no names
+    alike = 0
+    for name, *column in zip_longest(header, *body, fillvalue=""):
+        if name and not is_number(name) and any(map(is_number, column[:5])):
+            return False
+        alike += bool(name) and (is_number(name) or name in column)
+    return 2 * alike >= sum(map(bool, header))
 
 
 def _square_up(source: str, width: int, body: list[list[str]], lines: list[int]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Results files: batches that were written by `writing`, run, and filled in."""
+"""Results files: batches that were written by `runs`, run, and filled in."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ import numpy as np
 from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.reading import read_sheet
+from linbandit_fast._tables.runs import ROW, output_name
 from linbandit_fast._tables.sheet import Sheet
 from linbandit_fast._tables.table import Table
-from linbandit_fast._tables.writing import ROW, output_name
 
 _NO_GAPS = (
     "fill in every run, since leaving out a failed one is safe only if the failure had nothing "

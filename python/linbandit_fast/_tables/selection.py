@@ -1,13 +1,18 @@
-"""Which columns are factors, when no formula says."""
+"""Which columns are factors, and the lines that tell the user how each was taken."""
 
-from collections.abc import Iterable, Sequence
-from itertools import combinations
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
+import numpy as np
 import pandas as pd
 
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.encoding import Factor, Term, refuse_too_many
 from linbandit_fast._tables.sheet import Sheet
+
+_SLIPS_PER_COLUMN = 3
+_COMMON = 5  # rows for a typical level, above which a level with a single row stands out
 
 
 def default_columns(sheet: Sheet, reward: str | None) -> list[Column]:
@@ -18,17 +23,20 @@ def default_columns(sheet: Sheet, reward: str | None) -> list[Column]:
         return factors
     candidates = [column for column in columns if not column.is_named_as_label] or columns
     if len(candidates) != 1:
-        raise sheet.error("no column looks like a factor; name the factors with --columns")
+        raise sheet.error("no column looks like a factor; name the factors with `columns`")
     return candidates
 
 
-def doubtful_label(sheet: Sheet, reward: str | None, factors: list[Column]) -> str | None:
-    """A column of names that was taken for a label, though it alone tells some rows apart."""
+def doubt(sheet: Sheet, reward: str | None, factors: list[Column]) -> str | None:
+    """Why a column of names that was taken for a label may be a factor, if one may."""
     used = {reward, *(factor.name for factor in factors)}
-    for column in (Column(sheet, name) for name in sheet.names if name not in used):
-        if not (column.is_empty or column.is_numeric or column.is_named_as_label):
-            levels = pd.DataFrame({factor.name: factor.levels()[0] for factor in factors})
-            return column.name if levels.duplicated().any() else None
+    others = (Column(sheet, name) for name in sheet.names if name not in used)
+    labels = [c.name for c in others if not (c.is_empty or c.is_numeric or c.is_named_as_label)]
+    if labels and pd.DataFrame({c.name: c.levels()[0] for c in factors}).duplicated().any():
+        return (
+            f"some rows differ only in {labels[0]!r}, which was taken for a label, so they count "
+            "as one; name the factors with `columns`, with or without it"
+        )
     return None
 
 
@@ -48,14 +56,30 @@ def named_columns(sheet: Sheet, names: Sequence[str], reward: str | None) -> lis
     return [named_column(sheet, name, reward) for name in found]
 
 
-def standard_terms(sheet: Sheet, columns: list[Column], *, interactions: bool) -> list[Term]:
-    """An intercept, each factor, and with `interactions` each product of two."""
-    factors = [Factor.of_column(column) for column in columns]
-    terms: list[Term] = [(), *((factor,) for factor in factors)]
-    if interactions:
-        # Counted before they are listed: a wide table has millions of pairs.
-        widths = [len(factor.names) for factor in factors]
-        pairs = (sum(widths) ** 2 - sum(width**2 for width in widths)) // 2
-        refuse_too_many(sheet, 1 + sum(widths) + pairs, factors)
-        terms += combinations(factors, 2)
-    return terms
+def column_notes(sheet: Sheet, reward: str | None, factors: list[Column]) -> Iterator[str]:
+    """A line for each column that is no factor, then for each doubtful level."""
+    used = {column.name for column in factors}
+    for column in (Column(sheet, name) for name in sheet.names if name not in used):
+        if column.name == reward:
+            yield f"{column.name}: the reward"
+        else:
+            kind = "empty, " if column.is_empty else "a label, " if column.is_label else ""
+            yield f"{column.name}: {kind}not a factor"
+    for column in factors:
+        if not column.is_numeric:
+            for slip in islice(_slips(column), _SLIPS_PER_COLUMN):
+                yield f"warning: in column {column.name!r}, {slip}"
+
+
+def _slips(column: Column) -> Iterator[str]:
+    codes, levels = column.levels()
+    first: dict[str, str] = {}
+    for level in levels:
+        key = re.sub(r"\s|\.$", "", unicodedata.normalize("NFKC", level).casefold())
+        if (twin := first.setdefault(key, level)) != level:
+            how = "case" if twin.casefold() == level.casefold() else "how they are typed"
+            yield f"{twin!r} and {level!r} differ only in {how}, and count as two levels"
+    counts = np.bincount(codes)
+    if np.median(counts) >= _COMMON:
+        for row in np.flatnonzero(counts[codes] == 1):
+            yield f"{levels[codes[row]]!r} is in row {row} alone; check its spelling"

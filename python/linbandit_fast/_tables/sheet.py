@@ -1,19 +1,13 @@
 """A table's cells before they mean anything, and how to point a user at one of them."""
 
 import difflib
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
-_UNSEEN = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
-
-
-def tidy(text: str) -> str:
-    """`text` without the differences that nobody can see."""
-    return unicodedata.normalize("NFC", text.translate(_UNSEEN)).strip()
+from linbandit_fast._cells import tidy
 
 
 @dataclass
@@ -35,13 +29,6 @@ class Sheet:
             raise self.error("there are no data rows; add one row for each candidate")
         self.cells = self.cells.set_axis(names, axis="columns")
 
-    @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> "Sheet":
-        """The cells of a user's data frame, which is left as it is."""
-        if not isinstance(frame, pd.DataFrame):
-            raise TypeError(f"frame must be a pandas DataFrame, not {type(frame).__name__}")
-        return cls("frame", frame)
-
     @property
     def names(self) -> list[str]:
         """The column names, in order."""
@@ -61,13 +48,13 @@ class Sheet:
         close = difflib.get_close_matches(str(name).casefold(), names, n=1)
         return names[close[0]] if close else None
 
-    def find(self, name: object) -> str:
+    def find(self, name: object, *, otherwise: str = "") -> str:
         """As `match`, for a column that has to be there."""
         if (found := self.match(name)) is not None:
             return found
-        close = self.closest(name)
-        hint = f"did you mean {close!r}?" if close else f"choose from {listed(self.names, 12)}"
-        raise self.error(f"there is no column {name!r}; {hint}")
+        if close := self.closest(name):
+            raise self.error(f"there is no column {name!r}; did you mean {close!r}?{otherwise}")
+        raise self.error(f"there is no column {name!r}; choose from {listed(self.names, 12)}")
 
     def error(self, message: str, row: int | None = None, column: str | None = None) -> ValueError:
         """An error that starts with the file, row and column that it is about."""

@@ -2,23 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from linbandit_fast._checks import Floats
+from linbandit_fast._tables import selection
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.encoding import encode
-from linbandit_fast._tables.notes import column_notes
 from linbandit_fast._tables.reading import read_sheet
-from linbandit_fast._tables.selection import (
-    default_columns,
-    doubtful_label,
-    named_columns,
-    standard_terms,
-)
 from linbandit_fast._tables.sheet import Sheet
+from linbandit_fast._tables.terms import encode, standard_terms
 
 
 @dataclass(frozen=True)
@@ -29,15 +23,15 @@ class Table:
     reward: str | None  # as the sheet spells it
     factors: list[Column]
     feature_names: list[str]
-    features: NDArray[np.float64]
-    rewards: NDArray[np.float64]  # NaN where there is none
+    features: Floats
     notes: list[str]  # how each column was taken
     doubt: str | None  # why a label may really be a factor
 
-    @property
-    def frame(self) -> pd.DataFrame:
-        """The cells, as they were given."""
-        return self.sheet.cells
+    @cached_property
+    def rewards(self) -> Floats:
+        """NaN where there is none. Unless they are asked for, their column may hold anything."""
+        advice = "write a number, or empty it if there is no result"
+        return Column(self.sheet, self.sheet.find(self.reward), advice=advice).numbers()
 
 
 def load(
@@ -48,52 +42,37 @@ def load(
     interactions: bool = False,
     formula: str | None = None,
     missing_rewards: bool = False,
+    may_be_new: bool = False,
 ) -> Table:
-    """The features and rewards of a file or frame. An empty reward needs `missing_rewards`."""
-    sheet = Sheet.from_frame(source) if isinstance(source, pd.DataFrame) else read_sheet(source)
-    reward = None if reward is None else sheet.find(reward)
-    table = build(sheet, reward, columns=columns, interactions=interactions, formula=formula)
-    if reward is None:
-        return table
-    advice = "write a number" + (", or empty it if there is no result" if missing_rewards else "")
-    column = Column(sheet, reward, advice=advice)
-    if not missing_rewards:
-        column.refuse_empty_cells("every row needs a reward, so fill it in or delete the row")
-    return replace(table, rewards=column.numbers())
+    """A file or frame. An empty reward needs `missing_rewards`, and no such column `may_be_new`."""
+    sheet = Sheet("frame", source) if isinstance(source, pd.DataFrame) else read_sheet(source)
+    # A misspelt reward is not new: the real one would become a factor.
+    if may_be_new and sheet.match(reward) is None and sheet.closest(reward) is None:
+        sheet.notes.append(f"{reward}: the reward, which {sheet.source} does not have")
+        reward = None
+    if reward is not None:
+        reward = sheet.find(reward, otherwise=" If not, add it, empty" * may_be_new)
+        if not missing_rewards:
+            advice = "every row needs a reward, so fill it in or delete the row"
+            Column(sheet, reward).refuse_empty_cells(advice)
 
-
-def build(
-    sheet: Sheet,
-    reward: str | None,
-    *,
-    columns: Sequence[str] | None,
-    interactions: bool,
-    formula: str | None,
-) -> Table:
-    """The features of `sheet`. The column `reward` is kept out of them and is not read."""
+    doubt = None
     if formula is not None:
         if columns is not None or interactions:
-            raise ValueError("formula replaces columns and interactions; give one or the other")
-        from linbandit_fast._tables.formula import (
-            formula_terms,  # formulaic loads SciPy, which takes a second
-        )
+            raise ValueError("give `formula`, or `columns` and `interactions`: one or the other")
+        from linbandit_fast._tables.formula import formula_terms  # loads SciPy, which is slow
 
         terms, factors = formula_terms(sheet, formula, reward)
     else:
         if columns is None:
-            factors = default_columns(sheet, reward)
+            factors = selection.default_columns(sheet, reward)
+            doubt = selection.doubt(sheet, reward, factors)
         else:
-            factors = named_columns(sheet, columns, reward)
+            factors = selection.named_columns(sheet, columns, reward)
         terms = standard_terms(sheet, factors, interactions=interactions)
     names, features = encode(sheet, terms)
-    notes = [*sheet.notes, *column_notes(sheet, reward, factors, terms)]
+    notes = [*sheet.notes, *dict.fromkeys(factor.note for term in terms for factor in term)]
+    notes += selection.column_notes(sheet, reward, factors)
     notes.append(f"{len(features):,} rows, {len(names):,} features")
-    doubt = None
-    if columns is None and formula is None and (label := doubtful_label(sheet, reward, factors)):
-        doubt = (
-            f"some rows differ only in {label!r}, which was taken for a label, so they count as "
-            "one; name the factors with --columns, with or without it"
-        )
-        notes.append(f"warning: {doubt}")
-    rewards = np.full(len(features), np.nan)
-    return Table(sheet, reward, factors, names, features, rewards, notes, doubt)
+    notes += [f"warning: {doubt}"] if doubt else []
+    return Table(sheet, reward, factors, names, features, notes, doubt)

@@ -1,7 +1,8 @@
-"""The ways in which a number is written in a cell."""
+"""The ways in which text and numbers are written in a cell."""
 
 import math
 import re
+import unicodedata
 
 
 def _pattern(mark: str, groups: str) -> re.Pattern[str]:
@@ -15,6 +16,12 @@ _PLAIN = {
     ".": str.maketrans("\u2212", "-", ",' \xa0\u202f%"),
     ",": str.maketrans("\u2212,", "-.", ".' \xa0\u202f%"),
 }
+_UNSEEN = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
+
+
+def tidy(text: str) -> str:
+    """`text` without the differences that nobody can see."""
+    return unicodedata.normalize("NFC", text.translate(_UNSEEN)).strip()
 
 
 def plain(text: str, mark: str) -> str:
