@@ -98,6 +98,13 @@ def test_tied_arms_run_to_the_limit_and_the_json_is_valid():
     assert "Lower bound: infinite" in str(result)
 
 
+def test_tied_arms_are_warned_of_before_runs_that_may_not_end():
+    tied = lb.Problem.linear(np.eye(3), [1, 1, 0])
+    with pytest.warns(UserWarning, match="tie for best.*set `epsilon`"):
+        lb.identify(tied, Scripted)
+    lb.identify(tied, Scripted, epsilon=0.1)
+
+
 def test_fixed_budget_methods_get_the_budget():
     names = ["od-linbai", "static-design", "online-to-batch", "online-to-batch:policy=lints"]
     result = lb.identify(PROBLEM, names, budget=300, runs=2)

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from linbandit_fast._cli.study_options import add_study_options, build_problem, check_plot, report
+from linbandit_fast._cli.study_options import add_study_options, run_study
 
 _POLICIES = ["lints", "linucb", "gaussian-ts", "phased-elimination", "uniform"]
 
@@ -31,14 +31,4 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     from linbandit_fast._simulation import simulate
 
-    check_plot(args)
-    result = simulate(
-        build_problem(args),
-        args.policy or _POLICIES,
-        horizon=args.horizon,
-        runs=args.runs,
-        seed=args.seed,
-        jobs=args.jobs,
-    )
-    report(result, args)
-    return 0
+    return run_study(simulate, args, _POLICIES, horizon=args.horizon)

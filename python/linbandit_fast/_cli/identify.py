@@ -1,10 +1,9 @@
 """`linbandit identify`: the samples and errors of identifiers, beside the lower bound."""
 
 import argparse
-import warnings
 from typing import Any
 
-from linbandit_fast._cli.study_options import add_study_options, build_problem, check_plot, report
+from linbandit_fast._cli.study_options import add_study_options, run_study
 
 _FIXED_CONFIDENCE = ["gap-elimination", "rage", "lingape", "static-design"]
 _FIXED_BUDGET = ["od-linbai", "static-design", "online-to-batch"]
@@ -43,23 +42,6 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     from linbandit_fast._simulation import identify
 
-    check_plot(args)
-    problem = build_problem(args)
-    if args.epsilon == 0 and args.budget is None and problem._has_tied_best():
-        warnings.warn(
-            "different arms tie for best, so runs may last for 10^8 samples each; "
-            "set --epsilon to the gap that you would accept",
-            stacklevel=1,
-        )
-    result = identify(
-        problem,
-        args.policy or (_FIXED_CONFIDENCE if args.budget is None else _FIXED_BUDGET),
-        delta=args.delta,
-        epsilon=args.epsilon,
-        budget=args.budget,
-        runs=args.runs,
-        seed=args.seed,
-        jobs=args.jobs,
-    )
-    report(result, args)
-    return 0
+    defaults = _FIXED_CONFIDENCE if args.budget is None else _FIXED_BUDGET
+    goal = {"delta": args.delta, "epsilon": args.epsilon, "budget": args.budget}
+    return run_study(identify, args, defaults, **goal)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import argparse
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from linbandit_fast._cli.table_options import add_table_options, load_table
 from linbandit_fast._extras import needs
 
 if TYPE_CHECKING:
     from linbandit_fast._simulation import Problem
-    from linbandit_fast._simulation.result import Result
 
 
 def add_study_options(parser: argparse.ArgumentParser, *, problem: str, policies: str) -> None:
@@ -53,7 +53,25 @@ def add_study_options(parser: argparse.ArgumentParser, *, problem: str, policies
     add("--json", action="store_true", help="print JSON in place of the table")
 
 
-def build_problem(args: argparse.Namespace) -> Problem:
+def run_study(
+    study: Callable[..., Any], args: argparse.Namespace, defaults: list[str], **goal: Any
+) -> int:
+    """Call `simulate` or `identify`, with the `defaults` if no policy is named, and report."""
+    _check_plot(args)
+    runs = {"runs": args.runs, "seed": args.seed, "jobs": args.jobs}
+    result = study(_problem(args), args.policy or defaults, **runs, **goal)
+    print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
+    if args.plot is not None:
+        # A bare Figure needs no display, whatever backend pyplot would choose.
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(7, 4.5), layout="constrained")
+        result.plot(figure.add_subplot())
+        figure.savefig(args.plot, dpi=120)
+    return 0
+
+
+def _problem(args: argparse.Namespace) -> Problem:
     from linbandit_fast._registry.specs import parse, unparse
 
     problem = _generated(args) if args.table is None else _tabulated(args)
@@ -93,7 +111,7 @@ def _tabulated(args: argparse.Namespace) -> Problem:
     return Problem._from_rows(table.features, table.rewards, args.noise)
 
 
-def check_plot(args: argparse.Namespace) -> None:
+def _check_plot(args: argparse.Namespace) -> None:
     """Refuse a plot that could not be written, before the runs take their time."""
     if args.plot is None:
         return
@@ -107,14 +125,3 @@ def check_plot(args: argparse.Namespace) -> None:
         raise ValueError(f"--plot {path}: there is no folder {path.parent}; create it first")
     if args.table is not None and path.exists() and path.samefile(args.table):
         raise ValueError(f"--plot {path} would overwrite the table; choose another name")
-
-
-def report(result: Result, args: argparse.Namespace) -> None:
-    print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
-    if args.plot is not None:
-        # A bare Figure needs no display, whatever backend pyplot would choose.
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(7, 4.5), layout="constrained")
-        result.plot(figure.add_subplot())
-        figure.savefig(args.plot, dpi=120)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,6 +26,8 @@ from linbandit_fast._warnings import MisfitWarning
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_ENDLESS = 10**8
+
 
 def identify(
     problem: Problem,
@@ -34,7 +37,7 @@ def identify(
     epsilon: float = 0.0,
     budget: int | None = None,
     runs: int = 1,
-    max_samples: int = 10**8,
+    max_samples: int = _ENDLESS,
     seed: _checks.Seed = 0,
     jobs: int | None = None,
     progress: bool = True,
@@ -63,6 +66,13 @@ def identify(
     max_samples = _checks.count(max_samples, "max_samples")
     offer = Offer(goal, {"horizon": goal["budget"] or max_samples})
     study = Study(problem, policies, offer, partial(_search, max_samples), runs=runs, seed=seed)
+    endless = not goal["epsilon"] and budget is None and max_samples >= _ENDLESS
+    if endless and problem._has_tied_best():
+        warnings.warn(
+            f"different arms tie for best, so runs may last for {max_samples:,} samples each; "
+            "set `epsilon` to the gap that you would accept",
+            stacklevel=2,
+        )
     outcomes = run_all(study, jobs=jobs, progress=progress, work=1)
     # On a linear problem, a misfit is a false alarm unless a policy was told too little noise.
     sd = problem.noise.sd

@@ -113,9 +113,6 @@ class Rewards:
         self._last_order: dict[int, int] = {}
 
     def of_batch(self, rows: Ints) -> Floats:
-        if is_drawn_ahead(self._noise):
-            rewards: Floats = self._noise.sample(self._means[rows], self._rng)
-            return rewards
         return checked_sample(self._noise, self._means[rows], self._rng)
 
     def for_rounds(self, rounds: int) -> Callable[[int], float]:

@@ -21,7 +21,6 @@ Measure = Callable[[Any, Problem, np.random.Generator, Advance], Any]
 
 class Outcome(NamedTuple):
     label: str
-    run: int
     measured: Any
     seconds: float
     warned: dict[type[Warning], str]
@@ -62,7 +61,7 @@ class Study:
             started = time.perf_counter()
             policy = self.factories[label].build(self.problem._arms, self.policy_seed(run))
             measured = self._measure(policy, self.problem, rng, advance)
-            return Outcome(label, run, measured, time.perf_counter() - started, warned)
+            return Outcome(label, measured, time.perf_counter() - started, warned)
 
     def given(self, label: str) -> dict[str, Any]:
         """The arguments of a policy's factory; `seed` has one entry for each run."""
