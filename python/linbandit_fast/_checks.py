@@ -185,6 +185,9 @@ def numbers(value: object, name: str) -> NDArray[Any]:
     except ValueError:
         raise ValueError(f"{name} must be real numbers in rows of equal length") from None
     if given.dtype.kind == "O":
+        # NumPy takes one of SciPy's sparse matrices for a single object.
+        if hasattr(value, "toarray"):
+            return numbers(value.toarray(), name)
         return _unbox(given, name)
     if given.dtype.kind not in "biuf":
         kind = "text" if given.dtype.kind in "SUT" else given.dtype

@@ -4,21 +4,34 @@ from __future__ import annotations
 
 import json
 import os
-from importlib import import_module
-from pkgutil import iter_modules
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
-from linbandit_fast import _batch, _checks, _identifiers, _policies
-from linbandit_fast._archive import Archive
-from linbandit_fast._saving import FORMAT, Saveable, Saved
+from linbandit_fast import _checks
+from linbandit_fast._batch.phased_elimination import PhasedElimination
+from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.posterior import Posterior
+from linbandit_fast._identifiers.gap_elimination import GapElimination
+from linbandit_fast._identifiers.lingape import LinGapE
+from linbandit_fast._identifiers.od_linbai import ODLinBAI
+from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
+from linbandit_fast._identifiers.rage import RAGE
+from linbandit_fast._identifiers.static_design import StaticDesign
+from linbandit_fast._policies.baselines import GaussianTS, Uniform
+from linbandit_fast._policies.contextual import ContextualLinTS, ContextualLinUCB
+from linbandit_fast._policies.disjoint import DisjointLinTS, DisjointLinUCB
+from linbandit_fast._policies.fixed import LinTS, LinUCB
+from linbandit_fast._saving.archive import Archive
+from linbandit_fast._saving.kinds import NEWEST_FORMAT
+from linbandit_fast._saving.state import Saveable, build, unknown
 
-# A class becomes a kind that can be loaded when its module is imported.
-for _package in (_policies, _batch, _identifiers):
-    for _module in iter_modules(_package.__path__, f"{_package.__name__}."):
-        import_module(_module.name)
+_CLASSES: list[type[Saveable]] = [
+    *(ArmSet, Posterior, GaussianTS, Uniform, PhasedElimination),
+    *(LinTS, LinUCB, ContextualLinTS, ContextualLinUCB, DisjointLinTS, DisjointLinUCB),
+    *(GapElimination, LinGapE, ODLinBAI, OnlineToBatch, RAGE, StaticDesign),
+]
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -43,12 +56,17 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _read(archive: Archive) -> Saveable:
-    if "format" not in archive or "description" not in archive:
+    if not archive.unread >= {"format", "description"}:
         raise ValueError("it is another program's file, with no format number or description")
     version = int(archive.read("format", (), np.int64))
-    if version > FORMAT:
-        raise ValueError(f"its format {version} is newer than {FORMAT}; upgrade linbandit-fast")
+    if version > NEWEST_FORMAT:
+        raise ValueError(
+            f"its format {version} is newer than {NEWEST_FORMAT}; upgrade linbandit-fast"
+        )
     if version < 1:
         raise ValueError(f"there is no format {version}")
     description = json.loads(archive.read("description", (None,), np.uint8).tobytes())
-    return Saved(archive, description).build(Saveable)
+    thing = build(description, Saveable, archive, {kind.__name__: kind for kind in _CLASSES})
+    if archive.unread:
+        raise unknown(min(archive.unread))
+    return thing

@@ -1,18 +1,34 @@
-"""A lock for policies whose state lives in Python."""
+"""The lock on an object whose state lives in Python."""
 
+import os
 import threading
-from typing import Any
+
+
+class Lock:
+    """A re-entrant lock. A copy, and a forked child, start with one that is free."""
+
+    def __init__(self) -> None:
+        self._by_process: dict[int, threading.RLock] = {}
+
+    def __enter__(self) -> None:
+        self._by_process.setdefault(os.getpid(), threading.RLock()).acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._by_process[os.getpid()].release()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Lock, ()
 
 
 class Locked:
-    """Gives an object a lock, and each of its copies a new one."""
+    """Gives an object a lock."""
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = Lock()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         with self._lock:
-            return {name: value for name, value in vars(self).items() if name != "_lock"}
+            return dict(vars(self))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)

@@ -10,7 +10,16 @@ T = TypeVar("T")
 
 def is_built_in(thing: object) -> bool:
     """False for a user's subclass, whose own methods and attributes must be left alone."""
-    return type(thing).__module__.partition(".")[0] == "linbandit_fast"
+    return _is_ours(type(thing))
+
+
+def built_in_class(thing: T) -> type[T]:
+    """The class of `thing`, or the built-in one from which a user derived it."""
+    return next(filter(_is_ours, type(thing).__mro__))
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == "linbandit_fast"
 
 
 class Setting(Generic[T]):

@@ -10,13 +10,19 @@ from numpy.typing import ArrayLike
 from linbandit_fast import _checks, _native
 from linbandit_fast._checks import Floats, Seed
 from linbandit_fast._saving import Saveable, Saved
+from linbandit_fast._settings import Setting
 
 
-class _Model(NamedTuple):
+class Model(NamedTuple):
+    """The settings that a policy passes on to its posteriors, which check them."""
+
     noise_sd: float
     prior_sd: float
-    prior_mean: Floats
+    prior_mean: ArrayLike | None
     forgetting: float
+
+    def prior(self, dim: int) -> Posterior:
+        return Posterior(dim, **self._asdict())
 
 
 class Posterior(Saveable):
@@ -36,6 +42,9 @@ class Posterior(Saveable):
     1.0
     """
 
+    noise_sd, prior_sd = Setting[float]("_core"), Setting[float]("_core")
+    prior_mean, forgetting = Setting[Floats]("_core"), Setting[float]("_core")
+
     def __init__(
         self,
         dim: int,
@@ -47,28 +56,18 @@ class Posterior(Saveable):
     ) -> None:
         dim = _checks.count(dim, "dim", most=_checks.MAX_DIM)
         mean = np.zeros(dim) if prior_mean is None else prior_mean
-        self._model = _Model(
+        self._dim = dim
+        self._core = _native.Posterior.fixed(
             _checks.positive(noise_sd, "noise_sd"),
             _checks.positive(prior_sd, "prior_sd"),
-            _checks.array(mean, "prior_mean", (dim,)).copy(),
+            _checks.array(mean, "prior_mean", (dim,)),
             _checks.number(forgetting, "forgetting"),
         )
-        self._core = _native.Posterior(self._model)
 
     @property
     def dim(self) -> int:
         """The number of features."""
-        return len(self._model.prior_mean)
-
-    @property
-    def noise_sd(self) -> float:
-        """The standard deviation of a reward around its mean."""
-        return self._model.noise_sd
-
-    @property
-    def prior_sd(self) -> float:
-        """The prior's standard deviation in each coordinate."""
-        return self._model.prior_sd
+        return self._dim
 
     @property
     def count(self) -> int:
@@ -78,7 +77,7 @@ class Posterior(Saveable):
     @property
     def mean(self) -> Floats:
         """The posterior mean of θ, of shape (`dim`,)."""
-        return self._core.mean()
+        return self._core.mean()[0]
 
     @property
     def covariance(self) -> Floats:
@@ -98,8 +97,8 @@ class Posterior(Saveable):
         """Adds one observation for each row of `X`, in order; or none, if one is refused."""
         X = _checks.features(X, "X", dim=self.dim, least=0)
         rewards = _checks.array(rewards, "rewards", (len(X),))
-        weights = np.ones(len(X)) if weights is None else weights
-        self._core.update_many(X, rewards, _checks.array(weights, "weights", (len(X),)))
+        weights = None if weights is None else _checks.array(weights, "weights", (len(X),))
+        self._core.update_many(X, rewards, weights)
 
     def predict(self, X: ArrayLike) -> Any:
         """The mean of ⟨x, θ⟩: an array for a matrix `X`, a float for one vector."""
@@ -130,30 +129,25 @@ class Posterior(Saveable):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.dim} features after {self.count:,} observations>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_core": self._core.known()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._core = _native.Posterior(self._model, state["_core"])
+    def _sibling(self) -> Posterior:
+        """A new part of this one's native model, which starts from the prior."""
+        new = Posterior._blank()
+        new._dim, new._core = self._dim, self._core.push(None)
+        return new
 
     def _dump(self) -> dict[str, Any]:
-        names = ("upper", "diagonal", "target", "prior_share", "count")
-        known = dict(zip(names, self._core.known(), strict=True))
-        return {"dim": self.dim, **self._model._asdict(), **known}
+        return {"dim": self._dim, **self._core.state()}
 
     def _restore(self, saved: Saved) -> None:
-        dim = _checks.count(saved["dim"], "dim", most=_checks.MAX_DIM)
-        known = (
-            saved.array("upper", (dim * (dim - 1) // 2,)),
-            saved.array("diagonal", (dim,)),
-            saved.array("target", (dim,)),
-            _checks.number(saved["prior_share"], "prior_share"),
-            _checks.count(saved["count"], "count", least=0, most=2**64 - 1),
-        )
-        settings = saved.values("noise_sd", "prior_sd", "forgetting")
-        Posterior.__init__(self, dim, prior_mean=saved.array("prior_mean", (dim,)), **settings)
-        self._core = _native.Posterior(self._model, known)
+        dim = self._dim = _checks.count(saved["dim"], "dim", most=_checks.MAX_DIM)
+        numbers = ["noise_sd", "prior_sd", "forgetting", "prior_share"]
+        lengths = {"prior_mean": dim, "upper": dim * (dim - 1) // 2, "diagonal": dim, "target": dim}
+        state = {
+            **{name: _checks.number(saved[name], name) for name in numbers},
+            **{name: saved.array(name, (length,)) for name, length in lengths.items()},
+            "count": _checks.count(saved["count"], "count", least=0, most=2**64 - 1),
+        }
+        self._core = _native.Posterior.from_state(state)
 
 
 def checked(posterior: object, name: str, dim: int) -> Posterior:

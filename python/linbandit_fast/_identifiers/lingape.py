@@ -2,22 +2,48 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks, _native
-from linbandit_fast._blocks import posterior as _posterior
-from linbandit_fast._blocks.arms import ArmSet, snapshot
-from linbandit_fast._blocks.posterior import Posterior
-from linbandit_fast._checks import Seed
+from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.posterior import Model
+from linbandit_fast._checks import Floats, Ints, Seed
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
-from linbandit_fast._policies.per_round import FixedArms
-from linbandit_fast._saving import Saved
+from linbandit_fast._policies.base import MODEL, PerRound, pulls, select_many
+from linbandit_fast._policies.fixed import Catalogue
+from linbandit_fast._settings import Setting
 
 
-class LinGapE(FixedArms):
+@dataclass
+class Goal:
+    """The rule of `LinGapE`."""
+
+    delta: float
+    epsilon: float
+    theta_bound: float
+
+    def __post_init__(self) -> None:
+        self.delta = _checks.probability(self.delta, "delta")
+        self.epsilon = _checks.non_negative(self.epsilon, "epsilon")
+        self.theta_bound = _checks.non_negative(self.theta_bound, "theta_bound")
+
+
+class Distinct(Catalogue):
+    """The shape: identical arms count as one, so that they cannot challenge each other for ever."""
+
+    def native(self, rule: Any) -> _native.Policy:
+        arms = self.arms
+        if not arms.active.any():
+            raise ValueError("every row of arms is retired; add one")
+        arms.retire(np.setdiff1d(np.arange(len(arms)), DistinctArms(arms).rows))
+        return _native.Policy.lingape(posterior=self.posterior._core, arms=arms._core, **vars(rule))
+
+
+class LinGapE(PerRound):
     """Best-arm identification one pull at a time (Xu, Honda and Sugiyama 2018).
 
     The leader is the best arm under ridge regression, and the challenger is the arm whose lead over
@@ -36,6 +62,11 @@ class LinGapE(FixedArms):
     1
     """
 
+    _RULE, _SHAPE, _plays_natively = Goal, Distinct, True
+    delta, epsilon = Setting[float]("_rule"), Setting[float]("_rule")
+    theta_bound = Setting[float]("_rule")
+    noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
+
     def __init__(
         self,
         arms: ArmSet | ArrayLike,
@@ -47,21 +78,8 @@ class LinGapE(FixedArms):
         theta_bound: float,
         prior_sd: float = 1.0,
     ) -> None:
-        self._aim(snapshot(arms), delta, epsilon, theta_bound)
-        self._posterior = Posterior(self._arms.dim, noise_sd=noise_sd, prior_sd=prior_sd)
-        self._start(_checks.random_state(seed))
-
-    def _aim(self, arms: ArmSet, delta: float, epsilon: float, theta_bound: float) -> None:
-        self._goal = {
-            "delta": _checks.probability(delta, "delta"),
-            "epsilon": _checks.non_negative(epsilon, "epsilon"),
-            "theta_bound": _checks.non_negative(theta_bound, "theta_bound"),
-        }
-        if not arms.active.any():
-            raise ValueError("every row of arms is retired; add one")
-        # Identical arms count as one, so that they cannot challenge each other for ever.
-        arms.retire(np.setdiff1d(np.arange(len(arms)), DistinctArms(arms).rows))
-        self._arms = arms
+        shape = Distinct.fresh(arms, Model(noise_sd, prior_sd, None, 1.0))
+        self._hold(Goal(delta, epsilon, theta_bound), shape, _checks.random_state(seed))
 
     @property
     def done(self) -> bool:
@@ -72,20 +90,22 @@ class LinGapE(FixedArms):
         """The leader."""
         return self._core.verdict()[0]
 
-    def _count_arms(self) -> int:
-        return len(self._arms)
+    def select(self) -> int:
+        """The row of the arm to pull."""
+        return self._core.select()
 
-    def _assemble(self) -> _native.Policy:
-        return _native.Policy.lingape(
-            posterior=self._posterior._core, arms=self._arms._core, **self._goal
-        )
+    def update(self, arm: int, reward: float) -> None:
+        """Reports the reward of one pull, of any arm and at any time."""
+        row = _checks.row(arm, "arm", self._shape.n_arms)
+        self._core.update(row, _checks.number(reward, "reward"))
 
-    def _dump(self) -> dict[str, Any]:
-        return {"arms": self._arms, "posterior": self._posterior, **self._goal, **super()._dump()}
+    def select_many(self, n: int) -> Ints:
+        """`n` independent choices, as from `n` calls of `select`."""
+        return select_many(self, n)
 
-    def _restore(self, saved: Saved) -> None:
-        self._aim(saved.object("arms", ArmSet), **saved.values("delta", "epsilon", "theta_bound"))
-        self._posterior = _posterior.checked(
-            saved.object("posterior", Posterior), "posterior", self._arms.dim
-        )
-        super()._restore(saved)
+    def update_many(self, arms: ArrayLike, rewards: ArrayLike) -> None:
+        """Reports several pulls; or none, if one is refused."""
+        self._core.update_many(*pulls(arms, rewards, self._shape.n_arms))
+
+    def _play(self, means: Floats, variates: Floats, bernoulli: bool) -> Ints:
+        return self._core.play(means[np.newaxis], variates, bernoulli)

@@ -1,34 +1,59 @@
-"""Policies whose candidates come with each round, and share one θ."""
+"""The linear policies whose candidates come with each round, and share one θ."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
-from linbandit_fast._checks import Seed
-from linbandit_fast._policies.ruled import OnePosterior
-from linbandit_fast._policies.rules import Model, Optimism, Thompson
-from linbandit_fast._policies.with_context import WithContext
+from linbandit_fast._blocks.posterior import Model, Posterior
+from linbandit_fast._checks import Floats, Ints, Seed
+from linbandit_fast._policies.base import LivePosterior, WithContext
+from linbandit_fast._policies.rules import Optimism, Thompson
+from linbandit_fast._saving import Saved
+from linbandit_fast._settings import Setting
 
 
-class Contextual(OnePosterior, WithContext):
-    """A rule and one posterior. A context is a matrix of candidates."""
+class Candidates(NamedTuple):
+    """The shape: one posterior. A context is a matrix, with a row for each arm."""
 
-    def __init__(self, dim: int, model: Model, rule: Thompson | Optimism, seed: Seed) -> None:
-        self._rule, self._posterior = rule, model.prior(dim)
-        self._start(_checks.random_state(seed))
+    posterior: Posterior
 
-    def _read(self, context: ArrayLike) -> tuple[NDArray[Any], int]:
-        candidates = _checks.features(context, "context", dim=self._posterior.dim)
-        return candidates, len(candidates)
+    def read(self, context: ArrayLike) -> tuple[NDArray[Any], int]:
+        matrix = _checks.features(context, "context", dim=self.posterior.dim, finite=False)
+        return matrix, len(matrix)
 
-    def _assemble(self) -> _native.Policy:
-        return _native.Policy.contextual(self._rule.native(), self._posterior._core)
+    def read_many(self, contexts: Any) -> list[Floats]:
+        shape = (None, self.posterior.dim)
+        if isinstance(contexts, list | tuple):
+            return [_checks.array(each, "contexts", shape)[np.newaxis] for each in contexts]
+        stack = _checks.array(contexts, "contexts", (None, *shape))
+        return [stack] if len(stack) else []
+
+    def pulled(self, arms: Ints, stacks: list[Floats]) -> tuple[Ints, Floats]:
+        """Each pull as that of the only candidate in its context, so that sizes may differ."""
+        sizes = np.concatenate([np.full(len(stack), stack.shape[1]) for stack in stacks])
+        if (beyond := arms >= sizes).any():
+            bad = beyond.argmax()
+            raise IndexError(f"row {bad}: arms must be from 0 to {sizes[bad] - 1}, not {arms[bad]}")
+        parts = zip(stacks, np.split(arms, len(stacks)), strict=True)
+        chosen = [stack[np.arange(len(stack)), rows] for stack, rows in parts]
+        return np.zeros_like(arms), np.concatenate(chosen)
+
+    def native(self, rule: Thompson | Optimism) -> _native.Policy:
+        return _native.Policy.candidates(self.posterior._core, rule.native())
+
+    def fields(self) -> dict[str, Any]:
+        return self._asdict()
+
+    @classmethod
+    def restored(cls, saved: Saved) -> Candidates:
+        return cls(saved.object("posterior", Posterior))
 
 
-class ContextualLinTS(Contextual):
+class ContextualLinTS(WithContext):
     """`LinTS` on candidates that change every round.
 
     A context is a (k, `dim`) matrix, where k may vary, and an arm is one of its rows.
@@ -39,7 +64,8 @@ class ContextualLinTS(Contextual):
     1
     """
 
-    _rule_type = Thompson
+    _RULE, _SHAPE = Thompson, Candidates
+    posterior = LivePosterior()
 
     def __init__(
         self,
@@ -52,14 +78,16 @@ class ContextualLinTS(Contextual):
         exploration: float = 1.0,
         seed: Seed = None,
     ) -> None:
-        model = Model(noise_sd, prior_sd, prior_mean, forgetting)
-        super().__init__(dim, model, Thompson(exploration), seed)
+        shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting).prior(dim))
+        self._hold(Thompson(exploration), shape, _checks.random_state(seed))
 
 
-class ContextualLinUCB(Contextual):
+class ContextualLinUCB(WithContext):
     """`LinUCB` on candidates that change every round, with contexts as in `ContextualLinTS`."""
 
-    _rule_type = Optimism
+    _RULE, _SHAPE = Optimism, Candidates
+    posterior = LivePosterior()
+    delta, theta_bound = Setting[float]("_rule"), Setting[float | None]("_rule")
 
     def __init__(
         self,
@@ -74,5 +102,5 @@ class ContextualLinUCB(Contextual):
         theta_bound: float | None = None,
         seed: Seed = None,
     ) -> None:
-        model = Model(noise_sd, prior_sd, prior_mean, forgetting)
-        super().__init__(dim, model, Optimism(exploration, delta, theta_bound), seed)
+        shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting).prior(dim))
+        self._hold(Optimism(exploration, delta, theta_bound), shape, _checks.random_state(seed))

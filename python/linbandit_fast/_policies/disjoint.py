@@ -1,88 +1,136 @@
-"""Policies with one θ for each arm, and one context vector for each round."""
+"""The linear policies with one θ for each arm, and one context vector for each round."""
 
 from __future__ import annotations
 
-import threading
-from typing import Any
+import copy
+from collections.abc import Iterator
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks, _native
-from linbandit_fast._blocks import posterior as _posterior
-from linbandit_fast._blocks.posterior import Posterior
+from linbandit_fast._blocks.posterior import Model, Posterior, checked
 from linbandit_fast._checks import Floats, Ints, Seed
-from linbandit_fast._policies.ruled import Ruled
-from linbandit_fast._policies.rules import Model, Optimism, Thompson
-from linbandit_fast._policies.with_context import WithContext
+from linbandit_fast._locked import Lock
+from linbandit_fast._policies.base import WithContext
+from linbandit_fast._policies.rules import Optimism, Thompson
 from linbandit_fast._saving import Saved
-
-# Adding an arm is rare, so all policies share one lock and none has to be pickled.
-_ADDING = threading.Lock()
+from linbandit_fast._settings import Setting
 
 
-class Disjoint(Ruled, WithContext):
-    """A rule and a posterior for each arm. A context is one vector."""
+class PerArm:
+    """The shape: a posterior for each arm, all parts of one native model. A context is a vector."""
 
-    def __init__(
-        self, n_arms: int, dim: int, model: Model, rule: Thompson | Optimism, seed: Seed
-    ) -> None:
-        n_arms = _checks.count(n_arms, "n_arms", most=_checks.MAX_ARMS)
-        first = model.prior(dim)
+    def __init__(self, first: Posterior) -> None:
+        self.posteriors, self._dim, self._lock = [first], first.dim, Lock()
+
+    @classmethod
+    def fresh(cls, n_arms: int, dim: int, model: Model) -> PerArm:
+        n_arms, shape = (
+            _checks.count(n_arms, "n_arms", most=_checks.MAX_ARMS),
+            cls(model.prior(dim)),
+        )
         # Asks once for about the memory of them all, so that too many are refused at once.
-        np.empty((n_arms, (first.dim + 8) ** 2))
-        others = (model.prior(dim) for _ in range(n_arms - 1))
-        self._rule, self._posteriors = rule, (first, *others)
-        self._start(_checks.random_state(seed))
+        np.empty((n_arms, (shape._dim + 8) ** 2))
+        for _ in range(n_arms - 1):
+            shape.add()
+        return shape
 
     @property
-    def posteriors(self) -> tuple[Posterior, ...]:
-        """What the policy knows about each arm. They are live."""
-        return self._posteriors
+    def posterior(self) -> Posterior:
+        """The one whose settings a new arm takes."""
+        return self.posteriors[0]
+
+    def add(self) -> int:
+        with self._lock:
+            self.posteriors.append(self.posterior._sibling())
+            return len(self.posteriors) - 1
+
+    def install(self, arm: int, posterior: Posterior) -> None:
+        own = copy.copy(checked(posterior, "posterior", self._dim))
+        with self._lock:
+            old = self.posteriors[arm]
+            # The old object leaves the model with what it knew, and the copy takes its place.
+            part, kept = old._core, copy.copy(old)._core
+            part.replace(own._core)
+            old._core, own._core, self.posteriors[arm] = kept, part, own
+
+    def read(self, context: ArrayLike) -> tuple[Floats, int]:
+        vector = _checks.array(context, "context", (self._dim,), finite=False)
+        return vector[np.newaxis], len(self.posteriors)
+
+    def read_many(self, contexts: ArrayLike) -> list[Floats]:
+        matrix = _checks.array(contexts, "contexts", (None, self._dim), finite=False)
+        return [matrix] if len(matrix) else []
+
+    def pulled(self, arms: Ints, stacks: list[Floats]) -> tuple[Ints, Floats]:
+        return arms, stacks[0]
+
+    def native(self, rule: Thompson | Optimism) -> _native.Policy:
+        return _native.Policy.disjoint(self.posterior._core, rule.native())
+
+    def fields(self) -> dict[str, Any]:
+        posteriors = {f"posterior{arm}": each for arm, each in enumerate(self.posteriors)}
+        return {"n_arms": len(posteriors), **posteriors}
+
+    @classmethod
+    def restored(cls, saved: Saved) -> PerArm:
+        shape = cls(saved.object("posterior0", Posterior))
+        for arm in range(1, _checks.count(saved["n_arms"], "n_arms", most=_checks.MAX_ARMS)):
+            name = f"posterior{arm}"
+            posterior = checked(saved.object(name, Posterior), name, shape._dim)
+            posterior._core = shape.posterior._core.push(posterior._core)
+            shape.posteriors.append(posterior)
+        return shape
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A subclass's pickle holds its attributes too, but this one is restored from the fields.
+        return tuple, ()
+
+
+class Posteriors(tuple[Posterior, ...]):
+    """A tuple of a policy's posteriors, in which assigning one installs a copy in the policy."""
+
+    _shape: PerArm
+
+    def __setitem__(self, arm: int, posterior: Posterior) -> None:
+        self._shape.install(range(len(self))[arm], posterior)
+
+    def __getitem__(self, arms: SupportsIndex | slice) -> Any:
+        found, live = range(len(self))[arms], self._shape.posteriors
+        return live[found] if isinstance(found, int) else tuple(live[arm] for arm in found)
+
+    def __iter__(self) -> Iterator[Posterior]:
+        return iter(self._shape.posteriors[: len(self)])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (list(self),)
+
+
+class Disjoint(WithContext):
+    """What the disjoint policies add to the methods of every policy with a context."""
+
+    _SHAPE = PerArm
+    _shape: PerArm
+
+    @property
+    def posteriors(self) -> Posteriors:
+        """What the policy knows about each arm. They are live, and each can be assigned."""
+        posteriors = Posteriors(self._shape.posteriors)
+        posteriors._shape = self._shape
+        return posteriors
 
     def add_arm(self) -> int:
         """Adds an arm that starts from the prior, and returns its row."""
-        first = self._posteriors[0]
-        fresh = Model(*first._model).prior(first.dim)
-        with _ADDING:
-            self._posteriors += (fresh,)
-            self._start(self._core.random_state())
-            return len(self._posteriors) - 1
+        return self._shape.add()
 
-    def select_many(self, contexts: ArrayLike) -> Ints:
-        """One choice for each row of `contexts`."""
-        rows = _checks.array(contexts, "contexts", (None, self._posteriors[0].dim))
-        return np.array([self._core.select(None, row) for row in rows[:, np.newaxis]], np.int64)
-
-    def update_many(self, arms: ArrayLike, rewards: ArrayLike, contexts: ArrayLike) -> None:
-        """Reports several pulls, each with its row of `contexts`; or none, if one is refused."""
-        rows = _checks.rows(arms, "arms", len(self._posteriors))
-        rewards = _checks.array(rewards, "rewards", rows.shape)
-        contexts = _checks.array(contexts, "contexts", (len(rows), self._posteriors[0].dim))
-        if len(rows):
-            self._core.update_many(rows, rewards, contexts)
-
-    def _read(self, context: ArrayLike) -> tuple[Floats, int]:
-        # The core checks the values.
-        vector = _checks.array(context, "context", (self._posteriors[0].dim,), finite=False)
-        return vector[np.newaxis], len(self._posteriors)
-
-    def _assemble(self) -> _native.Policy:
-        cores = [posterior._core for posterior in self._posteriors]
-        return _native.Policy.disjoint(self._rule.native(), cores)
-
-    def _dump(self) -> dict[str, Any]:
-        posteriors = {f"posterior{arm}": each for arm, each in enumerate(self._posteriors)}
-        return {"n_arms": len(posteriors), **posteriors, **super()._dump()}
-
-    def _restore(self, saved: Saved) -> None:
-        n_arms = _checks.count(saved["n_arms"], "n_arms", most=_checks.MAX_ARMS)
-        self._posteriors = tuple(
-            saved.object(f"posterior{arm}", Posterior) for arm in range(n_arms)
-        )
-        for arm, posterior in enumerate(self._posteriors):
-            _posterior.checked(posterior, f"posterior{arm}", self._posteriors[0].dim)
-        super()._restore(saved)
+    def __copy__(self) -> Self:
+        # A posterior is part of one model, so a shallow copy shares them all.
+        twin = self._blank()
+        vars(twin).update(vars(self))
+        twin._hold(self._rule, self._shape, self._core.random_state())
+        return twin
 
 
 class DisjointLinTS(Disjoint):
@@ -94,7 +142,7 @@ class DisjointLinTS(Disjoint):
     (0, 1)
     """
 
-    _rule_type = Thompson
+    _RULE = Thompson
 
     def __init__(
         self,
@@ -108,8 +156,8 @@ class DisjointLinTS(Disjoint):
         exploration: float = 1.0,
         seed: Seed = None,
     ) -> None:
-        model = Model(noise_sd, prior_sd, prior_mean, forgetting)
-        super().__init__(n_arms, dim, model, Thompson(exploration), seed)
+        shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting))
+        self._hold(Thompson(exploration), shape, _checks.random_state(seed))
 
 
 class DisjointLinUCB(Disjoint):
@@ -118,7 +166,8 @@ class DisjointLinUCB(Disjoint):
     The proven radius gives each arm's model an equal share of `delta`.
     """
 
-    _rule_type = Optimism
+    _RULE = Optimism
+    delta, theta_bound = Setting[float]("_rule"), Setting[float | None]("_rule")
 
     def __init__(
         self,
@@ -134,5 +183,5 @@ class DisjointLinUCB(Disjoint):
         theta_bound: float | None = None,
         seed: Seed = None,
     ) -> None:
-        model = Model(noise_sd, prior_sd, prior_mean, forgetting)
-        super().__init__(n_arms, dim, model, Optimism(exploration, delta, theta_bound), seed)
+        shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting))
+        self._hold(Optimism(exploration, delta, theta_bound), shape, _checks.random_state(seed))

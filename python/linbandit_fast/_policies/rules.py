@@ -1,26 +1,10 @@
-"""The settings of a linear policy: its model, and its way from a posterior to a choice."""
+"""The settings of each way from a belief to a score. `rust/core/src/policies/rules/` runs them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
-
-from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.posterior import Posterior
-
-
-class Model(NamedTuple):
-    """The settings that a policy passes on to its posteriors, which check them."""
-
-    noise_sd: float
-    prior_sd: float
-    prior_mean: ArrayLike | None
-    forgetting: float
-
-    def prior(self, dim: int) -> Posterior:
-        return Posterior(dim, **self._asdict())
 
 
 @dataclass

@@ -11,10 +11,8 @@ from linbandit_fast._identifiers.od_linbai import ODLinBAI
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
 from linbandit_fast._identifiers.rage import RAGE
 from linbandit_fast._identifiers.static_design import StaticDesign
-from linbandit_fast._policies.gaussian_ts import GaussianTS
-from linbandit_fast._policies.lints import LinTS
-from linbandit_fast._policies.linucb import LinUCB
-from linbandit_fast._policies.uniform import Uniform
+from linbandit_fast._policies.baselines import GaussianTS, Uniform
+from linbandit_fast._policies.fixed import LinTS, LinUCB
 from linbandit_fast._registry.hooks import Factory, hookimpl
 
 

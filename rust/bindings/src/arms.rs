@@ -1,6 +1,6 @@
 //! The arm set.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use linbandit_core::{self as core, Values};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
@@ -8,14 +8,15 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{Matrix, Subset, among, flat};
-use crate::calls::{lock, raise, run};
+use crate::calls::{raise, run};
+use crate::locks::Lock;
 
 #[pyclass(frozen, module = "linbandit_fast._native")]
-pub struct ArmSet(pub Arc<Mutex<core::ArmSet>>);
+pub struct ArmSet(pub Arc<Lock<core::ArmSet>>);
 
 impl From<core::ArmSet> for ArmSet {
     fn from(arms: core::ArmSet) -> Self {
-        Self(Arc::new(Mutex::new(arms)))
+        Self(Arc::new(Lock::new(arms)))
     }
 }
 
@@ -31,25 +32,25 @@ impl ArmSet {
     }
 
     fn snapshot(&self, py: Python<'_>) -> PyResult<Self> {
-        Ok(lock(py, &self.0)?.snapshot().into())
+        Ok(self.0.lock(py)?.snapshot().into())
     }
 
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
-        Ok(lock(py, &self.0)?.rows().len())
+        Ok(self.0.lock(py)?.rows().len())
     }
 
     fn features(&self, py: Python<'_>) -> PyResult<Features> {
-        Ok(Features(lock(py, &self.0)?.features().clone()))
+        Ok(Features(self.0.lock(py)?.features().clone()))
     }
 
     fn active<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<bool>>> {
-        let active_rows = lock(py, &self.0)?.active_rows().clone();
+        let active_rows = self.0.lock(py)?.active_rows().clone();
         Ok(PyArray1::from_iter(py, (0..active_rows.rows()).map(|row| active_rows.is_active(row))))
     }
 
     /// Returns the first new row.
     fn add(&self, py: Python<'_>, features: Matrix) -> PyResult<usize> {
-        let (rows, arms) = (features.rows()?, &mut *lock(py, &self.0)?);
+        let (rows, arms) = (features.rows()?, &mut *self.0.lock(py)?);
         let first = arms.rows().len();
         // Any call may be the one that has to move or recode the whole set.
         run(py, (first + 8 * rows.len()) * rows.dim(), |interrupt| {
@@ -59,7 +60,7 @@ impl ArmSet {
     }
 
     fn retire(&self, py: Python<'_>, rows: PyReadonlyArray1<i64>) -> PyResult<()> {
-        lock(py, &self.0)?.retire(flat(&rows)?).map_err(raise)
+        self.0.lock(py)?.retire(flat(&rows)?).map_err(raise)
     }
 
     fn top_k(
@@ -71,7 +72,7 @@ impl ArmSet {
         mut out: PyReadwriteArrayDyn<i64>,
     ) -> PyResult<()> {
         let (thetas, among, out) = (flat(&thetas)?, among(&subset)?, out.as_slice_mut()?);
-        let arms = &mut *lock(py, &self.0)?;
+        let arms = &mut *self.0.lock(py)?;
         let work = thetas.len().saturating_mul(arms.rows().len() + 16);
         run(py, work, |interrupt| arms.top_k(thetas, k, among, out, interrupt))
     }

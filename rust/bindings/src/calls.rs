@@ -1,23 +1,14 @@
-//! Calling the core: errors, locks, the GIL and Ctrl-C.
-
-use std::cell::Cell;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+//! Calling the core: errors, warnings, the GIL and Ctrl-C.
 
 use linbandit_core::{Error, Interrupt};
-use pyo3::exceptions::{
-    PyIndexError, PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError,
-};
+use pyo3::exceptions::{PyIndexError, PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::sync::MutexExt;
+
+use crate::locks::IN_HANDLER;
 
 /// Multiply-adds from which a call releases the GIL. Below this, getting the GIL back from a busy
 /// thread would cost more than the call.
 const LONG: usize = 1 << 20;
-
-thread_local! {
-    /// Whether this thread is running signal handlers in the middle of a call.
-    static IN_HANDLER: Cell<bool> = const { Cell::new(false) };
-}
 
 pub fn raise(error: Error) -> PyErr {
     let message = error.to_string();
@@ -59,25 +50,9 @@ fn run_detached<T: Send>(
     result.map_err(|error| raised.unwrap_or_else(|| raise(error)))
 }
 
-/// Takes a lock, releasing the GIL while it waits.
-///
-/// To rule out deadlocks, a call locks in this order: policy, posteriors, arms.
-#[inline(always)]
-pub fn lock<'a, T>(py: Python<'_>, mutex: &'a Mutex<T>) -> PyResult<MutexGuard<'a, T>> {
-    if let Ok(guard) = mutex.try_lock() {
-        return Ok(guard);
-    }
-    wait_for(py, mutex)
-}
-
+/// Issues the warning that a model's settings do not fit. No lock may be held, since the warning
+/// can run any Python code.
 #[cold]
-fn wait_for<'a, T>(py: Python<'_>, mutex: &'a Mutex<T>) -> PyResult<MutexGuard<'a, T>> {
-    if IN_HANDLER.get() {
-        // The holder may be the very call that the handler interrupted.
-        return Err(PyRuntimeError::new_err(
-            "a signal handler cannot use an object that is in the middle of a call; \
-             set a flag in the handler and act on it afterwards",
-        ));
-    }
-    Ok(mutex.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner))
+pub fn warn_of_misfit(py: Python<'_>) -> PyResult<()> {
+    py.import("linbandit_fast._warnings")?.call_method0("warn_of_misfit").map(drop)
 }

@@ -4,10 +4,12 @@ mod arms;
 mod arrays;
 mod calls;
 mod design;
+mod locks;
 mod parts;
 mod policy;
 mod posterior;
 mod rounds;
+mod state;
 
 use linbandit_core::{Kernel, threads};
 use pyo3::prelude::*;
@@ -36,5 +38,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<policy::Rule>()?;
     module.add_class::<posterior::Posterior>()?;
     module.add_class::<rounds::Rounds>()?;
+    locks::count_forks(module.py())?;
     design::register(module)
 }

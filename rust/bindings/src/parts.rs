@@ -1,26 +1,36 @@
 //! What each kind of policy is made of, and how it borrows the parts that Python also holds.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use linbandit_core::policies::{
-    Averages, Contextual, Disjoint, GapSearch, GaussianTs, LinGapE, Linear, Memory, Policy, Rule,
-    Uniform,
-};
-use linbandit_core::{ActiveRows, ArmSet, Posterior, Rows};
+use linbandit_core::policies::rules::Rule;
+use linbandit_core::policies::shapes::{Candidates, Catalogue, Disjoint, Scratch};
+use linbandit_core::policies::{Averages, GapSearch, GaussianTs, LinGapE, Policy, Uniform};
+use linbandit_core::{ActiveRows, ArmSet, Rows};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
-use crate::calls::{lock, raise};
-
-type Shared<T> = Arc<Mutex<T>>;
+use crate::calls::raise;
+use crate::locks::Lock;
+use crate::posterior::SharedModel;
 
 pub enum Parts {
-    Linear(Rule, Memory, Shared<Posterior>, Shared<ArmSet>),
-    Contextual(Rule, Shared<Posterior>),
-    Disjoint(Rule, Memory, Vec<Shared<Posterior>>),
-    Gaussian(f64, ActiveRows, Averages),
+    Linear { model: SharedModel, rule: Arc<dyn Rule>, shape: Shape, scratch: Box<Scratch> },
+    Gaussian { noise_sd: f64, active_rows: ActiveRows, averages: Averages },
     Uniform(ActiveRows),
-    LinGapE(GapSearch, Shared<Posterior>, Shared<ArmSet>),
+    LinGapE { search: Box<GapSearch>, model: SharedModel, arms: Arc<Lock<ArmSet>> },
+}
+
+pub enum Shape {
+    Catalogue(Arc<Lock<ArmSet>>),
+    Candidates,
+    Disjoint,
+}
+
+/// The contexts of some cases, end to end.
+#[derive(Clone, Copy)]
+pub struct Contexts<'a> {
+    pub rows: Rows<'a>,
+    pub cases: usize,
 }
 
 impl Parts {
@@ -29,32 +39,32 @@ impl Parts {
     pub fn lend<T>(
         &mut self,
         py: Python<'_>,
-        context: Option<Rows>,
+        contexts: Option<Contexts>,
         call: impl FnOnce(&mut dyn Policy) -> PyResult<T>,
     ) -> PyResult<T> {
-        let context = || context.ok_or_else(|| PyTypeError::new_err("this policy needs a context"));
         match self {
-            Self::Linear(rule, memory, posterior, arms) => {
-                let (posterior, arms) = (&mut *lock(py, posterior)?, &mut *lock(py, arms)?);
-                call(&mut Linear { rule: *rule, memory, posterior, arms })
+            Self::Linear { model, rule, shape, scratch } => {
+                let (model, rule) = (&mut **model.lock(py)?, &**rule);
+                match (shape, contexts) {
+                    (Shape::Catalogue(arms), _) => {
+                        call(&mut Catalogue { model, rule, arms: &mut *arms.lock(py)?, scratch })
+                    }
+                    (Shape::Candidates, Some(Contexts { rows, cases })) => call(
+                        &mut Candidates::new(model, rule, scratch, rows, cases).map_err(raise)?,
+                    ),
+                    (Shape::Disjoint, Some(Contexts { rows, .. })) => {
+                        call(&mut Disjoint::new(model, rule, scratch, rows).map_err(raise)?)
+                    }
+                    (_, None) => Err(PyTypeError::new_err("this policy needs a context")),
+                }
             }
-            Self::Contextual(rule, posterior) => {
-                let posterior = &mut *lock(py, posterior)?;
-                call(&mut Contextual::new(*rule, posterior, context()?).map_err(raise)?)
-            }
-            Self::Disjoint(rule, memory, posteriors) => {
-                let guards = posteriors.iter().map(|posterior| lock(py, posterior));
-                let mut guards = guards.collect::<PyResult<Vec<_>>>()?;
-                let posteriors = guards.iter_mut().map(|guard| &mut **guard).collect();
-                call(&mut Disjoint::new(*rule, memory, posteriors, context()?).map_err(raise)?)
-            }
-            Self::Gaussian(noise_sd, active_rows, averages) => {
+            Self::Gaussian { noise_sd, active_rows, averages } => {
                 call(&mut GaussianTs { noise_sd: *noise_sd, active_rows, averages })
             }
             Self::Uniform(active_rows) => call(&mut Uniform(active_rows)),
-            Self::LinGapE(search, posterior, arms) => {
-                let (posterior, arms) = (&mut *lock(py, posterior)?, &*lock(py, arms)?);
-                call(&mut LinGapE { search, posterior, arms })
+            Self::LinGapE { search, model, arms } => {
+                let (model, arms) = (&mut **model.lock(py)?, &*arms.lock(py)?);
+                call(&mut LinGapE { search, model, arms })
             }
         }
     }

@@ -1,40 +1,45 @@
 //! One class for every per-round policy. The Python layer has checked that the parts fit.
 
-use std::sync::Mutex;
+use std::sync::Arc;
 
-use linbandit_core::policies::{self, Averages, GapSearch, Linear, Memory, Noise, Selector};
-use linbandit_core::{self as core, ActiveRows, Interrupt, Radius, Random};
-use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use linbandit_core::policies::rules::{self, Optimism, Thompson};
+use linbandit_core::policies::shapes::Catalogue;
+use linbandit_core::policies::{self, Averages, GapSearch, Noise, Selector, Simulation};
+use linbandit_core::{self as core, ActiveRows, Among, Interrupt, Radius, Random};
+use numpy::{
+    PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 
 use crate::arms::ArmSet;
 use crate::arrays::{Matrix, Subset, among, flat};
-use crate::calls::{lock, raise, run};
-use crate::parts::Parts;
+use crate::calls::{raise, run, warn_of_misfit};
+use crate::locks::Lock;
+use crate::parts::{Contexts, Parts, Shape};
 use crate::posterior::Posterior;
+use crate::state::copy_of;
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
 #[pyclass(frozen, module = "linbandit_fast._native")]
-pub struct Rule(policies::Rule);
+pub struct Rule(Arc<dyn rules::Rule>);
 
 #[pymethods]
 impl Rule {
     #[staticmethod]
     fn thompson(exploration: f64) -> Self {
-        Self(policies::Rule::Thompson(exploration))
+        Self(Arc::new(Thompson { exploration }))
     }
 
     #[staticmethod]
     fn optimism(exploration: Option<f64>, delta: f64, theta_bound: Option<f64>) -> Self {
-        let proven = policies::Rule::Proven(Radius { delta, theta_bound });
-        Self(exploration.map_or(proven, policies::Rule::Optimistic))
+        Self(Arc::new(Optimism { exploration, radius: Radius { delta, theta_bound } }))
     }
 }
 
 #[pyclass(frozen, module = "linbandit_fast._native")]
-pub struct Policy(Mutex<(Selector, Parts)>);
+pub struct Policy(Lock<(Selector, Parts)>);
 
 /// What a call does, for an estimate of its length.
 #[derive(Clone, Copy)]
@@ -47,30 +52,56 @@ const fn choices(choices: usize) -> Effort {
     Effort { choices, updates: 0 }
 }
 
+const fn updates(updates: usize) -> Effort {
+    Effort { choices: 0, updates }
+}
+
 impl From<Parts> for Policy {
     fn from(parts: Parts) -> Self {
-        Self(Mutex::new((Selector::new(Random::from_number(0)), parts)))
+        Self(Lock::new((Selector::new(Random::from_number(0)), parts)))
     }
 }
 
 impl Policy {
+    fn linear(posterior: &Posterior, rule: &Rule, shape: Shape) -> Self {
+        let (model, rule) = (posterior.model.clone(), rule.0.clone());
+        Parts::Linear { model, rule, shape, scratch: Box::default() }.into()
+    }
+
     #[inline]
     fn call<T: Send>(
         &self,
         py: Python<'_>,
-        context: &Option<Matrix>,
+        contexts: Option<Contexts>,
         Effort { choices, updates }: Effort,
         call: impl FnOnce(&mut Selector, &mut dyn policies::Policy, &mut Interrupt) -> core::Result<T>
         + Send,
     ) -> PyResult<T> {
-        let context = context.as_ref().map(Matrix::rows).transpose()?;
-        let (selector, parts) = &mut *lock(py, &self.0)?;
-        parts.lend(py, context, |policy| {
-            let choosing = choices.saturating_mul(policy.work() + 64);
-            let work = choosing.saturating_add(updates.saturating_mul(policy.update_work()));
-            run(py, work, |interrupt| call(selector, policy, interrupt))
-        })
+        let (result, is_misfit) = {
+            let (selector, parts) = &mut *self.0.lock(py)?;
+            parts.lend(py, contexts, |policy| {
+                let work = match (choices, updates) {
+                    (_, 0) => choices.saturating_mul(policy.work() + 64),
+                    (0, _) => updates.saturating_mul(policy.update_work()),
+                    _ => choices.saturating_mul(policy.work() + policy.update_work()),
+                };
+                let result = run(py, work, |interrupt| call(selector, policy, interrupt))?;
+                Ok((result, updates > 0 && policy.take_misfit()))
+            })?
+        };
+        if is_misfit {
+            warn_of_misfit(py)?;
+        }
+        Ok(result)
     }
+}
+
+/// The contexts of `cases` cases, if there are any. Their values are checked.
+fn contexts<'a>(matrix: &'a Option<Matrix>, cases: usize) -> PyResult<Option<Contexts<'a>>> {
+    let Some(matrix) = matrix else { return Ok(None) };
+    let rows = matrix.rows()?;
+    policies::shapes::check_contexts(rows, cases).map_err(raise)?;
+    Ok(Some(Contexts { rows, cases }))
 }
 
 fn active_rows(n_arms: usize, retired: &PyReadonlyArray1<i64>) -> PyResult<ActiveRows> {
@@ -82,31 +113,26 @@ fn active_rows(n_arms: usize, retired: &PyReadonlyArray1<i64>) -> PyResult<Activ
 #[pymethods]
 impl Policy {
     #[staticmethod]
-    fn linear(rule: &Rule, posterior: &Posterior, arms: &ArmSet) -> Self {
-        Parts::Linear(rule.0, Memory::default(), posterior.0.clone(), arms.0.clone()).into()
+    fn catalogue(posterior: &Posterior, rule: &Rule, arms: &ArmSet) -> Self {
+        Self::linear(posterior, rule, Shape::Catalogue(arms.0.clone()))
     }
 
     #[staticmethod]
-    fn contextual(rule: &Rule, posterior: &Posterior) -> Self {
-        Parts::Contextual(rule.0, posterior.0.clone()).into()
+    fn candidates(posterior: &Posterior, rule: &Rule) -> Self {
+        Self::linear(posterior, rule, Shape::Candidates)
+    }
+
+    /// The arms are the parts of `posterior`'s model.
+    #[staticmethod]
+    fn disjoint(posterior: &Posterior, rule: &Rule) -> Self {
+        Self::linear(posterior, rule, Shape::Disjoint)
     }
 
     #[staticmethod]
-    fn disjoint(rule: &Rule, posteriors: Vec<PyRef<Posterior>>) -> Self {
-        let posteriors = posteriors.iter().map(|posterior| posterior.0.clone()).collect();
-        Parts::Disjoint(rule.0, Memory::default(), posteriors).into()
-    }
-
-    #[staticmethod]
-    fn gaussian(
-        noise_sd: f64,
-        retired: PyReadonlyArray1<i64>,
-        counts: PyReadonlyArray1<i64>,
-        means: PyReadonlyArray1<f64>,
-    ) -> PyResult<Self> {
-        let (counts, means) = (flat(&counts)?, flat(&means)?);
-        let averages = Averages::copy_of(counts, means).map_err(raise)?;
-        Ok(Parts::Gaussian(noise_sd, active_rows(counts.len(), &retired)?, averages).into())
+    fn gaussian(noise_sd: f64, n_arms: usize, retired: PyReadonlyArray1<i64>) -> PyResult<Self> {
+        let (active_rows, averages) =
+            (active_rows(n_arms, &retired)?, Averages::none(n_arms).map_err(raise)?);
+        Ok(Parts::Gaussian { noise_sd, active_rows, averages }.into())
     }
 
     #[staticmethod]
@@ -123,15 +149,24 @@ impl Policy {
         arms: &ArmSet,
     ) -> Self {
         let search = GapSearch::new(Radius { delta, theta_bound: Some(theta_bound) }, epsilon);
-        Parts::LinGapE(search, posterior.0.clone(), arms.0.clone()).into()
+        let (model, arms) = (posterior.model.clone(), arms.0.clone());
+        Parts::LinGapE { search: Box::new(search), model, arms }.into()
+    }
+
+    fn set_rule(&self, py: Python<'_>, new: &Rule) -> PyResult<()> {
+        let Parts::Linear { rule, .. } = &mut self.0.lock(py)?.1 else {
+            return Err(lacks("a rule"));
+        };
+        *rule = new.0.clone();
+        Ok(())
     }
 
     fn random_state(&self, py: Python<'_>) -> PyResult<[u8; 32]> {
-        Ok(lock(py, &self.0)?.0.random.state())
+        Ok(self.0.lock(py)?.0.random.state())
     }
 
     fn set_random_state(&self, py: Python<'_>, state: [u8; 32]) -> PyResult<()> {
-        lock(py, &self.0)?.0.random = Random::from_state(state);
+        self.0.lock(py)?.0.random = Random::from_state(state);
         Ok(())
     }
 
@@ -143,7 +178,7 @@ impl Policy {
         context: Option<Matrix>,
     ) -> PyResult<u32> {
         let among = among(&subset)?;
-        self.call(py, &context, choices(1), |selector, policy, interrupt| {
+        self.call(py, contexts(&context, 1)?, choices(1), |selector, policy, interrupt| {
             selector.select(policy, among, interrupt)
         })
     }
@@ -151,35 +186,45 @@ impl Policy {
     #[pyo3(signature = (arm, reward, context = None))]
     pub fn update(&self, arm: &Bound<PyAny>, reward: f64, context: Option<Matrix>) -> PyResult<()> {
         let row = arm.extract().map_err(|_| PyIndexError::new_err("arm is out of range"))?;
-        self.call(arm.py(), &context, Effort { choices: 0, updates: 1 }, |_, policy, interrupt| {
+        self.call(arm.py(), contexts(&context, 1)?, updates(1), |_, policy, interrupt| {
             Selector::update(policy, row, reward, interrupt)
         })
     }
 
-    fn select_many(&self, py: Python<'_>, mut out: PyReadwriteArray1<i64>) -> PyResult<()> {
+    #[pyo3(signature = (out, matrix = None))]
+    fn select_many(
+        &self,
+        py: Python<'_>,
+        mut out: PyReadwriteArray1<i64>,
+        matrix: Option<Matrix>,
+    ) -> PyResult<()> {
         let out = out.as_slice_mut()?;
-        self.call(py, &None, choices(out.len()), |selector, policy, interrupt| {
-            selector.select_many(policy, out, interrupt)
-        })
+        self.call(
+            py,
+            contexts(&matrix, out.len())?,
+            choices(out.len()),
+            |selector, policy, interrupt| selector.select_many(policy, out, interrupt),
+        )
     }
 
-    #[pyo3(signature = (arms, rewards, contexts = None))]
+    #[pyo3(signature = (arms, rewards, matrix = None))]
     fn update_many(
         &self,
         py: Python<'_>,
         arms: PyReadonlyArray1<i64>,
         rewards: PyReadonlyArray1<f64>,
-        contexts: Option<Matrix>,
+        matrix: Option<Matrix>,
     ) -> PyResult<()> {
         let (arms, rewards) = (flat(&arms)?, flat(&rewards)?);
         self.call(
             py,
-            &contexts,
-            Effort { choices: 0, updates: arms.len() },
+            contexts(&matrix, arms.len())?,
+            updates(arms.len()),
             |_, policy, interrupt| Selector::update_many(policy, arms, rewards, interrupt),
         )
     }
 
+    #[pyo3(signature = (k, subset, context = None))]
     fn top_k<'py>(
         &self,
         py: Python<'py>,
@@ -188,26 +233,37 @@ impl Policy {
         context: Option<Matrix>,
     ) -> PyResult<Array<'py, i64>> {
         let among = among(&subset)?;
-        self.call(py, &context, choices(1), |selector, policy, interrupt| {
+        self.call(py, contexts(&context, 1)?, choices(1), |selector, policy, interrupt| {
             selector.top_k(policy, k, among, interrupt)
         })
         .map(|rows| PyArray1::from_vec(py, rows))
     }
 
+    /// The chances in each of `cases`, end to end. With several, a mask holds one for each.
+    #[pyo3(signature = (draws, subset, matrix = None, cases = 1))]
     fn probabilities<'py>(
         &self,
         py: Python<'py>,
         draws: usize,
         subset: Option<Subset>,
-        context: Option<Matrix>,
+        matrix: Option<Matrix>,
+        cases: usize,
     ) -> PyResult<Array<'py, f64>> {
-        let among = among(&subset)?;
-        self.call(py, &context, choices(draws), |selector, policy, interrupt| {
+        let all = among(&subset)?;
+        let among = |case| match all {
+            Among::Mask(masks) => {
+                Among::Mask(&masks[case * (masks.len() / cases)..][..masks.len() / cases])
+            }
+            _ => all,
+        };
+        let effort = choices(draws.saturating_mul(cases));
+        self.call(py, contexts(&matrix, cases)?, effort, |selector, policy, interrupt| {
             selector.probabilities(policy, among, draws, interrupt)
         })
         .map(|shares| PyArray1::from_vec(py, shares))
     }
 
+    #[pyo3(signature = (floor, draws, subset, context = None))]
     fn decide(
         &self,
         py: Python<'_>,
@@ -217,23 +273,28 @@ impl Policy {
         context: Option<Matrix>,
     ) -> PyResult<(u32, f64)> {
         let among = among(&subset)?;
-        self.call(py, &context, choices(draws), |selector, policy, interrupt| {
+        self.call(py, contexts(&context, 1)?, choices(draws), |selector, policy, interrupt| {
             selector.decide(policy, floor, among, draws, interrupt)
         })
     }
 
+    /// With contexts, `means` has a row for each case, and `cases` an entry for each variate.
+    #[pyo3(signature = (means, variates, bernoulli, matrix = None, cases = None))]
     fn play<'py>(
         &self,
-        py: Python<'py>,
-        means: PyReadonlyArray1<f64>,
+        means: PyReadonlyArray2<'py, f64>,
         variates: PyReadonlyArray1<f64>,
         bernoulli: bool,
+        matrix: Option<Matrix>,
+        cases: Option<PyReadonlyArray1<i64>>,
     ) -> PyResult<Array<'py, i64>> {
+        let (py, contexts) = (means.py(), contexts(&matrix, means.shape()[0])?);
         let (means, variates) = (flat(&means)?, flat(&variates)?);
+        let cases = cases.as_ref().map_or(Ok(&[][..]), flat)?;
         let noise = if bernoulli { Noise::Bernoulli } else { Noise::Additive };
         let effort = Effort { choices: variates.len(), updates: variates.len() };
-        self.call(py, &None, effort, |selector, policy, interrupt| {
-            selector.play(policy, means, (noise, variates), interrupt)
+        self.call(py, contexts, effort, |selector, policy, interrupt| {
+            selector.play(policy, Simulation { means, cases, noise, variates }, interrupt)
         })
         .map(|rows| PyArray1::from_vec(py, rows))
     }
@@ -241,26 +302,39 @@ impl Policy {
     /// An identifier's leader, and whether it is done.
     fn verdict(&self, py: Python<'_>) -> PyResult<(u32, bool)> {
         let verdict =
-            self.call(py, &None, choices(1), |_, policy, interrupt| policy.verdict(interrupt))?;
+            self.call(py, None, choices(1), |_, policy, interrupt| policy.verdict(interrupt))?;
         verdict.map(|verdict| (verdict.leader, verdict.done)).ok_or_else(|| lacks("a verdict"))
     }
 
     fn scores<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
-        let Parts::Linear(rule, memory, posterior, arms) = &mut lock(py, &self.0)?.1 else {
+        let Parts::Linear { model, rule, shape: Shape::Catalogue(arms), scratch } =
+            &mut self.0.lock(py)?.1
+        else {
             return Err(lacks("scores"));
         };
-        let (posterior, arms) = (&mut *lock(py, posterior)?, &mut *lock(py, arms)?);
-        let mut policy = Linear { rule: *rule, memory, posterior, arms };
+        let (model, arms) = (&mut **model.lock(py)?, &mut *arms.lock(py)?);
+        let mut policy = Catalogue { model, rule: &**rule, arms, scratch };
         let work = policies::Policy::work(&policy);
         Ok(PyArray1::from_vec(py, run(py, work, |interrupt| policy.scores(interrupt))?))
     }
 
+    fn set_averages(
+        &self,
+        counts: PyReadonlyArray1<i64>,
+        means: PyReadonlyArray1<f64>,
+    ) -> PyResult<()> {
+        let Parts::Gaussian { averages, .. } = &mut self.0.lock(counts.py())?.1 else {
+            return Err(lacks("averages"));
+        };
+        averages.set(flat(&counts)?, flat(&means)?).map_err(raise)
+    }
+
     fn averages<'py>(&self, py: Python<'py>) -> PyResult<(Array<'py, i64>, Array<'py, f64>)> {
-        let Parts::Gaussian(.., averages) = &lock(py, &self.0)?.1 else {
+        let Parts::Gaussian { averages, .. } = &self.0.lock(py)?.1 else {
             return Err(lacks("averages"));
         };
         let (counts, means) = averages.parts();
-        Ok((PyArray1::from_slice(py, counts), PyArray1::from_slice(py, means)))
+        Ok((PyArray1::from_vec(py, copy_of(counts)?), PyArray1::from_vec(py, copy_of(means)?)))
     }
 }
 

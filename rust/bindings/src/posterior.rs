@@ -1,26 +1,31 @@
-//! The posterior.
+//! A posterior, which is one part of a model.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use linbandit_core::{self as core, Belief, Interrupt, Knowledge, Model, Random, Rows, Values};
+use linbandit_core::models::{self, Belief, Fixed, Model, Observation, Observations, PartOf};
+use linbandit_core::{self as core, Interrupt, Random, Rows, Scales, Values};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadwriteArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
+use crate::arms::ArmSet;
 use crate::arrays::{Matrix, flat};
-use crate::calls::{lock, raise, run};
+use crate::calls::{raise, run, warn_of_misfit};
+use crate::locks::Lock;
+use crate::state;
 
-/// `noise_sd`, `prior_sd`, `prior_mean` and `forgetting`.
-type Settings<'py> = (f64, f64, PyReadonlyArray1<'py, f64>, f64);
-/// The fields of [`Knowledge`].
-type Known<A> = (A, A, A, f64, u64);
+pub type SharedModel = Arc<Lock<Box<dyn Model>>>;
 
 #[pyclass(frozen, module = "linbandit_fast._native")]
-pub struct Posterior(pub Arc<Mutex<core::Posterior>>);
+pub struct Posterior {
+    pub model: SharedModel,
+    part: usize,
+}
 
-impl From<core::Posterior> for Posterior {
-    fn from(posterior: core::Posterior) -> Self {
-        Self(Arc::new(Mutex::new(posterior)))
+impl From<Box<dyn Model>> for Posterior {
+    fn from(model: Box<dyn Model>) -> Self {
+        Self { model: Arc::new(Lock::new(model)), part: 0 }
     }
 }
 
@@ -32,36 +37,96 @@ impl Posterior {
         questions: usize,
         call: impl FnOnce(Belief, &mut Interrupt) -> core::Result<T> + Send,
     ) -> PyResult<T> {
-        let posterior = &mut *lock(py, &self.0)?;
-        let work = questions.saturating_mul(posterior.work());
-        run(py, work, |interrupt| call(posterior.belief(interrupt)?, interrupt))
+        let model = &mut **self.model.lock(py)?;
+        let work = questions.saturating_mul(model.work());
+        run(py, work, |interrupt| call(model.belief(self.part, interrupt)?, interrupt))
+    }
+
+    /// Makes a change that costs as much as `updates` updates.
+    fn change(
+        &self,
+        py: Python<'_>,
+        updates: usize,
+        call: impl FnOnce(&mut dyn Model, &mut Interrupt) -> core::Result<()> + Send,
+    ) -> PyResult<()> {
+        let mut guard = self.model.lock(py)?;
+        let model = &mut **guard;
+        run(py, updates.saturating_mul(model.update_work()), |interrupt| call(model, interrupt))?;
+        let is_misfit = model.take_misfit();
+        drop(guard);
+        if is_misfit { warn_of_misfit(py) } else { Ok(()) }
+    }
+
+    /// Copying what another posterior knows means that only one model is ever locked.
+    fn copy(&self, py: Python<'_>) -> PyResult<models::State> {
+        self.model.lock(py)?.state(self.part).map_err(raise)
     }
 }
 
 #[pymethods]
 impl Posterior {
-    #[new]
-    #[pyo3(signature = (settings, known = None))]
-    fn new(settings: Settings, known: Option<Known<PyReadonlyArray1<f64>>>) -> PyResult<Self> {
-        let (noise_sd, prior_sd, prior_mean, forgetting) = settings;
-        let model = Model { noise_sd, prior_sd, prior_mean: prior_mean.to_vec()?, forgetting };
-        let Some((upper, diagonal, target, prior_share, count)) = known else {
-            return Ok(core::Posterior::new(model).map_err(raise)?.into());
-        };
-        let (upper, diagonal, target) = (upper.to_vec()?, diagonal.to_vec()?, target.to_vec()?);
-        let known = Knowledge { upper, diagonal, target, prior_share, count };
-        Ok(core::Posterior::from_knowledge(model, &known).map_err(raise)?.into())
+    #[staticmethod]
+    fn fixed(
+        noise_sd: f64,
+        prior_sd: f64,
+        prior_mean: PyReadonlyArray1<f64>,
+        forgetting: f64,
+    ) -> PyResult<Self> {
+        let scales = Scales { noise_sd, prior_sd, prior_mean: prior_mean.to_vec()?, forgetting };
+        Ok((Box::new(Fixed::new(scales).map_err(raise)?) as Box<dyn Model>).into())
     }
 
-    fn known<'py>(&self, py: Python<'py>) -> PyResult<Known<Bound<'py, PyArray1<f64>>>> {
-        let Knowledge { upper, diagonal, target, prior_share, count } =
-            lock(py, &self.0)?.knowledge();
-        let array = |values| PyArray1::from_vec(py, values);
-        Ok((array(upper), array(diagonal), array(target), prior_share, count))
+    #[staticmethod]
+    fn from_state(fields: &Bound<PyDict>) -> PyResult<Self> {
+        Ok(models::from_state(state::read(fields)?).map_err(raise)?.into())
+    }
+
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        state::write(py, self.copy(py)?)
+    }
+
+    /// Adds a part to this one's model: a copy of `other`, or else the prior.
+    fn push(&self, py: Python<'_>, other: Option<&Self>) -> PyResult<Self> {
+        let state = other.map(|other| other.copy(py)).transpose()?;
+        let mut model = self.model.lock(py)?;
+        model.push(state).map_err(raise)?;
+        Ok(Self { model: self.model.clone(), part: model.parts() - 1 })
+    }
+
+    /// Makes this part a copy of `other`.
+    fn replace(&self, py: Python<'_>, other: &Self) -> PyResult<()> {
+        let state = other.copy(py)?;
+        self.change(py, usize::MAX, |model, interrupt| model.replace(self.part, state, interrupt))
+    }
+
+    /// Tells the model the range of each feature among `arms`.
+    fn expect(&self, py: Python<'_>, arms: &ArmSet) -> PyResult<()> {
+        models::expect(&mut **self.model.lock(py)?, &*arms.0.lock(py)?);
+        Ok(())
     }
 
     fn count(&self, py: Python<'_>) -> PyResult<u64> {
-        Ok(lock(py, &self.0)?.count())
+        Ok(self.model.lock(py)?.count(self.part))
+    }
+
+    #[getter]
+    fn noise_sd(&self, py: Python<'_>) -> PyResult<f64> {
+        Ok(self.model.lock(py)?.scales(self.part).noise_sd)
+    }
+
+    #[getter]
+    fn prior_sd(&self, py: Python<'_>) -> PyResult<f64> {
+        Ok(self.model.lock(py)?.scales(self.part).prior_sd)
+    }
+
+    #[getter]
+    fn forgetting(&self, py: Python<'_>) -> PyResult<f64> {
+        Ok(self.model.lock(py)?.scales(self.part).forgetting)
+    }
+
+    #[getter]
+    fn prior_mean<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        Ok(PyArray1::from_vec(py, self.model.lock(py)?.scales(self.part).prior_mean))
     }
 
     fn update(
@@ -73,10 +138,8 @@ impl Posterior {
     ) -> PyResult<()> {
         let x = flat(&x)?;
         let rows = Rows::new(Values::F64(x), x.len()).map_err(raise)?;
-        let posterior = &mut *lock(py, &self.0)?;
-        run(py, posterior.work(), |interrupt| {
-            posterior.update((rows, 0), reward, weight, interrupt)
-        })
+        let seen = Observation { part: self.part, row: 0, reward, weight };
+        self.change(py, 1, |model, interrupt| model.update(rows, seen, interrupt))
     }
 
     fn update_many(
@@ -84,29 +147,30 @@ impl Posterior {
         py: Python<'_>,
         x: Matrix,
         rewards: PyReadonlyArray1<f64>,
-        weights: PyReadonlyArray1<f64>,
+        weights: Option<PyReadonlyArray1<f64>>,
     ) -> PyResult<()> {
-        let (rows, rewards, weights) = (x.rows()?, flat(&rewards)?, flat(&weights)?);
-        let observations = (0..rows.len()).zip(rewards).zip(weights).map(|((i, &y), &w)| (i, y, w));
-        let posterior = &mut *lock(py, &self.0)?;
-        let work = rows.len().saturating_mul(posterior.work());
-        run(py, work, |interrupt| posterior.update_many(rows, observations, interrupt))
+        let (rows, rewards) = (x.rows()?, flat(&rewards)?);
+        let weights = weights.as_ref().map(flat).transpose()?;
+        let batch =
+            Observations { part: PartOf::All(self.part), rows, picks: None, rewards, weights };
+        self.change(py, rows.len(), |model, interrupt| model.update_many(&batch, interrupt))
     }
 
     fn merge(&self, py: Python<'_>, other: &Self) -> PyResult<()> {
-        if Arc::ptr_eq(&self.0, &other.0) {
+        if Arc::ptr_eq(&self.model, &other.model) && self.part == other.part {
             return Err(PyValueError::new_err(
                 "other is this posterior, whose data would count twice",
             ));
         }
-        // Copying first means that only one lock is ever held.
-        let other = lock(py, &other.0)?.try_clone().map_err(raise)?;
-        let posterior = &mut *lock(py, &self.0)?;
-        run(py, posterior.dim() * posterior.work(), |interrupt| posterior.merge(&other, interrupt))
+        let state = other.copy(py)?;
+        let updates = state.scales.dim();
+        self.change(py, updates, |model, interrupt| model.merge(self.part, state, interrupt))
     }
 
-    fn mean<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        Ok(PyArray1::from_vec(py, self.ask(py, 1, |belief, _| belief.mean())?))
+    /// The mean of θ, and the intercept.
+    fn mean<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyArray1<f64>>, f64)> {
+        let (mean, intercept) = self.ask(py, 1, |belief, _| belief.mean())?;
+        Ok((PyArray1::from_vec(py, mean), intercept))
     }
 
     fn covariance(&self, py: Python<'_>, mut out: PyReadwriteArrayDyn<f64>) -> PyResult<()> {

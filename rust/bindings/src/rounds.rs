@@ -1,46 +1,43 @@
 //! A base class whose `select` and `update` run no Python code for the usual arguments. On a small
 //! problem, two Python frames would be a sixth of the round.
 
-use std::sync::Mutex;
-
 use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyTuple};
 
-use crate::calls::lock;
+use crate::locks::Lock;
 use crate::policy::Policy;
 
-/// A subclass sets `_core`, and defines `_select_among` and `_check_pull` for other arguments.
+/// A subclass sets `_core`, and defines `_among` and `_pull` to check other arguments.
 #[pyclass(frozen, subclass, module = "linbandit_fast._native")]
-pub struct Rounds(Mutex<Option<Py<Policy>>>);
+pub struct Rounds(Lock<Option<Py<Policy>>>);
 
 #[pymethods]
 impl Rounds {
     #[new]
     #[pyo3(signature = (*_args, **_options), text_signature = None)]
     fn new(_args: &Bound<PyTuple>, _options: Option<&Bound<PyDict>>) -> Self {
-        Self(Mutex::new(None))
+        Self(Lock::new(None))
     }
 
     #[getter(_core)]
     fn core<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Policy>> {
-        let core = lock(py, &self.0)?.as_ref().map(|core| core.bind(py).clone());
+        let core = self.0.lock(py)?.as_ref().map(|core| core.bind(py).clone());
         core.ok_or_else(|| PyAttributeError::new_err("call the policy's __init__ first"))
     }
 
     #[setter(_core)]
     fn set_core(&self, core: Bound<Policy>) -> PyResult<()> {
-        let _old = lock(core.py(), &self.0)?.replace(core.unbind());
+        let _old = self.0.lock(core.py())?.replace(core.unbind());
         Ok(())
     }
 
     /// The row of the arm to pull. `among` restricts it to a list of rows, or by a mask.
     #[pyo3(signature = (among = None))]
     fn select(slf: &Bound<Self>, among: Option<&Bound<PyAny>>) -> PyResult<u32> {
-        match among {
-            None => slf.get().core(slf.py())?.get().select(slf.py(), None, None),
-            Some(among) => slf.call_method1("_select_among", (among,))?.extract(),
-        }
+        let subset =
+            among.map(|among| slf.call_method1("_among", (among,))?.extract()).transpose()?;
+        slf.get().core(slf.py())?.get().select(slf.py(), subset, None)
     }
 
     /// Reports the reward of one pull, of any arm and at any time.
@@ -51,7 +48,7 @@ impl Rounds {
             return slf.get().core(slf.py())?.get().update(arm, reward.value(), None);
         }
         let (arm, reward): (Bound<PyAny>, f64) =
-            slf.call_method1("_check_pull", (arm, reward))?.extract()?;
+            slf.call_method1("_pull", (arm, reward))?.extract()?;
         slf.get().core(slf.py())?.get().update(&arm, reward, None)
     }
 }

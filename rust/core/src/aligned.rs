@@ -12,7 +12,7 @@ pub(crate) type Group = [f64; LANES];
 
 /// A growable array of `f32` or `f64`.
 #[derive(Debug, Default)]
-pub(crate) struct Aligned<T> {
+pub struct Aligned<T> {
     storage: Vec<T>,
     start: usize,
 }

@@ -65,3 +65,14 @@ pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     values.resize(len, value);
     Ok(values)
 }
+
+/// `values.collect()` that reports a refused allocation instead of aborting.
+pub(crate) fn collected<T>(values: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let (values, mut all) = (values.into_iter(), Vec::new());
+    all.try_reserve_exact(values.size_hint().0)?;
+    for value in values {
+        all.try_reserve(1)?;
+        all.push(value);
+    }
+    Ok(all)
+}

@@ -1,18 +1,20 @@
 //! The private thread pool. Rayon's global pool would hang in a forked child.
 
 use std::num::NonZero;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// How many threads a large call uses: one per core, capped by `LINBANDIT_THREADS`.
+/// How many threads a large call uses: one per core, capped by `LINBANDIT_THREADS` or
+/// else by `OMP_NUM_THREADS`, through which joblib, Dask and batch systems give a worker its share.
 pub fn count() -> usize {
     static COUNT: OnceLock<usize> = OnceLock::new();
     *COUNT.get_or_init(|| {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let cap = std::env::var("LINBANDIT_THREADS").ok().and_then(|text| text.trim().parse().ok());
-        cap.unwrap_or(cores).clamp(1, cores)
+        // OpenMP allows a list, whose first entry is for the outermost level.
+        let cap = |name| std::env::var(name).ok()?.split(',').next()?.trim().parse().ok();
+        cap("LINBANDIT_THREADS").or_else(|| cap("OMP_NUM_THREADS")).unwrap_or(cores).clamp(1, cores)
     })
 }
 
@@ -25,13 +27,14 @@ pub fn for_each<T: Send>(parts: &mut [T], work: impl Fn(usize, &mut T) + Sync) {
     }
 }
 
-/// This process's pool, or `None` if the system refuses threads.
+/// This process's pool, or `None` if it is being made or the system refuses threads.
 ///
 /// A forked child inherits its parent's pool but not the threads, so a pool is tied to a process
 /// id. It is never dropped, because dropping it would signal threads that may not exist.
 fn pool() -> Option<&'static ThreadPool> {
     static POOL: Mutex<Option<(u32, &'static ThreadPool)>> = Mutex::new(None);
-    let mut slot = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    // Waiting could be for ever, if the holder was a thread of the parent.
+    let mut slot = POOL.try_lock().ok()?;
     let process = std::process::id();
     if slot.is_none_or(|(owner, _)| owner != process) {
         let builder = ThreadPoolBuilder::new().thread_name(|index| format!("linbandit-{index}"));

@@ -102,6 +102,10 @@ impl ArmSet {
         self.features.rows()
     }
 
+    pub(crate) fn extent(&self) -> &Extent {
+        &self.extent
+    }
+
     pub fn active_rows(&self) -> &ActiveRows {
         &self.active_rows
     }

@@ -9,7 +9,7 @@ use super::screen::Screen;
 use crate::active_rows::Eligible;
 use crate::aligned::{Aligned, Group};
 use crate::kernels::{BLOCK, LANES};
-use crate::posterior::Belief;
+use crate::models::Belief;
 use crate::ranking::Ranking;
 use crate::{Interrupt, Result, Rows, threads};
 

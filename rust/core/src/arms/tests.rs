@@ -4,8 +4,11 @@ use super::ArmSet;
 use super::bounds::Bounds;
 use super::quantized_theta::QuantizedTheta;
 use crate::aligned::Aligned;
-use crate::policies::{Linear, Memory, Rule, Selector};
-use crate::{Among, Interrupt, Model, Posterior, Radius, Random, Rows, Values};
+use crate::models::Fixed;
+use crate::policies::Selector;
+use crate::policies::rules::{Optimism, Thompson};
+use crate::policies::shapes::{Catalogue, Scratch};
+use crate::{Among, Interrupt, Radius, Random, Rows, Scales, Values};
 
 /// Makes feature `j` of arm `i`.
 type Family = fn(&mut Random, usize, usize) -> f64;
@@ -205,26 +208,29 @@ fn a_search_shared_between_threads_gives_the_rows_of_a_scan() {
     }
 }
 
+const TWO_WIDTHS: Optimism =
+    Optimism { exploration: Some(2.0), radius: Radius { delta: 0.05, theta_bound: None } };
+
 /// Plays LinUCB against its scores in full, and returns how many searches the shortlist settled.
 fn assert_largest_bounds(
     family: Family,
     label: &str,
-    rule: Rule,
+    rule: &Optimism,
     forgetting: f64,
     (len, dim, rounds): (usize, usize, usize),
 ) -> usize {
     let (random, interrupt) = (&mut Random::from_number(6), &mut Interrupt::never());
     let mut arms = build(&generate(family, random, len, dim), dim, true);
     let truth: Vec<f64> = (0..dim).map(|_| random.normal()).collect();
-    let model = Model { noise_sd: 0.5, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting };
-    let (posterior, memory) = (&mut Posterior::new(model).unwrap(), &mut Memory::default());
-    let mut policy = Linear { rule, memory, posterior, arms: &mut arms };
+    let scales = Scales { noise_sd: 0.5, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting };
+    let (model, scratch) = (&mut Fixed::new(scales).unwrap(), &mut Scratch::default());
+    let mut policy = Catalogue { model, rule, scratch, arms: &mut arms };
     let (mut selector, mut hits) = (Selector::new(Random::from_number(7)), 0);
     for round in 0..rounds {
         let (mut expected, before) =
-            (policy.scores(interrupt).unwrap(), policy.memory.shortlist.hits);
+            (policy.scores(interrupt).unwrap(), policy.scratch.widths.shortlist.hits);
         let top = selector.top_k(&mut policy, 1 + round % 3, Among::All, interrupt).unwrap();
-        hits += policy.memory.shortlist.hits.saturating_sub(before);
+        hits += policy.scratch.widths.shortlist.hits.saturating_sub(before);
         let found: Vec<f64> = top.iter().map(|&row| expected[row as usize]).collect();
         expected.select_nth_unstable_by(3, |a, b| b.total_cmp(a));
         expected[..3].sort_by(|a, b| b.total_cmp(a));
@@ -244,22 +250,16 @@ fn assert_largest_bounds(
 fn old_widths_never_hide_the_largest_upper_bound() {
     for &(label, family) in &FAMILIES[..9] {
         for (dim, forgetting) in [(3, 1.0), (11, 1.0), (4, 0.9)] {
-            assert_largest_bounds(
-                family,
-                label,
-                Rule::Optimistic(2.0),
-                forgetting,
-                (600, dim, 120),
-            );
+            assert_largest_bounds(family, label, &TWO_WIDTHS, forgetting, (600, dim, 120));
         }
     }
 }
 
 #[test]
 fn a_shortlist_of_upper_bounds_stays_exact_as_the_radius_and_the_widths_grow() {
-    let proven = Rule::Proven(Radius { delta: 0.05, theta_bound: None });
+    let proven = &Optimism { exploration: None, ..TWO_WIDTHS };
     for &(label, family) in &FAMILIES[..9] {
-        for (rule, forgetting) in [(Rule::Optimistic(2.0), 1.0), (proven, 1.0), (proven, 0.97)] {
+        for (rule, forgetting) in [(&TWO_WIDTHS, 1.0), (proven, 1.0), (proven, 0.97)] {
             let hits = assert_largest_bounds(family, label, rule, forgetting, (4100, 4, 250));
             assert!(label != "normal" || hits > 10, "the shortlist settled only {hits} searches");
         }
@@ -276,10 +276,11 @@ fn choices_made_together_are_those_made_one_by_one() {
         )
         .unwrap();
         assert!(arms.batching_pays(&arms.active_rows().eligible(Among::All).unwrap()), "{label}");
-        let model =
-            Model { noise_sd: 1.0, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting: 1.0 };
-        let (posterior, memory) = (&mut Posterior::new(model).unwrap(), &mut Memory::default());
-        let mut policy = Linear { rule: Rule::Thompson(1.0), memory, posterior, arms: &mut arms };
+        let scales =
+            Scales { noise_sd: 1.0, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting: 1.0 };
+        let (model, scratch) = (&mut Fixed::new(scales).unwrap(), &mut Scratch::default());
+        let mut policy =
+            Catalogue { model, rule: &Thompson { exploration: 1.0 }, scratch, arms: &mut arms };
         let [mut one, mut other] = [(); 2].map(|()| Selector::new(Random::from_number(10)));
         let mut together = [0; 7];
         one.select_many(&mut policy, &mut together, interrupt).unwrap();

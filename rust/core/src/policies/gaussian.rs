@@ -2,7 +2,7 @@
 
 use super::{Chance, Policy, Pulls};
 use crate::active_rows::{ActiveRows, Eligible};
-use crate::error::filled;
+use crate::error::{collected, filled};
 use crate::posterior::check_values;
 use crate::ranking::Ranking;
 use crate::{Interrupt, Random, Result, ensure};
@@ -18,14 +18,19 @@ pub struct Averages {
 }
 
 impl Averages {
-    pub fn copy_of(counts: &[i64], means: &[f64]) -> Result<Self> {
-        ensure!(counts.len() == means.len(), "counts and means must have the same length");
+    /// Before any pull.
+    pub fn none(n_arms: usize) -> Result<Self> {
+        Ok(Self { counts: filled(0, n_arms)?, means: filled(0.0, n_arms)? })
+    }
+
+    pub fn set(&mut self, counts: &[i64], means: &[f64]) -> Result<()> {
+        let fits = [counts.len(), means.len()] == [self.counts.len(); 2];
+        ensure!(fits, "counts and means must have one entry for each arm");
         ensure!(counts.iter().all(|&count| count >= 0), "counts must not be negative");
         check_values("means", means)?;
-        let mut copy = Self { counts: filled(0, counts.len())?, means: filled(0.0, means.len())? };
-        copy.counts.copy_from_slice(counts);
-        copy.means.copy_from_slice(means);
-        Ok(copy)
+        self.counts.copy_from_slice(counts);
+        self.means.copy_from_slice(means);
+        Ok(())
     }
 
     pub fn parts(&self) -> (&[i64], &[f64]) {
@@ -81,8 +86,11 @@ impl Policy for GaussianTs<'_> {
         Ok(())
     }
 
-    fn update_many(&mut self, pulls: &Pulls, _: &mut Interrupt) -> Result<()> {
-        pulls.iter().for_each(|(arm, y)| self.averages.add(arm, y));
+    fn update_many(&mut self, pulls: Pulls, _: &mut Interrupt) -> Result<()> {
+        // Another thread may rewrite the caller's array, so it is the copy that is checked.
+        let rewards = collected(pulls.rewards.iter().copied())?;
+        check_values("rewards", &rewards)?;
+        pulls.arms.iter().zip(rewards).for_each(|(&arm, y)| self.averages.add(arm as usize, y));
         Ok(())
     }
 }

@@ -5,9 +5,10 @@ use crate::active_rows::{ActiveRows, Among, Eligible};
 use crate::aligned::Aligned;
 use crate::arms::score_run;
 use crate::kernels::LANES;
-use crate::posterior::{Belief, Radius};
+use crate::models::{Model, Observation};
+use crate::posterior::{Gaussian, Radius};
 use crate::ranking::Ranking;
-use crate::{ArmSet, Interrupt, Posterior, Random, Result};
+use crate::{ArmSet, Interrupt, Random, Result};
 
 /// The goal, and where the search stood at the last look.
 #[derive(Debug)]
@@ -32,7 +33,7 @@ impl GapSearch {
     /// Finds the leader, and the challenger whose upper bound on its lead is largest.
     fn look(
         &mut self,
-        belief: &Belief,
+        belief: &Gaussian,
         arms: &ArmSet,
         interrupt: &mut Interrupt,
     ) -> Result<(Verdict, u32)> {
@@ -40,7 +41,7 @@ impl GapSearch {
         let (eligible, dim) = (arms.active_rows().eligible(Among::All)?, belief.dim());
         let mean = |row: u32| self.means[row as usize];
         let leader = best(eligible.rows().map(|row| (row, mean(row)))).map_or(0, |(row, _)| row);
-        let scale = self.radius.at(belief)? * belief.model.noise_sd;
+        let scale = self.radius.at(belief)? * belief.scales.noise_sd;
         let leads = eligible.rows().filter(|&row| row != leader).map(|row| {
             let squares: f64 = self.difference(leader, row, dim).map(|y| y * y).sum();
             (row, mean(row) - mean(leader) + scale * squares.sqrt())
@@ -50,7 +51,12 @@ impl GapSearch {
     }
 
     /// Fills `means` and `whitened`.
-    fn measure(&mut self, belief: &Belief, arms: &ArmSet, interrupt: &mut Interrupt) -> Result<()> {
+    fn measure(
+        &mut self,
+        belief: &Gaussian,
+        arms: &ArmSet,
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
         let (rows, dim) = (arms.rows(), belief.dim());
         self.theta.clear_to(dim)?;
         self.means.clear_to(rows.len())?;
@@ -86,22 +92,22 @@ fn best(values: impl Iterator<Item = (u32, f64)>) -> Option<(u32, f64)> {
     values.reduce(|best, next| if next.1 > best.1 { next } else { best })
 }
 
-/// The active arms are all different, and never change.
+/// The active arms are all different, and never change. The model has fixed scales.
 pub struct LinGapE<'a> {
     pub search: &'a mut GapSearch,
-    pub posterior: &'a mut Posterior,
+    pub model: &'a mut dyn Model,
     pub arms: &'a ArmSet,
 }
 
 impl LinGapE<'_> {
     fn standing(&mut self, interrupt: &mut Interrupt) -> Result<(Verdict, u32)> {
-        let count = self.posterior.count();
+        let count = self.model.count(0);
         if let Some((_, verdict, challenger)) = self.search.standing.filter(|seen| seen.0 == count)
         {
             return Ok((verdict, challenger));
         }
         let (verdict, challenger) =
-            self.search.look(&self.posterior.belief(interrupt)?, self.arms, interrupt)?;
+            self.search.look(&self.model.belief(0, interrupt)?.gaussian, self.arms, interrupt)?;
         self.search.standing = Some((count, verdict, challenger));
         Ok((verdict, challenger))
     }
@@ -113,7 +119,7 @@ impl Policy for LinGapE<'_> {
     }
 
     fn work(&self) -> usize {
-        (1 + self.active_rows().rows()) * self.posterior.work()
+        (1 + self.active_rows().rows()) * self.model.work()
     }
 
     fn update_work(&self) -> usize {
@@ -137,7 +143,7 @@ impl Policy for LinGapE<'_> {
             ranking.offer(leader, 0.0);
             return Ok(());
         }
-        let dim = self.posterior.dim();
+        let dim = self.model.dim();
         for row in eligible.rows() {
             let x = self.search.arm(row, dim);
             let along: f64 =
@@ -151,14 +157,15 @@ impl Policy for LinGapE<'_> {
         if self.standing(interrupt)?.0.done {
             return Ok(());
         }
-        self.posterior.update((self.arms.rows(), arm), reward, 1.0, interrupt)
+        let seen = Observation { part: 0, row: arm, reward, weight: 1.0 };
+        self.model.update(self.arms.rows(), seen, interrupt)
     }
 
-    fn update_many(&mut self, pulls: &Pulls, interrupt: &mut Interrupt) -> Result<()> {
+    fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()> {
         if self.standing(interrupt)?.0.done {
             return Ok(());
         }
-        pulls.teach(self.posterior, self.arms.rows(), interrupt)
+        self.model.update_many(&pulls.of(self.arms.rows()), interrupt)
     }
 
     fn verdict(&mut self, interrupt: &mut Interrupt) -> Result<Option<Verdict>> {

@@ -1,29 +1,31 @@
 //! The policies that decide every round.
 //!
-//! A [`Policy`] only ranks arms and learns from rewards. [`Selector`] turns that into everything that
-//! callers ask for. A policy that shares a posterior or arms with others borrows them for one call.
+//! A linear policy is one of the [`shapes`], which holds a [`Model`](crate::models::Model) and one
+//! of the [`rules`]. A [`Policy`] only ranks arms and learns from rewards; [`Selector`] turns that
+//! into everything that callers ask for. A policy borrows its parts for one call, since callers
+//! may share them.
 
-mod contextual;
-mod disjoint;
 mod gaussian;
-mod linear;
 mod lingape;
-mod rule;
+mod lottery;
+pub mod rules;
 mod selector;
+pub mod shapes;
 mod uniform;
+mod width_cache;
 
-pub use contextual::Contextual;
-pub use disjoint::Disjoint;
+use std::ops::Range;
+
 pub use gaussian::{Averages, GaussianTs};
-pub use linear::Linear;
 pub use lingape::{GapSearch, LinGapE};
-pub use rule::{Memory, Rule};
-pub use selector::{Noise, Selector};
+pub use selector::{Noise, Selector, Simulation};
 pub use uniform::Uniform;
+pub use width_cache::WidthCache;
 
 use crate::active_rows::{ActiveRows, Eligible};
+use crate::models::{Observations, PartOf};
 use crate::ranking::Ranking;
-use crate::{Interrupt, Posterior, Random, Result, Rows};
+use crate::{Interrupt, Random, Result, Rows};
 
 /// What decides a policy's choice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,48 +60,72 @@ pub trait Policy: Send {
         interrupt: &mut Interrupt,
     ) -> Result<()>;
 
-    /// Makes `n` choices at once, if that is quicker. They are those of `n` calls of `rank`.
-    fn choose_together(
+    /// Fills `out` with the winners of independent draws and returns true, if it has a quicker way
+    /// than calling `rank` for each.
+    fn draw_together(
         &mut self,
-        _n: usize,
         _eligible: &Eligible,
         _random: &mut Random,
-        _watch: &mut Interrupt,
-    ) -> Result<Option<Vec<u32>>> {
+        _out: &mut [u32],
+        _interrupt: &mut Interrupt,
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The eligible arms that are owed a share of the choices, whatever their scores.
+    fn starved(&self, _eligible: &Eligible) -> Result<Option<Starved>> {
         Ok(None)
     }
 
     fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()>;
 
-    /// Learns from all of `pulls`, or from none.
-    fn update_many(&mut self, pulls: &Pulls, interrupt: &mut Interrupt) -> Result<()>;
+    /// Learns from all of `pulls`, or from none. With contexts, pull i was made in case i.
+    fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()>;
+
+    /// How many contexts it was given, if it takes any. Each is a case, and it starts at the first.
+    fn cases(&self) -> Option<usize> {
+        None
+    }
+
+    /// Makes `case` the one that later calls are about.
+    fn turn_to(&mut self, _case: usize) {}
+
+    /// Announces that each of `cases` is about to be ranked, with no update in between.
+    fn look_ahead(&mut self, _cases: Range<usize>, _interrupt: &mut Interrupt) -> Result<()> {
+        Ok(())
+    }
+
+    /// See [`Model::take_misfit`](crate::models::Model::take_misfit).
+    fn take_misfit(&mut self) -> bool {
+        false
+    }
 
     /// For a policy that identifies the best arm, where the search stands.
-    fn verdict(&mut self, _watch: &mut Interrupt) -> Result<Option<Verdict>> {
+    fn verdict(&mut self, _interrupt: &mut Interrupt) -> Result<Option<Verdict>> {
         Ok(None)
     }
 }
 
-/// As many rewards as arms. Each arm is in range and each reward within the limits.
+/// As many rewards as arms. Each arm is in range.
+#[derive(Clone, Copy)]
 pub struct Pulls<'a> {
-    arms: &'a [i64],
+    arms: &'a [u32],
     rewards: &'a [f64],
 }
 
-impl Pulls<'_> {
-    fn iter(&self) -> impl Iterator<Item = (usize, f64)> {
-        self.arms.iter().zip(self.rewards).map(|(&arm, &reward)| (arm as usize, reward))
+impl<'a> Pulls<'a> {
+    /// The pulls as observations of one θ, where each arm is a row of `rows`.
+    fn of(self, rows: Rows<'a>) -> Observations<'a> {
+        let Self { arms, rewards } = self;
+        Observations { part: PartOf::All(0), rows, picks: Some(arms), rewards, weights: None }
     }
+}
 
-    /// Adds the pulls to a posterior that all of `rows` share.
-    fn teach(
-        &self,
-        posterior: &mut Posterior,
-        rows: Rows,
-        interrupt: &mut Interrupt,
-    ) -> Result<()> {
-        posterior.update_many(rows, self.iter().map(|(arm, reward)| (arm, reward, 1.0)), interrupt)
-    }
+/// With probability `share`, a choice is one of `rows` at random. There is at least one.
+#[derive(Debug)]
+pub struct Starved {
+    rows: Vec<u32>,
+    share: f64,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -1,7 +1,8 @@
 //! Selecting, learning and logging, for any [`Policy`].
 
-use super::{Chance, Policy, Pulls};
+use super::{Chance, Policy, Pulls, Starved};
 use crate::active_rows::{Among, Eligible};
+use crate::error::{collected, filled};
 use crate::posterior::check_values;
 use crate::ranking::{Entry, Ranking, Ties};
 use crate::{Interrupt, Random, Result, ensure};
@@ -9,7 +10,7 @@ use crate::{Interrupt, Random, Result, ensure};
 /// What a choice costs at the least, in multiply-adds.
 const OVERHEAD: usize = 256;
 /// The most choices that are made together.
-const TOGETHER: usize = 64;
+pub(super) const TOGETHER: usize = 256;
 
 /// How a simulated reward comes from an arm's mean and a variate that was drawn ahead.
 #[derive(Debug, Clone, Copy)]
@@ -18,6 +19,17 @@ pub enum Noise {
     Additive,
     /// 1 if the variate, which is uniform, is under the mean, and otherwise 0.
     Bernoulli,
+}
+
+/// Rounds to play, one for each variate.
+#[derive(Debug, Clone, Copy)]
+pub struct Simulation<'a> {
+    /// Each arm's mean, case after case.
+    pub means: &'a [f64],
+    /// The case of each round. Without contexts there is only case 0, and this is empty.
+    pub cases: &'a [i64],
+    pub noise: Noise,
+    pub variates: &'a [f64],
 }
 
 /// A policy's random state.
@@ -40,10 +52,10 @@ impl Selector {
         interrupt: &mut Interrupt,
     ) -> Result<u32> {
         let eligible = policy.active_rows().eligible(among)?;
-        self.or_rewind(|selector| Ok(selector.best(policy, &eligible, 1, interrupt)?[0].row))
+        self.or_rewind(|selector| selector.choose(policy, &eligible, interrupt))
     }
 
-    /// Fills `out` with independent choices.
+    /// Fills `out` with independent choices; with contexts, one for each case.
     pub fn select_many(
         &mut self,
         policy: &mut dyn Policy,
@@ -51,10 +63,18 @@ impl Selector {
         interrupt: &mut Interrupt,
     ) -> Result<()> {
         let eligible = policy.active_rows().eligible(Among::All)?;
-        self.or_rewind(|selector| selector.choose(policy, &eligible, out, interrupt))
+        self.or_rewind(|selector| {
+            if policy.cases().is_none() {
+                return selector.draw_many(policy, &eligible, out, interrupt);
+            }
+            for_each_case(policy, out.len(), interrupt, |policy, case, interrupt| {
+                out[case] = selector.choose(policy, &eligible, interrupt)?.into();
+                Ok(())
+            })
+        })
     }
 
-    /// The best `k` arms under one draw, best first.
+    /// The best `k` arms under one draw, best first. A starved arm whose turn it is leads them.
     pub fn top_k(
         &mut self,
         policy: &mut dyn Policy,
@@ -65,31 +85,40 @@ impl Selector {
         let eligible = policy.active_rows().eligible(among)?;
         eligible.check_k(k)?;
         self.or_rewind(|selector| {
-            Ok(selector
-                .best(policy, &eligible, k, interrupt)?
-                .iter()
-                .map(|best| best.row.into())
-                .collect())
+            let first = selector.starved_turn(policy.starved(&eligible)?.as_ref());
+            let best = selector.best(policy, &eligible, k, interrupt)?.iter().map(|best| best.row);
+            let rows = first.into_iter().chain(best.filter(|&row| Some(row) != first));
+            collected(rows.take(k).map(i64::from))
         })
     }
 
-    /// Each arm's chance of being chosen. Later choices are not affected.
-    pub fn probabilities(
+    /// Each arm's chance of being chosen, case after case. `among` gives the
+    /// restriction in a case. Later choices are not affected.
+    pub fn probabilities<'a>(
         &self,
         policy: &mut dyn Policy,
-        among: Among,
+        among: impl Fn(usize) -> Among<'a>,
         draws: usize,
         interrupt: &mut Interrupt,
     ) -> Result<Vec<f64>> {
-        let eligible = policy.active_rows().eligible(among)?;
-        let mut shares = crate::error::filled(0.0, policy.active_rows().rows())?;
-        let tickets = match policy.chance() {
-            Chance::Even => eligible.rows().collect(),
-            _ => Self::new(self.random.aside()).lottery(policy, &eligible, draws, interrupt)?,
-        };
-        tickets.iter().for_each(|&row| shares[row as usize] += 1.0);
-        shares.iter_mut().for_each(|share| *share /= tickets.len() as f64);
-        Ok(shares)
+        let (n_arms, mut aside) = (policy.active_rows().rows(), Self::new(self.random.aside()));
+        let cases = policy.cases().unwrap_or(1);
+        let mut out = filled(0.0, cases * n_arms)?;
+        for_each_case(policy, cases, interrupt, |policy, case, interrupt| {
+            let (eligible, shares) =
+                (policy.active_rows().eligible(among(case))?, &mut out[case * n_arms..][..n_arms]);
+            let tickets = match policy.chance() {
+                Chance::Even => collected(eligible.rows())?,
+                _ => aside.lottery(policy, &eligible, draws, interrupt)?,
+            };
+            tickets.iter().for_each(|&row| shares[row as usize] += 1.0);
+            shares.iter_mut().for_each(|share| *share /= tickets.len() as f64);
+            if let Some(starved) = policy.starved(&eligible)? {
+                (0..).zip(shares).for_each(|(arm, share)| *share = starved.mix(arm, *share));
+            }
+            Ok(())
+        })?;
+        Ok(out)
     }
 
     /// Samples from a lottery mixed with the uniform distribution, and returns the arm with its
@@ -108,63 +137,44 @@ impl Selector {
         if policy.chance() == Chance::Even {
             return Ok((eligible.pick(&mut self.random), even));
         }
+        let starved = policy.starved(&eligible)?;
         let tickets =
             self.or_rewind(|selector| selector.lottery(policy, &eligible, draws, interrupt))?;
         let arm = if self.random.uniform() < floor {
             eligible.pick(&mut self.random)
         } else {
-            tickets[self.random.below(tickets.len())]
+            let turn = self.starved_turn(starved.as_ref());
+            turn.unwrap_or_else(|| tickets[self.random.below(tickets.len())])
         };
         let share = tickets.iter().filter(|&&row| row == arm).count() as f64 / tickets.len() as f64;
+        let share = starved.map_or(share, |starved| starved.mix(arm, share));
         Ok((arm, (1.0 - floor) * share + floor * even))
     }
 
-    /// Arms, with repeats, among which a uniform pick is distributed as the policy's choice.
-    fn lottery(
-        &mut self,
-        policy: &mut dyn Policy,
-        eligible: &Eligible,
-        draws: usize,
-        interrupt: &mut Interrupt,
-    ) -> Result<Vec<u32>> {
-        ensure!(draws > 0, "draws must be at least 1");
-        if policy.chance() == Chance::Draws {
-            let mut tickets = crate::error::filled(0, draws)?;
-            self.choose(policy, eligible, &mut tickets, interrupt)?;
-            return Ok(tickets);
-        }
-        // The scores are fixed, so the lottery is the arms that tie for best.
-        let mut k = 2;
-        loop {
-            let best = self.best(policy, eligible, k.min(eligible.count()), interrupt)?;
-            let tied = best.iter().take_while(|entry| entry.score == best[0].score);
-            let tickets: Vec<u32> = tied.map(|entry| entry.row).collect();
-            if tickets.len() < k {
-                return Ok(tickets);
-            }
-            k *= 16;
-        }
-    }
-
-    /// Plays one round for each variate, or until the policy is done, and returns the arms pulled.
+    /// Plays the rounds, or until the policy is done, and returns the arms pulled.
     pub fn play(
         &mut self,
         policy: &mut dyn Policy,
-        means: &[f64],
-        (noise, variates): (Noise, &[f64]),
+        Simulation { means, cases, noise, variates }: Simulation,
         interrupt: &mut Interrupt,
     ) -> Result<Vec<i64>> {
-        ensure!(means.len() == policy.active_rows().rows(), "there must be one mean for each arm");
+        let (n_arms, n_cases) = (policy.active_rows().rows(), policy.cases().unwrap_or(1));
+        ensure!(means.len() == n_cases * n_arms, "there must be one mean for each arm");
         let eligible = policy.active_rows().eligible(Among::All)?;
-        let mut pulled = Vec::with_capacity(variates.len());
-        for &variate in variates {
+        let mut pulled = Vec::new();
+        pulled.try_reserve_exact(variates.len())?;
+        for (round, &variate) in variates.iter().enumerate() {
             if policy.verdict(interrupt)?.is_some_and(|verdict| verdict.done) {
                 break;
             }
-            let arm = self.best(policy, &eligible, 1, interrupt)?[0].row;
+            let case = cases.get(round).map_or(0, |&case| case as usize);
+            ensure!(case < n_cases, "cases must be from 0 to {}", n_cases - 1);
+            policy.turn_to(case);
+            let arm = self.choose(policy, &eligible, interrupt)?;
+            let mean = means[case * n_arms + arm as usize];
             let reward = match noise {
-                Noise::Additive => means[arm as usize] + variate,
-                Noise::Bernoulli => f64::from(variate < means[arm as usize]),
+                Noise::Additive => mean + variate,
+                Noise::Bernoulli => f64::from(variate < mean),
             };
             Self::update(policy, arm.into(), reward, interrupt)?;
             pulled.push(arm.into());
@@ -190,13 +200,22 @@ impl Selector {
         rewards: &[f64],
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        ensure!(arms.len() == rewards.len(), "rewards must have one entry for each of arms");
-        for (row, (&arm, &reward)) in arms.iter().zip(rewards).enumerate() {
-            let checked =
-                policy.active_rows().index(arm, "arms").and(check_values("rewards", &[reward]));
-            checked.map_err(|error| error.in_row(row))?;
+        let fits = arms.len() == rewards.len() && policy.cases().is_none_or(|n| n == arms.len());
+        ensure!(fits, "rewards and contexts must have one entry for each of arms");
+        // Another thread may rewrite the caller's array, so it is the copy that is checked.
+        let copy = |&arm: &i64| u32::try_from(arm).unwrap_or(u32::MAX);
+        let mut rows = filled(0, arms.len())?;
+        rows.iter_mut().zip(arms).for_each(|(row, arm)| *row = copy(arm));
+        let n_arms = policy.active_rows().rows() as u32;
+        if rows.iter().fold(0, |most, &row| most.max(row)) >= n_arms
+            || check_values("rewards", rewards).is_err()
+        {
+            for (i, (&row, &reward)) in rows.iter().zip(rewards).enumerate() {
+                let arm = policy.active_rows().index(row.into(), "arms");
+                arm.and(check_values("rewards", &[reward])).map_err(|error| error.in_row(i))?;
+            }
         }
-        policy.update_many(&Pulls { arms, rewards }, interrupt)
+        policy.update_many(Pulls { arms: &rows, rewards }, interrupt)
     }
 
     /// Leaves the random state as it was if `call` fails.
@@ -206,28 +225,70 @@ impl Selector {
         call(self).inspect_err(|_| self.random = before)
     }
 
-    /// Fills `out` with independent choices.
-    fn choose<T: From<u32>>(
+    #[inline]
+    fn choose(
+        &mut self,
+        policy: &mut dyn Policy,
+        eligible: &Eligible,
+        interrupt: &mut Interrupt,
+    ) -> Result<u32> {
+        match self.starved_turn(policy.starved(eligible)?.as_ref()) {
+            Some(arm) => Ok(arm),
+            None => Ok(self.best(policy, eligible, 1, interrupt)?[0].row),
+        }
+    }
+
+    /// One of the starved arms, if this choice goes to them.
+    #[inline]
+    fn starved_turn(&mut self, starved: Option<&Starved>) -> Option<u32> {
+        let Starved { rows, share } = starved?;
+        (self.random.uniform() < *share).then(|| rows[self.random.below(rows.len())])
+    }
+
+    /// Arms, with repeats, among which a uniform pick is distributed as the best arm is.
+    fn lottery(
+        &mut self,
+        policy: &mut dyn Policy,
+        eligible: &Eligible,
+        draws: usize,
+        interrupt: &mut Interrupt,
+    ) -> Result<Vec<u32>> {
+        ensure!(draws > 0, "draws must be at least 1");
+        if policy.chance() == Chance::Draws {
+            let mut tickets = filled(0, draws)?;
+            self.draw_many(policy, eligible, &mut tickets, interrupt)?;
+            return Ok(tickets);
+        }
+        // The scores are fixed, so the lottery is the arms that tie for best.
+        let mut k = 2;
+        loop {
+            let best = self.best(policy, eligible, k.min(eligible.count()), interrupt)?;
+            let tied = best.iter().take_while(|entry| entry.score == best[0].score);
+            let tickets = collected(tied.map(|entry| entry.row))?;
+            if tickets.len() < k {
+                return Ok(tickets);
+            }
+            k *= 16;
+        }
+    }
+
+    /// Fills `out` with the best arms of independent draws.
+    fn draw_many<T: From<u32>>(
         &mut self,
         policy: &mut dyn Policy,
         eligible: &Eligible,
         out: &mut [T],
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        for group in out.chunks_mut(TOGETHER) {
-            // The first shows whether the rest would gain from being made together.
-            group[0] = self.best(policy, eligible, 1, interrupt)?[0].row.into();
-            let rest = &mut group[1..];
-            if rest.len() > 1
-                && let Some(rows) =
-                    policy.choose_together(rest.len(), eligible, &mut self.random, interrupt)?
-            {
-                rest.iter_mut().zip(rows).for_each(|(out, row)| *out = row.into());
-                continue;
+        for out in out.chunks_mut(TOGETHER) {
+            let rows = &mut [0; TOGETHER][..out.len()];
+            let is_drawn = policy.chance() == Chance::Draws;
+            if !(is_drawn && policy.draw_together(eligible, &mut self.random, rows, interrupt)?) {
+                for row in &mut *rows {
+                    *row = self.best(policy, eligible, 1, interrupt)?[0].row;
+                }
             }
-            for out in rest {
-                *out = self.best(policy, eligible, 1, interrupt)?[0].row.into();
-            }
+            out.iter_mut().zip(rows).for_each(|(out, row)| *out = (*row).into());
         }
         Ok(())
     }
@@ -246,4 +307,31 @@ impl Selector {
         policy.rank(eligible, &mut self.random, &mut self.ranking, interrupt)?;
         self.ranking.finish()
     }
+}
+
+impl Starved {
+    /// The chance that `arm` is chosen, given its chance of scoring best.
+    fn mix(&self, arm: u32, chance_of_best: f64) -> f64 {
+        let own = f64::from(self.rows.binary_search(&arm).is_ok()) / self.rows.len() as f64;
+        (1.0 - self.share) * chance_of_best + self.share * own
+    }
+}
+
+/// Turns `policy` to each of its `n` cases in order, and calls `visit`, which must not update it.
+fn for_each_case(
+    policy: &mut dyn Policy,
+    n: usize,
+    interrupt: &mut Interrupt,
+    mut visit: impl FnMut(&mut dyn Policy, usize, &mut Interrupt) -> Result<()>,
+) -> Result<()> {
+    ensure!(policy.cases().unwrap_or(1) == n, "there must be one context for each choice");
+    for first in (0..n).step_by(TOGETHER) {
+        let cases = first..n.min(first + TOGETHER);
+        policy.look_ahead(cases.clone(), interrupt)?;
+        for case in cases {
+            policy.turn_to(case);
+            visit(policy, case, interrupt)?;
+        }
+    }
+    Ok(())
 }

@@ -34,7 +34,7 @@ impl Policy for Uniform<'_> {
         Ok(())
     }
 
-    fn update_many(&mut self, _: &Pulls, _: &mut Interrupt) -> Result<()> {
+    fn update_many(&mut self, _: Pulls, _: &mut Interrupt) -> Result<()> {
         Ok(())
     }
 }

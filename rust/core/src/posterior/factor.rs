@@ -75,15 +75,15 @@ impl Factor {
     }
 
     /// Adds the observation ⟨x, θ⟩ = y. This overwrites `x`.
-    pub fn add(&mut self, x: &mut [Group], y: f64, weight: f64) {
+    ///
+    /// Returns the square of the error with which y was predicted, over its variance at unit noise.
+    pub fn add(&mut self, x: &mut [Group], y: f64, weight: f64) -> f64 {
         // A smaller weight has no reciprocal, and could change nothing.
-        if weight.is_normal() {
-            dispatch!(|simd| self.rotate(simd, x, y, weight));
-        }
+        if weight.is_normal() { dispatch!(|simd| self.rotate(simd, x, y, weight)) } else { 0.0 }
     }
 
     #[inline(always)]
-    fn rotate<S: Simd>(&mut self, simd: S, x: &mut [Group], mut y: f64, mut weight: f64) {
+    fn rotate<S: Simd>(&mut self, simd: S, x: &mut [Group], mut y: f64, mut weight: f64) -> f64 {
         // Summing 1 / weight leaves no division between one row and the next (Gill, Golub, Murray
         // and Saunders 1974).
         let mut variance = weight.recip();
@@ -123,6 +123,7 @@ impl Factor {
             }
             row[group][lane] = 1.0;
         }
+        weight * y * y
     }
 
     /// Replaces v by U⁻¹ v.

@@ -1,14 +1,15 @@
 //! Bayesian linear regression: what is known about θ.
 
-mod belief;
 mod factor;
-mod model;
+mod gaussian;
+mod misfit;
+mod scales;
 
-pub use belief::{Belief, Radius};
 use factor::Factor;
-pub use model::Model;
-use model::check_observation;
-pub(crate) use model::check_values;
+pub use gaussian::{Gaussian, Radius};
+use misfit::Misfit;
+pub use scales::Scales;
+pub(crate) use scales::{MAX_VALUE, check_observation, check_values};
 
 use crate::aligned::Aligned;
 use crate::{Interrupt, Result, Rows, ensure};
@@ -23,11 +24,12 @@ const FADED: f64 = 1e-12;
 /// then depend on the observations alone, and not on when questions were asked.
 #[derive(Debug)]
 pub struct Posterior {
-    model: Model,
+    scales: Scales,
     factor: Factor,
     /// How much of the prior `factor` holds.
     prior_share: f64,
     count: u64,
+    misfit: Misfit,
     /// `factor` with the whole prior if `is_restored`, and otherwise spare memory.
     restored: Option<Factor>,
     is_restored: bool,
@@ -47,23 +49,37 @@ pub struct Knowledge {
 }
 
 impl Posterior {
-    pub fn new(model: Model) -> Result<Self> {
-        model.check()?;
-        let factor = Factor::new(model.ridge(), &model.prior_mean)?;
-        Self::assemble(model, factor, 1.0, 0)
+    pub fn new(scales: Scales) -> Result<Self> {
+        scales.check()?;
+        let factor = Factor::new(scales.ridge(), &scales.prior_mean)?;
+        Self::assemble(scales, factor, 1.0, 0)
     }
 
-    fn assemble(model: Model, factor: Factor, prior_share: f64, count: u64) -> Result<Self> {
-        let x = Aligned::zeros(model.dim())?;
-        Ok(Self { model, factor, prior_share, count, restored: None, is_restored: false, x })
+    fn assemble(scales: Scales, factor: Factor, prior_share: f64, count: u64) -> Result<Self> {
+        let x = Aligned::zeros(scales.dim())?;
+        let misfit = Misfit::default();
+        Ok(Self {
+            scales,
+            factor,
+            prior_share,
+            count,
+            misfit,
+            restored: None,
+            is_restored: false,
+            x,
+        })
     }
 
     pub fn try_clone(&self) -> Result<Self> {
-        Self::assemble(self.model.clone(), self.factor.try_clone()?, self.prior_share, self.count)
+        let (scales, factor) = (self.scales.clone(), self.factor.try_clone()?);
+        Ok(Self {
+            misfit: self.misfit,
+            ..Self::assemble(scales, factor, self.prior_share, self.count)?
+        })
     }
 
-    pub fn model(&self) -> &Model {
-        &self.model
+    pub fn scales(&self) -> &Scales {
+        &self.scales
     }
 
     pub fn dim(&self) -> usize {
@@ -74,21 +90,26 @@ impl Posterior {
         self.count
     }
 
+    /// Whether its errors have stayed far beyond what its scales predict.
+    pub fn is_contradicted(&self) -> bool {
+        self.misfit.is_evident()
+    }
+
     /// About how many multiply-adds an update or a question may take.
     pub fn work(&self) -> usize {
         let dim = self.dim();
-        (dim + 16) * (dim + 16) * if self.model.forgetting < 1.0 { 1 + dim / 3 } else { 1 }
+        (dim + 16) * (dim + 16) * if self.scales.forgetting < 1.0 { 1 + dim / 3 } else { 1 }
     }
 
     /// The distribution of θ as it stands.
     #[inline]
-    pub fn belief(&mut self, interrupt: &mut Interrupt) -> Result<Belief<'_>> {
+    pub fn gaussian(&mut self, interrupt: &mut Interrupt) -> Result<Gaussian<'_>> {
         if self.prior_share < 1.0 && !self.is_restored {
             let restored = self.with_whole_prior(1.0, interrupt)?;
             (self.restored, self.is_restored) = (Some(restored), true);
         }
         let restored = self.restored.as_ref().filter(|_| self.prior_share < 1.0);
-        Ok(Belief { factor: restored.unwrap_or(&self.factor), model: &self.model })
+        Ok(Gaussian { factor: restored.unwrap_or(&self.factor), scales: &self.scales })
     }
 
     /// Adds the observation that row `row` of `rows` paid `reward`.
@@ -99,7 +120,7 @@ impl Posterior {
         weight: f64,
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let (dim, forgetting) = (self.dim(), self.model.forgetting);
+        let (dim, forgetting) = (self.dim(), self.scales.forgetting);
         ensure!(rows.dim() == dim, "x must have {dim} features, not {}", rows.dim());
         rows.read(row, &mut self.x);
         check_observation(&self.x, reward, weight)?;
@@ -113,7 +134,8 @@ impl Posterior {
             self.factor.scale(forgetting);
             self.prior_share *= forgetting;
         }
-        self.factor.add(self.x.groups_mut(), reward, weight);
+        let squared_error = self.factor.add(self.x.groups_mut(), reward, weight);
+        self.misfit.observe(squared_error / self.scales.noise_sd.powi(2));
         (self.count, self.is_restored) = (self.count.saturating_add(1), false);
         Ok(())
     }
@@ -140,8 +162,8 @@ impl Posterior {
     /// The rows of its factor are added as observations, and then the second copy of the prior is
     /// taken out. That is stable, because the sum is at least twice what is removed.
     pub fn merge(&mut self, other: &Self, interrupt: &mut Interrupt) -> Result<()> {
-        self.model.require_same(&other.model)?;
-        ensure!(self.model.forgetting == 1.0, "posteriors with forgetting cannot be merged");
+        self.scales.require_same(&other.scales)?;
+        ensure!(self.scales.forgetting == 1.0, "posteriors with forgetting cannot be merged");
         let mut sum = self.factor.try_clone()?;
         for i in 0..self.dim() {
             interrupt.spend(self.work())?;
@@ -175,33 +197,35 @@ impl Posterior {
         interrupt: &mut Interrupt,
     ) -> Result<()> {
         let dim = self.dim();
-        for (i, &mean) in self.model.prior_mean.iter().enumerate() {
+        for (i, &mean) in self.scales.prior_mean.iter().enumerate() {
             interrupt.spend(dim * dim)?;
             self.x.fill(0.0);
             self.x[i] = 1.0;
-            factor.add(self.x.groups_mut(), mean, share * self.model.ridge());
+            factor.add(self.x.groups_mut(), mean, share * self.scales.ridge());
         }
         Ok(())
     }
 
-    pub fn knowledge(&self) -> Knowledge {
-        let dim = self.dim();
-        Knowledge {
-            upper: (0..dim).flat_map(|i| &self.factor.row(i)[i + 1..dim]).copied().collect(),
+    pub fn knowledge(&self) -> Result<Knowledge> {
+        let (dim, mut upper) = (self.dim(), Vec::new());
+        upper.try_reserve_exact(dim * (dim - 1) / 2)?;
+        (0..dim).for_each(|i| upper.extend_from_slice(&self.factor.row(i)[i + 1..dim]));
+        Ok(Knowledge {
+            upper,
             diagonal: self.factor.diagonal[..dim].to_vec(),
             target: self.factor.target[..dim].to_vec(),
             prior_share: self.prior_share,
             count: self.count,
-        }
+        })
     }
 
     /// The posterior that [`Self::knowledge`] came from.
-    pub fn from_knowledge(model: Model, known: &Knowledge) -> Result<Self> {
-        let Self { model, mut factor, .. } = Self::new(model)?;
-        let dim = model.dim();
+    pub fn from_knowledge(scales: Scales, known: &Knowledge) -> Result<Self> {
+        let Self { scales, mut factor, .. } = Self::new(scales)?;
+        let dim = scales.dim();
         let lengths = [known.upper.len(), known.diagonal.len(), known.target.len()];
         ensure!(lengths == [dim * (dim - 1) / 2, dim, dim], "the posterior's shapes disagree");
-        let least = if model.forgetting < 1.0 { FADED } else { 1.0 };
+        let least = if scales.forgetting < 1.0 { FADED } else { 1.0 };
         ensure!((least..=1.0).contains(&known.prior_share), "prior_share is out of range");
         let mut upper = known.upper.iter();
         for i in 0..dim {
@@ -210,6 +234,6 @@ impl Posterior {
         factor.diagonal[..dim].copy_from_slice(&known.diagonal);
         factor.target[..dim].copy_from_slice(&known.target);
         factor.check()?;
-        Self::assemble(model, factor, known.prior_share, known.count)
+        Self::assemble(scales, factor, known.prior_share, known.count)
     }
 }

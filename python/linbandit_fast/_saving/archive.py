@@ -4,36 +4,20 @@ from __future__ import annotations
 
 import math
 import os
-import shutil
 import zipfile
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast import _checks
+from linbandit_fast._files import replacing
 
 
-def write(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
-    """Replaces `path` in one step, so that a crash leaves the old file or the new one."""
-    target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".linbandit-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            np.savez(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        error.filename, error.filename2 = os.fspath(path), None
-        raise
-    finally:
-        with suppress(OSError):
-            os.unlink(draft)
+def write(path: str, arrays: Mapping[str, Any]) -> None:
+    with replacing(path) as file:
+        np.savez(file, **arrays)
 
 
 class Archive:
@@ -42,9 +26,7 @@ class Archive:
     def __init__(self, file: BinaryIO) -> None:
         self._size = os.fstat(file.fileno()).st_size
         self._zip = zipfile.ZipFile(file)
-
-    def __contains__(self, name: str) -> bool:
-        return f"{name}.npy" in self._zip.namelist()
+        self.unread = {name.removesuffix(".npy") for name in self._zip.namelist()}
 
     def read(self, name: str, shape: _checks.Shape, *dtypes: type[np.generic]) -> NDArray[Any]:
         """The array `name`, which must have this shape and one of these dtypes."""
@@ -52,6 +34,7 @@ class Archive:
             member = self._zip.getinfo(f"{name}.npy")
         except KeyError:
             raise ValueError(f"the array {name} is missing") from None
+        self.unread.discard(name)
         if member.compress_type != zipfile.ZIP_STORED:
             raise ValueError(f"{name} is compressed, and save() writes no compressed arrays")
         with self._zip.open(member) as stream:

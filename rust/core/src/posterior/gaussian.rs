@@ -1,7 +1,7 @@
 //! Questions to a posterior. Each costs one triangular solve.
 
 use super::factor::Factor;
-use super::model::{Model, check_values};
+use super::scales::{Scales, check_values};
 use crate::aligned::{Aligned, Group};
 use crate::kernels::{LANES, Simd, dispatch};
 use crate::rows::with_values;
@@ -9,12 +9,12 @@ use crate::{Interrupt, Random, Result, Rows, ensure};
 
 /// The normal distribution N(θ̂, σ² V⁻¹).
 #[derive(Debug, Clone, Copy)]
-pub struct Belief<'a> {
+pub struct Gaussian<'a> {
     pub(super) factor: &'a Factor,
-    pub(crate) model: &'a Model,
+    pub(crate) scales: &'a Scales,
 }
 
-impl Belief<'_> {
+impl Gaussian<'_> {
     pub fn dim(&self) -> usize {
         self.factor.dim()
     }
@@ -31,14 +31,14 @@ impl Belief<'_> {
         let mut column = Aligned::zeros(dim)?;
         for i in 0..dim {
             column.fill(0.0);
-            column[i] = self.model.noise_sd;
+            column[i] = self.scales.noise_sd;
             dispatch!(|simd| {
                 self.factor.whiten(simd, column.groups_mut());
                 column.iter_mut().zip(&*self.factor.diagonal).for_each(|(v, pivot)| *v /= pivot);
                 self.factor.solve(simd, column.groups_mut());
             });
             for j in 0..=i {
-                let entry = column[j] * self.model.noise_sd;
+                let entry = column[j] * self.scales.noise_sd;
                 (out[i * dim + j], out[j * dim + i]) = (entry, entry);
             }
             interrupt.spend(dim * dim)?;
@@ -86,7 +86,7 @@ impl Belief<'_> {
     pub(crate) fn draw_into(&self, spread: f64, random: &mut Random, theta: &mut Aligned<f64>) {
         random.fill_normal(&mut theta[..self.dim()]);
         let Factor { diagonal, target, .. } = self.factor;
-        let sd = spread * self.model.noise_sd;
+        let sd = spread * self.scales.noise_sd;
         dispatch!(|simd| {
             let known = diagonal.groups().iter().zip(target.groups());
             for (noise, (pivots, target)) in theta.groups_mut().iter_mut().zip(known) {
@@ -106,7 +106,7 @@ impl Belief<'_> {
             for (v, target) in x.groups().iter().zip(self.factor.target.groups()) {
                 mean = simd.add(mean, simd.mul(simd.load(v), simd.load(target)));
             }
-            (simd.sum(mean), self.model.noise_sd * leverage.sqrt())
+            (simd.sum(mean), self.scales.noise_sd * leverage.sqrt())
         })
     }
 
@@ -117,14 +117,28 @@ impl Belief<'_> {
         listed: &[u32],
         columns: &mut Aligned<f64>,
     ) -> Result<Group> {
-        let dim = self.dim();
-        columns.clear_to(LANES * dim.next_multiple_of(LANES))?;
-        let columns = columns.groups_mut();
-        with_values!(rows, |values| transpose(values, dim, listed, columns));
-        Ok(dispatch!(|simd| {
-            let leverages = simd.array(self.factor.whiten_lanes(simd, columns));
-            leverages.map(|leverage| self.model.noise_sd * leverage.sqrt())
-        }))
+        self.gather(rows, listed, columns)?;
+        Ok(self.whiten_columns(columns))
+    }
+
+    /// Puts each listed row in its lane of `columns`. Features that `rows` lacks are 0.
+    pub(crate) fn gather(
+        &self,
+        rows: Rows,
+        listed: &[u32],
+        columns: &mut Aligned<f64>,
+    ) -> Result<()> {
+        columns.clear_to(LANES * self.dim().next_multiple_of(LANES))?;
+        with_values!(rows, |values| transpose(values, rows.dim(), listed, columns.groups_mut()));
+        Ok(())
+    }
+
+    /// [`Self::whiten_rows`] for rows that are already gathered.
+    pub(crate) fn whiten_columns(&self, columns: &mut Aligned<f64>) -> Group {
+        dispatch!(|simd| {
+            let leverages = simd.array(self.factor.whiten_lanes(simd, columns.groups_mut()));
+            leverages.map(|leverage| self.scales.noise_sd * leverage.sqrt())
+        })
     }
 
     /// The largest pivot over the smallest, which estimates the condition number of V.
@@ -157,11 +171,11 @@ pub struct Radius {
 }
 
 impl Radius {
-    pub(crate) fn at(&self, belief: &Belief) -> Result<f64> {
-        let ridge = belief.model.ridge();
-        let gain: f64 = belief.pivots().iter().map(|pivot| (pivot / ridge).ln()).sum();
-        let guess = (belief.dim() as f64).sqrt();
-        let bias = self.theta_bound.map_or(guess, |bound| bound / belief.model.prior_sd);
+    pub(crate) fn at(&self, gaussian: &Gaussian) -> Result<f64> {
+        let ridge = gaussian.scales.ridge();
+        let gain: f64 = gaussian.pivots().iter().map(|pivot| (pivot / ridge).ln()).sum();
+        let guess = (gaussian.dim() as f64).sqrt();
+        let bias = self.theta_bound.map_or(guess, |bound| bound / gaussian.scales.prior_sd);
         check_values("theta_bound / prior_sd", &[bias])?;
         Ok((gain.max(0.0) - 2.0 * self.delta.ln()).sqrt() + bias)
     }

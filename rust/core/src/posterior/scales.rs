@@ -10,7 +10,7 @@ const MAX_RATIO: f64 = 1e30;
 
 /// Rewards are ⟨x, θ⟩ + N(0, `noise_sd`²), and θ is N(`prior_mean`, `prior_sd`² I).
 #[derive(Debug, Clone)]
-pub struct Model {
+pub struct Scales {
     pub noise_sd: f64,
     pub prior_sd: f64,
     pub prior_mean: Vec<f64>,
@@ -18,7 +18,7 @@ pub struct Model {
     pub forgetting: f64,
 }
 
-impl Model {
+impl Scales {
     pub fn dim(&self) -> usize {
         self.prior_mean.len()
     }
@@ -42,7 +42,8 @@ impl Model {
 
     pub(super) fn check(&self) -> Result<()> {
         let Self { noise_sd, prior_sd, forgetting, .. } = *self;
-        ensure!((1..=MAX_DIM).contains(&self.dim()), "dim must be from 1 to {MAX_DIM}");
+        // A self-scaling model adds an intercept to the most features that a caller may give.
+        ensure!((1..=MAX_DIM + 1).contains(&self.dim()), "dim must be from 1 to {MAX_DIM}");
         for (name, sd) in [("noise_sd", noise_sd), ("prior_sd", prior_sd)] {
             let fits = (MAX_VALUE.recip()..=MAX_VALUE).contains(&sd);
             ensure!(fits, "{name} must be from 1e-100 to 1e100, not {sd:?}");
@@ -64,7 +65,7 @@ pub(crate) fn check_values(name: &str, values: &[f64]) -> Result<()> {
 }
 
 #[inline]
-pub(super) fn check_observation(x: &[f64], reward: f64, weight: f64) -> Result<()> {
+pub(crate) fn check_observation(x: &[f64], reward: f64, weight: f64) -> Result<()> {
     ensure!((0.0..=MAX_VALUE).contains(&weight), "weight must be from 0 to 1e100, not {weight:?}");
     let limit = if weight > 1.0 { MAX_VALUE / weight.sqrt() } else { MAX_VALUE };
     check_within("reward", &[reward], limit)?;

@@ -1,0 +1,200 @@
+"""The methods of the policies that decide every round. Each checks its arguments and calls Rust."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from typing import Any, ClassVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linbandit_fast import _checks, _native
+from linbandit_fast._blocks.posterior import Posterior, checked
+from linbandit_fast._checks import Floats, Ints, Seed
+from linbandit_fast._saving import Saveable, Saved
+from linbandit_fast._settings import Setting
+
+# A lottery holds one row for each draw.
+MAX_DRAWS = 10**8
+# Where a linear policy finds the settings of its model.
+MODEL = "_shape.posterior"
+
+
+class PerRound(Saveable):
+    """Holds a rule and a shape, and the native policy that they make.
+
+    A rule is a dataclass of settings. A shape holds what is scored and what is known of it: it has
+    `native(rule)`, and `fields()` and `restored(saved)` for saving.
+    """
+
+    _RULE: ClassVar[type]
+    _SHAPE: ClassVar[Any]
+    _core: _native.Policy
+
+    def _hold(self, rule: Any, shape: Any, random_state: bytes) -> None:
+        core = shape.native(rule)
+        core.set_random_state(random_state)
+        self._rule, self._shape, self._core = rule, shape, core
+
+    def reseed(self, seed: Seed) -> None:
+        """Starts a new sequence of random choices, which a copy needs in order to differ."""
+        self._core.set_random_state(_checks.random_state(seed))
+
+    def _set_exploration(self, exploration: float | None) -> None:
+        self._rule = dataclasses.replace(self._rule, exploration=exploration)
+        self._core.set_rule(self._rule.native())
+
+    def _dump(self) -> dict[str, Any]:
+        random = np.frombuffer(self._core.random_state(), np.uint8)
+        return {**self._shape.fields(), **vars(self._rule), "random": random}
+
+    def _restore(self, saved: Saved) -> None:
+        settings = saved.values(*(field.name for field in dataclasses.fields(self._RULE)))
+        random = saved.array("random", (32,), np.uint8)
+        if not random.any():
+            raise ValueError("random must not be all zeros")
+        self._hold(self._RULE(**settings), self._SHAPE.restored(saved), random.tobytes())
+
+
+class LivePosterior:
+    """What the policy knows. It is live, and assigning installs a copy, with its settings."""
+
+    def __get__(self, policy: PerRound | None, owner: type | None = None) -> Posterior:
+        return cast(Posterior, self if policy is None else policy._shape.posterior)
+
+    def __set__(self, policy: PerRound, posterior: Posterior) -> None:
+        own = copy.copy(checked(posterior, "posterior", policy._shape.posterior.dim))
+        shape = policy._shape._replace(posterior=own)
+        policy._hold(policy._rule, shape, policy._core.random_state())
+
+
+class FixedArms(_native.Rounds, PerRound):
+    """A policy that needs no context. Its shape has `n_arms`.
+
+    `select` and `update` are in `rust/bindings/src/rounds.rs`, since two Python frames would be a
+    sixth of a small round. They call the next two methods for all but the usual arguments.
+    """
+
+    _plays_natively = True
+
+    def _among(self, among: ArrayLike | None) -> Any:
+        return _checks.among(among, self._shape.n_arms)
+
+    def _pull(self, arm: int, reward: float) -> tuple[int, float]:
+        return _checks.row(arm, "arm", self._shape.n_arms), _checks.number(reward, "reward")
+
+    def select_many(self, n: int) -> Ints:
+        """`n` independent choices, as from `n` calls of `select`."""
+        return select_many(self, n)
+
+    def update_many(self, arms: ArrayLike, rewards: ArrayLike) -> None:
+        """Reports several pulls; or none, if one is refused."""
+        self._core.update_many(*pulls(arms, rewards, self._shape.n_arms))
+
+    def top_k(self, k: int, among: ArrayLike | None = None) -> Ints:
+        """`k` different arms under one draw, best first."""
+        return self._core.top_k(_checks.count(k, "k"), self._among(among))
+
+    def probabilities(self, among: ArrayLike | None = None, draws: int = 1000) -> Floats:
+        """Each arm's chance of being selected. Asking does not change later choices.
+
+        For Thompson sampling these are frequencies in `draws` choices; otherwise they are exact.
+        """
+        return self._core.probabilities(_draws(draws), self._among(among))
+
+    def decide(
+        self, floor: float, among: ArrayLike | None = None, draws: int = 256
+    ) -> tuple[int, float]:
+        """An arm, and the probability with which it was chosen, for a log.
+
+        The arm is sampled from `probabilities` of fresh `draws`, mixed with the uniform
+        distribution at weight `floor`. The probability is exact given the draws, and never 0.
+        With `floor` above 0, inverse weighting by it is unbiased for every target policy.
+        """
+        return self._core.decide(_checks.number(floor, "floor"), _draws(draws), self._among(among))
+
+    def _play(self, means: Floats, variates: Floats, bernoulli: bool) -> Ints:
+        """Plays a round for each variate, or until done, and returns the arms pulled.
+
+        A reward is its mean plus the variate or, if `bernoulli`, whether the variate is under it.
+        """
+        return self._core.play(means[np.newaxis], variates, bernoulli)
+
+
+class WithContext(PerRound):
+    """A policy that is given a context each round.
+
+    Its shape's `read(context)` gives a matrix and the number of arms. `read_many(contexts)` gives
+    arrays that stack contexts of one size, and `pulled(arms, stacks)` makes one batch of them.
+    """
+
+    noise_sd = Setting[float](MODEL)
+    prior_sd = Setting[float](MODEL)
+    prior_mean = Setting[Floats](MODEL)
+    forgetting = Setting[float](MODEL)
+    exploration = Setting[Any]("_rule", setter="_set_exploration")
+
+    def select(self, context: ArrayLike, among: ArrayLike | None = None) -> int:
+        """The arm to pull in this context. `among` restricts it to a list of arms, or by a mask."""
+        matrix, n_arms = self._shape.read(context)
+        return self._core.select(_checks.among(among, n_arms), matrix)
+
+    def update(self, arm: int, reward: float, context: ArrayLike) -> None:
+        """Reports the reward of one pull, with the context in which it was chosen."""
+        matrix, n_arms = self._shape.read(context)
+        self._core.update(_checks.row(arm, "arm", n_arms), _checks.number(reward, "reward"), matrix)
+
+    def select_many(self, contexts: ArrayLike) -> Ints:
+        """One choice for each of `contexts`, as from that many calls of `select`."""
+        stacks = self._shape.read_many(contexts)
+        outs = [np.empty(len(stack), np.int64) for stack in stacks]
+        for out, stack in zip(outs, stacks, strict=True):
+            self._core.select_many(out, stack.reshape(-1, stack.shape[-1]))
+        return np.concatenate([np.empty(0, np.int64), *outs])
+
+    def update_many(self, arms: ArrayLike, rewards: ArrayLike, contexts: ArrayLike) -> None:
+        """Reports several pulls, each with its own of `contexts`; or none, if one is refused."""
+        stacks = self._shape.read_many(contexts)
+        rows, rewards = pulls(arms, rewards, _checks.MAX_ARMS)
+        if (n := sum(map(len, stacks))) != len(rows):
+            raise ValueError(f"contexts must have one entry for each of {len(rows)} arms, not {n}")
+        if n:
+            rows, matrix = self._shape.pulled(rows, stacks)
+            self._core.update_many(rows, rewards, matrix)
+
+    def top_k(self, context: ArrayLike, k: int, among: ArrayLike | None = None) -> Ints:
+        """`k` different arms under one draw, best first."""
+        matrix, n_arms = self._shape.read(context)
+        return self._core.top_k(_checks.count(k, "k"), _checks.among(among, n_arms), matrix)
+
+    def probabilities(
+        self, context: ArrayLike, among: ArrayLike | None = None, draws: int = 1000
+    ) -> Floats:
+        """Each arm's chance of being selected in this context, as in `LinTS.probabilities`."""
+        matrix, n_arms = self._shape.read(context)
+        return self._core.probabilities(_draws(draws), _checks.among(among, n_arms), matrix)
+
+    def decide(
+        self, context: ArrayLike, floor: float, among: ArrayLike | None = None, draws: int = 256
+    ) -> tuple[int, float]:
+        """An arm, and the probability with which it was chosen, as in `LinTS.decide`."""
+        matrix, n_arms = self._shape.read(context)
+        subset = _checks.among(among, n_arms)
+        return self._core.decide(_checks.number(floor, "floor"), _draws(draws), subset, matrix)
+
+
+def select_many(policy: PerRound, n: int) -> Ints:
+    out = np.empty(_checks.count(n, "n", least=0), np.int64)
+    policy._core.select_many(out)
+    return out
+
+
+def pulls(arms: ArrayLike, rewards: ArrayLike, n_arms: int) -> tuple[Ints, Floats]:
+    """Checked arms, and as many rewards. The core checks the rewards' values."""
+    rows = _checks.rows(arms, "arms", n_arms)
+    return rows, _checks.array(rewards, "rewards", rows.shape, finite=False)
+
+
+def _draws(draws: int) -> int:
+    return _checks.count(draws, "draws", most=MAX_DRAWS)

@@ -1,0 +1,137 @@
+"""The linear policies whose arms last, and share one θ."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from linbandit_fast import _checks, _native
+from linbandit_fast._blocks.arms import ArmSet, snapshot
+from linbandit_fast._blocks.posterior import Model, Posterior, checked
+from linbandit_fast._checks import Floats, Seed
+from linbandit_fast._policies.base import MODEL, FixedArms, LivePosterior
+from linbandit_fast._policies.rules import Optimism, Thompson
+from linbandit_fast._saving import Saved
+from linbandit_fast._settings import Setting
+
+
+class Catalogue(NamedTuple):
+    """The shape: a set of arms and one posterior."""
+
+    arms: ArmSet
+    posterior: Posterior
+
+    @classmethod
+    def fresh(cls, arms: ArmSet | ArrayLike, model: Model) -> Catalogue:
+        own = snapshot(arms)
+        return cls(own, model.prior(own.dim))
+
+    @property
+    def n_arms(self) -> int:
+        return len(self.arms)
+
+    def native(self, rule: Thompson | Optimism) -> _native.Policy:
+        return _native.Policy.catalogue(self.posterior._core, rule.native(), self.arms._core)
+
+    def fields(self) -> dict[str, Any]:
+        return self._asdict()
+
+    @classmethod
+    def restored(cls, saved: Saved) -> Catalogue:
+        arms, posterior = saved.object("arms", ArmSet), saved.object("posterior", Posterior)
+        return cls(arms, checked(posterior, "posterior", arms.dim))
+
+
+class LinTS(FixedArms):
+    """Linear Thompson sampling: draws one θ from the posterior and pulls the best arm under it.
+
+    `noise_sd`, `prior_sd`, `prior_mean` and `forgetting` are those of `Posterior`. `exploration`
+    multiplies the spread of the draws. At 1, each arm is pulled with the posterior probability
+    that it is best, and the regret bound is Bayesian: it holds on average over the prior. The
+    worst-case bound needs an inflated posterior (Agrawal and Goyal 2013).
+
+    >>> policy = LinTS([[1, 0], [0, 1]], noise_sd=0.1, seed=0)
+    >>> for _ in range(20):
+    ...     arm = policy.select()
+    ...     policy.update(arm, reward=[0.0, 1.0][arm])
+    >>> policy.select()
+    1
+    """
+
+    _RULE, _SHAPE = Thompson, Catalogue
+    _shape: Catalogue
+    posterior = LivePosterior()
+    noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
+    prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
+    exploration = Setting[float]("_rule", setter="_set_exploration")
+
+    def __init__(
+        self,
+        arms: ArmSet | ArrayLike,
+        *,
+        noise_sd: float = 1.0,
+        prior_sd: float = 1.0,
+        prior_mean: ArrayLike | None = None,
+        forgetting: float = 1.0,
+        exploration: float = 1.0,
+        seed: Seed = None,
+    ) -> None:
+        shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting))
+        self._hold(Thompson(exploration), shape, _checks.random_state(seed))
+
+    @property
+    def arms(self) -> ArmSet:
+        """The policy's own arms. They are live, so `add` and `retire` take effect at once."""
+        return self._shape.arms
+
+
+class LinUCB(FixedArms):
+    """Pulls the arm whose predicted mean plus α widths is largest.
+
+    α is `exploration` or, if that is None, the radius of Abbasi-Yadkori, Pál and Szepesvári (2011).
+    With it, every arm's bound holds in every round with probability 1 − `delta`, provided that the
+    means are linear, the noise is `noise_sd`-sub-Gaussian, weights are 1, nothing is forgotten,
+    and ‖θ − `prior_mean`‖ ≤ `theta_bound`. The default bound, `prior_sd` · √d, is only a guess.
+    The radius is cautious, and an `exploration` of 1 or 2 usually has less regret.
+
+    `noise_sd`, `prior_sd`, `prior_mean` and `forgetting` are those of `Posterior`.
+
+    >>> policy = LinUCB([[1, 0], [0, 1], [1, 1]], exploration=1)
+    >>> policy.update(0, reward=1)
+    >>> policy.scores().round(4)
+    array([1.2071, 1.    , 1.7247])
+    """
+
+    _RULE, _SHAPE = Optimism, Catalogue
+    _shape: Catalogue
+    posterior = LivePosterior()
+    noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
+    prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
+    exploration = Setting[float | None]("_rule", setter="_set_exploration")
+    delta, theta_bound = Setting[float]("_rule"), Setting[float | None]("_rule")
+
+    def __init__(
+        self,
+        arms: ArmSet | ArrayLike,
+        *,
+        noise_sd: float = 1.0,
+        prior_sd: float = 1.0,
+        prior_mean: ArrayLike | None = None,
+        forgetting: float = 1.0,
+        exploration: float | None = None,
+        delta: float = 0.05,
+        theta_bound: float | None = None,
+        seed: Seed = None,
+    ) -> None:
+        shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting))
+        self._hold(Optimism(exploration, delta, theta_bound), shape, _checks.random_state(seed))
+
+    @property
+    def arms(self) -> ArmSet:
+        """The policy's own arms. They are live, so `add` and `retire` take effect at once."""
+        return self._shape.arms
+
+    def scores(self) -> Floats:
+        """Every arm's upper bound, and −inf for a retired one."""
+        return self._core.scores()

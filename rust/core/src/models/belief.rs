@@ -1,0 +1,191 @@
+//! What a model believes at one moment: a mean, draws and widths, all in the caller's units.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::Scaling;
+use crate::aligned::{Aligned, Group};
+use crate::error::filled;
+use crate::kernels::LANES;
+use crate::posterior::Gaussian;
+use crate::{Interrupt, Posterior, Random, Result, Rows, Values, ensure};
+
+/// Rows scaled at a time.
+const BLOCK: usize = 512;
+
+/// A normal distribution over the coefficients of the features, or of their scaled form.
+#[derive(Debug, Clone, Copy)]
+pub struct Belief<'a> {
+    pub(crate) gaussian: Gaussian<'a>,
+    pub(crate) scaling: Option<&'a Scaling>,
+    pub(crate) stamp: Stamp,
+}
+
+/// Marks a belief, so that widths which were computed under it can bound later ones.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Stamp {
+    /// Within one epoch, only forgetting can widen an arm.
+    epoch: u64,
+    count: u64,
+    forgetting: f64,
+}
+
+/// A number that no other model, and no earlier fit of this one, has had.
+pub(super) fn new_epoch() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+impl Stamp {
+    #[inline]
+    pub(super) fn of(epoch: u64, posterior: &Posterior) -> Self {
+        Self { epoch, count: posterior.count(), forgetting: posterior.scales().forgetting }
+    }
+
+    /// The most by which any width has been multiplied since `earlier`, or `None` if old bounds
+    /// have lapsed. One step of forgetting leaves V ⪰ γ V, so a width grows by at most 1 / √γ.
+    pub(crate) fn growth_since(&self, earlier: &Self) -> Option<f64> {
+        let steps =
+            self.count.checked_sub(earlier.count).filter(|_| self.epoch == earlier.epoch)?;
+        Some(if self.forgetting < 1.0 { self.forgetting.powf(-0.5 * steps as f64) } else { 1.0 })
+    }
+}
+
+impl Belief<'_> {
+    /// The number of the caller's features.
+    #[inline]
+    pub fn dim(&self) -> usize {
+        self.scaling.map_or(self.gaussian.dim(), Scaling::dim)
+    }
+
+    fn unit(&self) -> f64 {
+        self.scaling.map_or(1.0, |scaling| scaling.unit)
+    }
+
+    /// The mean of θ, and the intercept.
+    pub fn mean(&self) -> Result<(Vec<f64>, f64)> {
+        let mut mean = self.gaussian.mean()?;
+        let Some(scaling) = self.scaling else { return Ok((mean, 0.0)) };
+        let at_centre = scaling.level + scaling.unit * mean[scaling.dim()];
+        scaling.to_slopes(&mut mean);
+        mean.truncate(scaling.dim());
+        let shift: f64 = mean.iter().zip(&scaling.centres).map(|(slope, x)| slope * x).sum();
+        Ok((mean, at_centre - shift))
+    }
+
+    /// Makes `theta` the mean of θ.
+    #[inline]
+    pub(crate) fn mean_into(&self, theta: &mut Aligned<f64>) -> Result<()> {
+        self.direction(theta, |theta| self.gaussian.mean_into(theta))
+    }
+
+    /// Makes `theta` a draw of θ, whose spread is multiplied by `spread`.
+    #[inline]
+    pub(crate) fn draw_into(
+        &self,
+        spread: f64,
+        random: &mut Random,
+        theta: &mut Aligned<f64>,
+    ) -> Result<()> {
+        self.direction(theta, |theta| self.gaussian.draw_into(spread, random, theta))
+    }
+
+    #[inline(always)]
+    fn direction(
+        &self,
+        theta: &mut Aligned<f64>,
+        fill: impl FnOnce(&mut Aligned<f64>),
+    ) -> Result<()> {
+        theta.clear_to(self.gaussian.dim())?;
+        fill(theta);
+        if let Some(scaling) = self.scaling {
+            scaling.to_slopes(theta);
+            theta.truncate(scaling.dim().next_multiple_of(LANES));
+        }
+        Ok(())
+    }
+
+    /// The mean and the width of one row's reward. `x` is a buffer.
+    #[inline]
+    pub(crate) fn marginal(
+        &self,
+        rows: Rows,
+        row: usize,
+        x: &mut Aligned<f64>,
+    ) -> Result<(f64, f64)> {
+        x.clear_to(self.gaussian.dim())?;
+        rows.read(row, x);
+        let Some(scaling) = self.scaling else { return Ok(self.gaussian.marginal(x)) };
+        scaling.scale_row(x);
+        let (mean, width) = self.gaussian.marginal(x);
+        Ok((scaling.level + scaling.unit * mean, scaling.unit * width))
+    }
+
+    /// The widths of up to [`LANES`] listed rows. `columns` is a buffer.
+    pub(crate) fn whiten_rows(
+        &self,
+        rows: Rows,
+        listed: &[u32],
+        columns: &mut Aligned<f64>,
+    ) -> Result<Group> {
+        self.gaussian.gather(rows, listed, columns)?;
+        if let Some(scaling) = self.scaling {
+            scaling.scale_columns(columns.groups_mut());
+        }
+        Ok(self.gaussian.whiten_columns(columns).map(|width| self.unit() * width))
+    }
+
+    /// The width of each row.
+    pub fn widths(&self, rows: Rows, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
+        let Some(scaling) = self.scaling else { return self.gaussian.widths(rows, out, interrupt) };
+        let (dim, wider) = (scaling.dim(), self.gaussian.dim());
+        ensure!(rows.dim() == dim, "X must have {dim} features, not {}", rows.dim());
+        let mut scaled = filled(0.0, rows.len().min(BLOCK) * wider)?;
+        for (first, out) in (0..).step_by(BLOCK).zip(out[..rows.len()].chunks_mut(BLOCK)) {
+            let scaled = &mut scaled[..out.len() * wider];
+            for (row, z) in (first..).zip(scaled.chunks_exact_mut(wider)) {
+                rows.read(row, z);
+                scaling.scale_row(z);
+            }
+            let block = Rows::of_shape(Values::F64(scaled), out.len(), wider);
+            self.gaussian.widths(block, out, interrupt)?;
+            out.iter_mut().for_each(|width| *width *= scaling.unit);
+        }
+        Ok(())
+    }
+
+    /// Fills `out` with draws of θ, one after another.
+    pub fn sample(
+        &self,
+        random: &mut Random,
+        out: &mut [f64],
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
+        let Some(scaling) = self.scaling else {
+            return self.gaussian.sample(random, out, interrupt);
+        };
+        let (dim, wider) = (scaling.dim(), self.gaussian.dim());
+        let mut draws = filled(0.0, (out.len() / dim).min(BLOCK) * wider)?;
+        for out in out.chunks_mut(BLOCK * dim) {
+            let draws = &mut draws[..out.len() / dim * wider];
+            self.gaussian.sample(random, draws, interrupt)?;
+            for (out, draw) in out.chunks_exact_mut(dim).zip(draws.chunks_exact_mut(wider)) {
+                scaling.to_slopes(draw);
+                out.copy_from_slice(&draw[..dim]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills the row-major `out` with the covariance of θ.
+    pub fn covariance(&self, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
+        let Some(scaling) = self.scaling else { return self.gaussian.covariance(out, interrupt) };
+        let (dim, wider) = (scaling.dim(), self.gaussian.dim());
+        let mut scaled = filled(0.0, wider * wider)?;
+        self.gaussian.covariance(&mut scaled, interrupt)?;
+        let slope = |j: usize| scaling.factors[j] * scaling.unit;
+        for (i, (out, row)) in out.chunks_exact_mut(dim).zip(scaled.chunks(wider)).enumerate() {
+            (0..dim).for_each(|j| out[j] = slope(i) * slope(j) * row[j]);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! The model whose noise and prior are given: an independent regression for each part.
+
+use super::belief::new_epoch;
+use super::{Belief, Model, Observation, Observations, PartOf, Stamp, State};
+use crate::error::collected;
+use crate::posterior::check_observation;
+use crate::{Interrupt, Posterior, Result, Rows, Scales, ensure};
+
+#[derive(Debug)]
+pub struct Fixed {
+    parts: Vec<Posterior>,
+    /// Changes when a part is replaced.
+    epoch: u64,
+    is_contradicted: bool,
+    has_warned: bool,
+}
+
+impl Fixed {
+    pub fn new(scales: Scales) -> Result<Self> {
+        Ok(Self::of(Posterior::new(scales)?))
+    }
+
+    pub(super) fn from_state(state: State) -> Result<Self> {
+        Ok(Self::of(posterior(state)?))
+    }
+
+    fn of(first: Posterior) -> Self {
+        Self { parts: vec![first], epoch: new_epoch(), is_contradicted: false, has_warned: false }
+    }
+
+    /// Each part's share of `batch` goes into a copy, and the copies are kept if all succeed.
+    fn update_each(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()> {
+        let mut x = crate::error::filled(0.0, self.dim())?;
+        for (i, seen) in batch.iter().enumerate() {
+            batch.rows.read(seen.row, &mut x);
+            check_observation(&x, seen.reward, seen.weight).map_err(|error| error.in_row(i))?;
+            interrupt.spend(x.len())?;
+        }
+        let mut order = collected(0..batch.rewards.len())?;
+        order.sort_unstable_by_key(|&i| (batch.get(i).part, i));
+        let mut drafts = Vec::new();
+        for share in order.chunk_by(|&i, &j| batch.get(i).part == batch.get(j).part) {
+            let part = batch.get(share[0]).part;
+            let mut draft = self.parts[part].try_clone()?;
+            draft.update_many(
+                batch.rows,
+                share.iter().map(|&i| triple(batch.get(i))),
+                interrupt,
+            )?;
+            drafts.try_reserve(1)?;
+            drafts.push((part, draft));
+        }
+        for (part, draft) in drafts {
+            self.is_contradicted |= draft.is_contradicted();
+            self.parts[part] = draft;
+        }
+        Ok(())
+    }
+}
+
+fn posterior(state: State) -> Result<Posterior> {
+    Posterior::from_knowledge(state.scales, &state.knowledge)
+}
+
+fn triple(seen: Observation) -> (usize, f64, f64) {
+    (seen.row, seen.reward, seen.weight)
+}
+
+impl Model for Fixed {
+    fn dim(&self) -> usize {
+        self.parts[0].dim()
+    }
+
+    fn parts(&self) -> usize {
+        self.parts.len()
+    }
+
+    fn work(&self) -> usize {
+        self.parts[0].work()
+    }
+
+    fn count(&self, part: usize) -> u64 {
+        self.parts[part].count()
+    }
+
+    fn scales(&self, part: usize) -> Scales {
+        self.parts[part].scales().clone()
+    }
+
+    #[inline]
+    fn belief(&mut self, part: usize, interrupt: &mut Interrupt) -> Result<Belief<'_>> {
+        let posterior = &mut self.parts[part];
+        let stamp = Stamp::of(self.epoch, posterior);
+        Ok(Belief { gaussian: posterior.gaussian(interrupt)?, scaling: None, stamp })
+    }
+
+    #[inline]
+    fn update(&mut self, rows: Rows, seen: Observation, interrupt: &mut Interrupt) -> Result<()> {
+        let posterior = &mut self.parts[seen.part];
+        posterior.update((rows, seen.row), seen.reward, seen.weight, interrupt)?;
+        self.is_contradicted |= posterior.is_contradicted();
+        Ok(())
+    }
+
+    fn update_many(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()> {
+        let (dim, given) = (self.dim(), batch.rows.dim());
+        ensure!(given == dim, "X must have {dim} features, not {given}");
+        let PartOf::All(part) = batch.part else { return self.update_each(batch, interrupt) };
+        self.parts[part].update_many(batch.rows, batch.iter().map(triple), interrupt)?;
+        self.is_contradicted |= self.parts[part].is_contradicted();
+        Ok(())
+    }
+
+    fn merge(&mut self, part: usize, other: State, interrupt: &mut Interrupt) -> Result<()> {
+        self.parts[part].merge(&posterior(other)?, interrupt)
+    }
+
+    fn state(&self, part: usize) -> Result<State> {
+        let posterior = &self.parts[part];
+        Ok(State { scales: posterior.scales().clone(), knowledge: posterior.knowledge()? })
+    }
+
+    fn replace(&mut self, part: usize, state: State, _: &mut Interrupt) -> Result<()> {
+        (self.parts[part], self.epoch) = (posterior(state)?, new_epoch());
+        Ok(())
+    }
+
+    fn push(&mut self, state: Option<State>) -> Result<()> {
+        let new =
+            state.map_or_else(|| Posterior::new(self.parts[0].scales().clone()), posterior)?;
+        self.parts.try_reserve(1)?;
+        self.parts.push(new);
+        Ok(())
+    }
+
+    fn take_misfit(&mut self) -> bool {
+        self.is_contradicted && !std::mem::replace(&mut self.has_warned, true)
+    }
+}

@@ -1,0 +1,137 @@
+//! What is known. A [`Model`] takes observations and gives a [`Belief`].
+
+mod belief;
+mod fixed;
+mod scaling;
+
+pub use belief::{Belief, Stamp};
+pub use fixed::Fixed;
+pub use scaling::Scaling;
+
+use crate::{ArmSet, Interrupt, Knowledge, Result, Rows, Scales};
+
+/// What is known about one or more θs of the same length, which are called its parts.
+///
+/// Most policies have one part. A disjoint policy has one for each arm, in a single model, so that
+/// the parts can pool what they learn about scales.
+pub trait Model: Send {
+    fn dim(&self) -> usize;
+
+    fn parts(&self) -> usize;
+
+    /// About how many multiply-adds a question may take.
+    fn work(&self) -> usize;
+
+    /// About how many the next update may take.
+    fn update_work(&self) -> usize {
+        self.work()
+    }
+
+    /// The number of observations of `part`.
+    fn count(&self, part: usize) -> u64;
+
+    /// The scales of `part`, as given or as estimated.
+    fn scales(&self, part: usize) -> Scales;
+
+    fn belief(&mut self, part: usize, interrupt: &mut Interrupt) -> Result<Belief<'_>>;
+
+    fn update(&mut self, rows: Rows, seen: Observation, interrupt: &mut Interrupt) -> Result<()>;
+
+    /// Learns from all of `batch`, or from none.
+    fn update_many(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()>;
+
+    /// Adds the observations behind `other` to those of `part`.
+    fn merge(&mut self, part: usize, other: State, interrupt: &mut Interrupt) -> Result<()>;
+
+    fn state(&self, part: usize) -> Result<State>;
+
+    /// Makes `state` that of `part`.
+    fn replace(&mut self, part: usize, state: State, interrupt: &mut Interrupt) -> Result<()>;
+
+    /// Adds a part, and changes no other. Without a state it starts from the first part's prior.
+    fn push(&mut self, state: Option<State>) -> Result<()>;
+
+    /// Tells the model each feature's least and greatest value in a catalogue.
+    fn expect_between(&mut self, _low: &[f64], _high: &[f64]) {}
+
+    /// Whether its beliefs mean anything yet. Until they do, a policy chooses uniformly.
+    fn is_informed(&self) -> bool {
+        true
+    }
+
+    /// The count under which a part is starved, and is owed a share of the rounds.
+    fn starved_below(&self) -> f64 {
+        0.0
+    }
+
+    /// True once only, after the data have contradicted the model's settings.
+    fn take_misfit(&mut self) -> bool {
+        false
+    }
+}
+
+/// A model of one part.
+pub fn from_state(state: State) -> Result<Box<dyn Model>> {
+    Ok(Box::new(Fixed::from_state(state)?))
+}
+
+/// Tells `model` what range of features `arms` has.
+#[inline]
+pub fn expect(model: &mut dyn Model, arms: &ArmSet) {
+    let extent = arms.extent();
+    model.expect_between(&extent.low, &extent.high);
+}
+
+/// Everything about one part, for a copy or a file.
+#[derive(Debug)]
+pub struct State {
+    pub scales: Scales,
+    pub knowledge: Knowledge,
+}
+
+/// Row `row` of some matrix paid `reward`.
+#[derive(Debug, Clone, Copy)]
+pub struct Observation {
+    pub part: usize,
+    pub row: usize,
+    pub reward: f64,
+    pub weight: f64,
+}
+
+/// The part that each observation of a batch is about.
+#[derive(Debug, Clone, Copy)]
+pub enum PartOf<'a> {
+    All(usize),
+    Each(&'a [u32]),
+}
+
+/// One observation for each reward. Every list is as long as `rewards`, and its indices in range.
+#[derive(Debug, Clone, Copy)]
+pub struct Observations<'a> {
+    pub part: PartOf<'a>,
+    pub rows: Rows<'a>,
+    /// The row behind each reward; without it, the rows in order.
+    pub picks: Option<&'a [u32]>,
+    pub rewards: &'a [f64],
+    /// Without them, 1.
+    pub weights: Option<&'a [f64]>,
+}
+
+impl Observations<'_> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Observation> + Clone {
+        (0..self.rewards.len()).map(|i| self.get(i))
+    }
+
+    #[inline]
+    pub fn get(&self, i: usize) -> Observation {
+        Observation {
+            part: match self.part {
+                PartOf::All(part) => part,
+                PartOf::Each(parts) => parts[i] as usize,
+            },
+            row: self.picks.map_or(i, |picks| picks[i] as usize),
+            reward: self.rewards[i],
+            weight: self.weights.map_or(1.0, |weights| weights[i]),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Optimism: take the arm whose mean plus α widths is largest.
+
+use super::{Chance, Normal, Rule};
+use crate::aligned::Aligned;
+use crate::models::Belief;
+use crate::{Radius, Random, Result};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Optimism {
+    /// α. Without it, `radius` gives α.
+    pub exploration: Option<f64>,
+    pub radius: Radius,
+}
+
+impl Optimism {
+    /// α for each of `n` models, whose radii must all hold at once.
+    fn alpha(&self, belief: &Belief, n: usize) -> Result<f64> {
+        match (self.exploration, belief.scaling) {
+            (Some(alpha), _) => Ok(alpha),
+            // No radius is proven for scales that were learnt.
+            (None, Some(_)) => Ok(1.0),
+            (None, None) => {
+                Radius { delta: self.radius.delta / n as f64, ..self.radius }.at(&belief.gaussian)
+            }
+        }
+    }
+}
+
+impl Rule for Optimism {
+    fn chance(&self) -> Chance {
+        Chance::Ties
+    }
+
+    fn aim(&self, belief: &Belief, _: &mut Random, theta: &mut Aligned<f64>) -> Result<f64> {
+        belief.mean_into(theta)?;
+        self.alpha(belief, 1)
+    }
+
+    fn deviation(&self, belief: &Belief, n_arms: usize) -> Result<Normal> {
+        Ok(Normal { mean: self.alpha(belief, n_arms)?, sd: 0.0 })
+    }
+}

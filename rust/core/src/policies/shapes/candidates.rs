@@ -1,0 +1,103 @@
+//! One θ, and candidates that come with each round.
+
+use super::{Scratch, chance, shared_work};
+use crate::active_rows::{ActiveRows, Eligible};
+use crate::error::collected;
+use crate::models::{Model, Observation};
+use crate::policies::rules::Rule;
+use crate::policies::{Chance, Policy, Pulls, WidthCache};
+use crate::ranking::Ranking;
+use crate::{ArmSet, Interrupt, Random, Result, Rows, ensure};
+
+pub struct Candidates<'a> {
+    model: &'a mut dyn Model,
+    rule: &'a dyn Rule,
+    scratch: &'a mut Scratch,
+    /// The candidates of every case, end to end.
+    all: Rows<'a>,
+    case: usize,
+    active_rows: ActiveRows,
+}
+
+impl<'a> Candidates<'a> {
+    /// Each of the `cases` has an equal share of the rows of `all`.
+    pub fn new(
+        model: &'a mut dyn Model,
+        rule: &'a dyn Rule,
+        scratch: &'a mut Scratch,
+        all: Rows<'a>,
+        cases: usize,
+    ) -> Result<Self> {
+        let fits = all.dim() == model.dim() && !all.is_empty() && all.len().is_multiple_of(cases);
+        ensure!(fits, "context must have at least one row of {} features", model.dim());
+        let active_rows = ActiveRows::new(all.len() / cases);
+        Ok(Self { model, rule, scratch, all, case: 0, active_rows })
+    }
+
+    fn candidates(&self) -> Rows<'a> {
+        let k = self.active_rows.rows();
+        self.all.slice(self.case * k..(self.case + 1) * k)
+    }
+}
+
+impl Policy for Candidates<'_> {
+    fn active_rows(&self) -> &ActiveRows {
+        &self.active_rows
+    }
+
+    fn work(&self) -> usize {
+        shared_work(self.model, self.rule, self.active_rows.rows())
+    }
+
+    fn update_work(&self) -> usize {
+        self.model.update_work()
+    }
+
+    fn chance(&self) -> Chance {
+        chance(self.model, self.rule)
+    }
+
+    fn rank(
+        &mut self,
+        eligible: &Eligible,
+        random: &mut Random,
+        ranking: &mut Ranking,
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
+        if !self.model.is_informed() {
+            return eligible.rank_as_equals(ranking, interrupt);
+        }
+        interrupt.spend(self.model.work())?;
+        let arms = &mut ArmSet::unscreened(self.candidates(), "context")?;
+        let (belief, theta) = (self.model.belief(0, interrupt)?, &mut self.scratch.vector);
+        match self.rule.aim(&belief, random, theta)? {
+            0.0 => arms.rank(theta, eligible, ranking, interrupt),
+            alpha => {
+                WidthCache::default().rank(arms, theta, alpha, belief, eligible, ranking, interrupt)
+            }
+        }
+    }
+
+    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
+        let seen = Observation { part: 0, row: arm, reward, weight: 1.0 };
+        self.model.update(self.candidates(), seen, interrupt)
+    }
+
+    fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()> {
+        let k = self.active_rows.rows() as u32;
+        let rows = collected((0..).zip(pulls.arms).map(|(case, arm)| case * k + arm))?;
+        self.model.update_many(&Pulls { arms: &rows, ..pulls }.of(self.all), interrupt)
+    }
+
+    fn cases(&self) -> Option<usize> {
+        Some(self.all.len() / self.active_rows.rows())
+    }
+
+    fn turn_to(&mut self, case: usize) {
+        self.case = case;
+    }
+
+    fn take_misfit(&mut self) -> bool {
+        self.model.take_misfit()
+    }
+}

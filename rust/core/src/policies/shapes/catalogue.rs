@@ -1,0 +1,118 @@
+//! One θ, and arms that last: LinTS and LinUCB.
+
+use super::{Scratch, chance, shared_work};
+use crate::active_rows::{ActiveRows, Eligible};
+use crate::aligned::Aligned;
+use crate::arms::{ArmSet, Query, score_run};
+use crate::error::filled;
+use crate::kernels::LANES;
+use crate::models::{self, Model, Observation};
+use crate::policies::rules::Rule;
+use crate::policies::{Chance, Policy, Pulls};
+use crate::ranking::{Ranking, Ties};
+use crate::{Interrupt, Random, Result};
+
+/// The model and the arms have the same number of features, and `scratch` has seen no other arms.
+pub struct Catalogue<'a> {
+    pub model: &'a mut dyn Model,
+    pub rule: &'a dyn Rule,
+    pub arms: &'a mut ArmSet,
+    pub scratch: &'a mut Scratch,
+}
+
+impl Catalogue<'_> {
+    /// Every arm's score under a rule that draws nothing, computed in full; −∞ for a retired one.
+    pub fn scores(&mut self, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
+        let (rows, belief) = (self.arms.rows(), self.model.belief(0, interrupt)?);
+        let theta = &mut self.scratch.vector;
+        let alpha = self.rule.aim(&belief, &mut Random::from_number(0), theta)?;
+        let intercept = belief.mean()?.1;
+        let mut means = filled([0.0; LANES], rows.len().div_ceil(LANES))?;
+        score_run(rows, theta.groups(), 0..rows.len(), &mut means);
+        let mut scores = filled(0.0, rows.len())?;
+        belief.widths(rows, &mut scores, interrupt)?;
+        for (row, (score, mean)) in scores.iter_mut().zip(means.as_flattened()).enumerate() {
+            let active = self.arms.active_rows().is_active(row);
+            *score = if active { mean + alpha * *score + intercept } else { f64::NEG_INFINITY };
+        }
+        Ok(scores)
+    }
+}
+
+impl Policy for Catalogue<'_> {
+    fn active_rows(&self) -> &ActiveRows {
+        self.arms.active_rows()
+    }
+
+    fn work(&self) -> usize {
+        shared_work(self.model, self.rule, self.active_rows().rows())
+    }
+
+    fn update_work(&self) -> usize {
+        self.model.update_work()
+    }
+
+    fn chance(&self) -> Chance {
+        chance(self.model, self.rule)
+    }
+
+    fn rank(
+        &mut self,
+        eligible: &Eligible,
+        random: &mut Random,
+        ranking: &mut Ranking,
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
+        if !self.model.is_informed() {
+            return eligible.rank_as_equals(ranking, interrupt);
+        }
+        interrupt.spend(self.model.work())?;
+        let Scratch { vector: theta, widths, .. } = self.scratch;
+        let belief = self.model.belief(0, interrupt)?;
+        match self.rule.aim(&belief, random, theta)? {
+            0.0 => self.arms.rank(theta, eligible, ranking, interrupt),
+            alpha => widths.rank(self.arms, theta, alpha, belief, eligible, ranking, interrupt),
+        }
+    }
+
+    /// The choices are exactly those of as many calls of `select`.
+    fn draw_together(
+        &mut self,
+        eligible: &Eligible,
+        random: &mut Random,
+        out: &mut [u32],
+        interrupt: &mut Interrupt,
+    ) -> Result<bool> {
+        if !self.arms.batching_pays(eligible) {
+            return Ok(false);
+        }
+        let (work, mut queries) = (self.model.work(), Vec::new());
+        let belief = self.model.belief(0, interrupt)?;
+        for _ in 0..out.len() {
+            interrupt.spend(work)?;
+            let (ties, mut theta) = (Ties::Shuffled(random.bits()), Aligned::default());
+            self.rule.aim(&belief, random, &mut theta)?;
+            queries.push(Query::new(theta, ties)?);
+        }
+        self.arms.rank_together(&mut queries, eligible, interrupt)?;
+        for (out, query) in out.iter_mut().zip(&mut queries) {
+            *out = query.ranking.finish()?[0].row;
+        }
+        Ok(true)
+    }
+
+    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
+        models::expect(self.model, self.arms);
+        let seen = Observation { part: 0, row: arm, reward, weight: 1.0 };
+        self.model.update(self.arms.rows(), seen, interrupt)
+    }
+
+    fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()> {
+        models::expect(self.model, self.arms);
+        self.model.update_many(&pulls.of(self.arms.rows()), interrupt)
+    }
+
+    fn take_misfit(&mut self) -> bool {
+        self.model.take_misfit()
+    }
+}

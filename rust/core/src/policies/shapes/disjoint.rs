@@ -1,0 +1,179 @@
+//! One θ for each arm, and a context that comes with each round.
+
+use std::ops::Range;
+
+use super::{Scratch, chance};
+use crate::active_rows::{ActiveRows, Eligible};
+use crate::arms::score_run;
+use crate::error::{collected, filled};
+use crate::kernels::LANES;
+use crate::models::{Model, Observation, Observations, PartOf};
+use crate::policies::rules::{Normal, Rule};
+use crate::policies::{Chance, Policy, Pulls, Starved, lottery};
+use crate::ranking::Ranking;
+use crate::{Interrupt, Random, Result, Rows, ensure};
+
+pub struct Disjoint<'a> {
+    model: &'a mut dyn Model,
+    rule: &'a dyn Rule,
+    scratch: &'a mut Scratch,
+    /// One row for each case.
+    contexts: Rows<'a>,
+    case: usize,
+    /// The cases whose scores are in `scratch`, with one for each arm.
+    scored: Range<usize>,
+    active_rows: ActiveRows,
+}
+
+impl<'a> Disjoint<'a> {
+    pub fn new(
+        model: &'a mut dyn Model,
+        rule: &'a dyn Rule,
+        scratch: &'a mut Scratch,
+        contexts: Rows<'a>,
+    ) -> Result<Self> {
+        let fits = contexts.dim() == model.dim() && !contexts.is_empty();
+        ensure!(fits, "context must have {} features", model.dim());
+        let active_rows = ActiveRows::new(model.parts());
+        Ok(Self { model, rule, scratch, contexts, case: 0, scored: 0..0, active_rows })
+    }
+
+    /// The distribution of each arm's score in this case. Only the eligible ones are meaningful.
+    fn scores(&mut self, eligible: &Eligible, interrupt: &mut Interrupt) -> Result<&[Normal]> {
+        let n_arms = self.model.parts();
+        if !self.scored.contains(&self.case) {
+            self.make_room(1)?;
+            for arm in eligible.rows().map(|arm| arm as usize) {
+                interrupt.spend(self.model.work())?;
+                let belief = self.model.belief(arm, interrupt)?;
+                let (mean, width) =
+                    belief.marginal(self.contexts, self.case, &mut self.scratch.vector)?;
+                self.scratch.scores[arm] =
+                    score(mean, width, self.rule.deviation(&belief, n_arms)?);
+            }
+            self.scored = self.case..self.case + 1;
+        }
+        Ok(&self.scratch.scores[(self.case - self.scored.start) * n_arms..][..n_arms])
+    }
+
+    fn make_room(&mut self, cases: usize) -> Result<()> {
+        let (scores, len) = (&mut self.scratch.scores, cases * self.model.parts());
+        scores.try_reserve(len.saturating_sub(scores.len()))?;
+        scores.resize(len, Normal::default());
+        Ok(())
+    }
+}
+
+fn score(mean: f64, width: f64, deviation: Normal) -> Normal {
+    Normal { mean: mean + deviation.mean * width, sd: deviation.sd * width }
+}
+
+impl Policy for Disjoint<'_> {
+    fn active_rows(&self) -> &ActiveRows {
+        &self.active_rows
+    }
+
+    fn work(&self) -> usize {
+        self.model.parts() * self.model.work()
+    }
+
+    fn update_work(&self) -> usize {
+        self.model.update_work()
+    }
+
+    fn chance(&self) -> Chance {
+        chance(self.model, self.rule)
+    }
+
+    fn rank(
+        &mut self,
+        eligible: &Eligible,
+        random: &mut Random,
+        ranking: &mut Ranking,
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
+        if !self.model.is_informed() {
+            return eligible.rank_as_equals(ranking, interrupt);
+        }
+        let is_drawn = self.rule.chance() == Chance::Draws;
+        let scores = self.scores(eligible, interrupt)?;
+        for arm in eligible.rows() {
+            let Normal { mean, sd } = scores[arm as usize];
+            ranking.offer(arm, if is_drawn { mean + sd * random.normal() } else { mean });
+        }
+        interrupt.spend(32 * eligible.count())
+    }
+
+    fn draw_together(
+        &mut self,
+        eligible: &Eligible,
+        random: &mut Random,
+        out: &mut [u32],
+        interrupt: &mut Interrupt,
+    ) -> Result<bool> {
+        interrupt.spend(out.len() * eligible.count())?;
+        Ok(lottery::draw_winners(self.scores(eligible, interrupt)?, eligible, random, out))
+    }
+
+    /// With s of K arms starved after t observations, they share min(½, 2s / √(tK)) of the rounds.
+    fn starved(&self, eligible: &Eligible) -> Result<Option<Starved>> {
+        let least = self.model.starved_below();
+        if least == 0.0 {
+            return Ok(None);
+        }
+        let is_starved = |&arm: &u32| (self.model.count(arm as usize) as f64) < least;
+        let rows = collected(eligible.rows().filter(is_starved))?;
+        let share = (2.0 * rows.len() as f64 / (least * self.model.parts() as f64)).min(0.5);
+        Ok((!rows.is_empty()).then_some(Starved { rows, share }))
+    }
+
+    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
+        self.scored = 0..0;
+        let seen = Observation { part: arm, row: self.case, reward, weight: 1.0 };
+        self.model.update(self.contexts, seen, interrupt)
+    }
+
+    fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()> {
+        self.scored = 0..0;
+        let batch =
+            Observations { part: PartOf::Each(pulls.arms), picks: None, ..pulls.of(self.contexts) };
+        self.model.update_many(&batch, interrupt)
+    }
+
+    fn cases(&self) -> Option<usize> {
+        Some(self.contexts.len())
+    }
+
+    fn turn_to(&mut self, case: usize) {
+        self.case = case;
+    }
+
+    /// Takes the arms one at a time, so that each one's factor is read once for all the cases.
+    fn look_ahead(&mut self, cases: Range<usize>, interrupt: &mut Interrupt) -> Result<()> {
+        self.scored = 0..0;
+        if cases.len() < LANES || !self.model.is_informed() {
+            return Ok(());
+        }
+        self.make_room(cases.len())?;
+        let (contexts, n_arms) = (self.contexts.slice(cases.clone()), self.model.parts());
+        let mut means = filled([0.0; LANES], cases.len().div_ceil(LANES))?;
+        let mut widths = filled(0.0, cases.len())?;
+        let Scratch { vector: theta, scores, .. } = self.scratch;
+        for arm in 0..n_arms {
+            let belief = self.model.belief(arm, interrupt)?;
+            let (deviation, intercept) = (self.rule.deviation(&belief, n_arms)?, belief.mean()?.1);
+            belief.mean_into(theta)?;
+            score_run(contexts, theta.groups(), 0..cases.len(), &mut means);
+            belief.widths(contexts, &mut widths, interrupt)?;
+            for (case, (mean, &width)) in means.as_flattened().iter().zip(&widths).enumerate() {
+                scores[case * n_arms + arm] = score(mean + intercept, width, deviation);
+            }
+        }
+        self.scored = cases;
+        Ok(())
+    }
+
+    fn take_misfit(&mut self) -> bool {
+        self.model.take_misfit()
+    }
+}
