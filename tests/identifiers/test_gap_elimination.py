@@ -8,7 +8,8 @@ import pytest
 from scipy import integrate, stats
 
 import linbandit_fast as lb
-from linbandit_fast._identifiers.lack_of_fit import chi_squared_tail
+from linbandit_fast._identifiers.gap_elimination import chi_squared_tail
+from linbandit_fast._identifiers.gap_rule import radius
 
 TRIANGLE = np.array([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]])
 
@@ -17,10 +18,6 @@ def campaign(search, means, sd, rng, size=None):
     while not search.done:
         rows = search.next_batch(size)
         search.add_batch(rows, rng.normal(means[rows], sd))
-
-
-def radius(w, rho, alpha):
-    return math.sqrt(2 * (w + rho) * math.log((1 + math.sqrt(1 + w / rho) / alpha) / 2))
 
 
 @pytest.mark.parametrize(
@@ -35,13 +32,14 @@ def test_gap_bound_pools_batches_by_their_precision(epsilon, rho):
     precisions = np.array([1 / (1 / 3 + 1), 1 / (1 / 2 + 1 / 2)]) / 4
     s, w = precisions @ [1.0, 0.25], precisions.sum()
     assert search.recommend() == 0
-    assert search.gap_bound == pytest.approx((radius(w, rho, 0.1) - s) / w, rel=1e-6)
+    expected = math.sqrt(2 * (w + rho) * math.log((1 + math.sqrt(1 + w / rho) / 0.1) / 2))
+    assert search.gap_bound == pytest.approx((expected - s) / w, rel=1e-6)
 
 
 @pytest.mark.parametrize("w", [0.01, 1.0, 300.0])
 @pytest.mark.parametrize("alpha", [0.5, 1e-3])
 def test_the_radius_is_where_the_mixture_martingale_reaches_one_over_alpha(w, alpha):
-    z = radius(w, 1.0, alpha)
+    z = radius(w, 1.0, -math.log(alpha))
     mixture, _ = integrate.quad(
         lambda eta: math.exp(eta * z - eta**2 * w / 2) * stats.halfnorm.pdf(eta), 0, 12, limit=200
     )

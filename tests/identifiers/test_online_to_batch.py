@@ -67,6 +67,18 @@ def test_feedback_that_the_policy_refuses_is_not_counted():
     assert search.distribution() == {}
 
 
+def test_rows_that_are_rewritten_during_a_call_count_as_they_were_checked():
+    class Raced(RoundRobin):
+        def update_many(self, arms, rewards):
+            rows[:] = -1
+            self.seen += arms.tolist()
+
+    inner, rows = Raced(), np.array([0, 1])
+    search = lb.OnlineToBatch(inner, budget=5)
+    search.update_many(rows, [0.0, 0.0])
+    assert inner.seen == list(search.distribution()) == [0, 1]
+
+
 def test_the_native_loop_makes_the_same_run_and_stops_at_the_budget():
     problem = lb.problems.sphere(20, 3)
     native, plain = (

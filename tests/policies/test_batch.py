@@ -137,6 +137,37 @@ def test_threads_can_share_out_a_batch():
     assert sum(state(policy)["sums"]) == 4000
 
 
+class Rewriter:
+    """Rewards that, as they are read, do to the rows what another thread might do just then."""
+
+    def __init__(self, rows):
+        self.rows = rows
+
+    def __array__(self, dtype=None, copy=None):
+        self.rows[:] = -1
+        return np.ones(len(self.rows))
+
+
+def test_rows_that_are_rewritten_during_a_call_count_as_they_were_checked():
+    for call in "update_many", "add_batch":
+        raced, calm = lb.GapElimination(ARMS, seed=0), lb.GapElimination(ARMS, seed=0)
+        rows = calm.select_many(100)
+        getattr(calm, call)(rows, np.ones(len(rows)))
+        getattr(raced, call)(rows, Rewriter(rows))
+        assert state(raced) == state(calm)
+
+
+def test_rewards_that_are_rewritten_during_a_call_count_as_they_were_checked():
+    class Raced(lb.GapElimination):
+        def _plan(self, history, size=None):
+            rewards[:] = np.nan
+            return super()._plan(history, size)
+
+    raced, rewards = Raced(ARMS, seed=0), np.ones(2)
+    raced.update_many(lb.GapElimination(ARMS, seed=0).select_many(2), rewards)
+    assert sum(state(raced)["sums"]) == 2
+
+
 def test_a_huge_batch_takes_no_memory():
     policy = lb.StaticDesign(ARMS, budget=10**15)
     tracemalloc.start()

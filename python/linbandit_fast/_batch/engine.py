@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+import warnings
+from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,23 +15,22 @@ from linbandit_fast._batch import files
 from linbandit_fast._batch.records import LARGEST_REWARD, Batch, History, Running, Verdict
 from linbandit_fast._blocks.arms import ArmSet, snapshot
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._locked import Locked
+from linbandit_fast._locked import Lock
 from linbandit_fast._saving import Saveable, Saved
+from linbandit_fast._settings import Setting
+from linbandit_fast._warnings import MisfitWarning
 
 
-class BatchPolicy(Locked, Saveable, ABC):
+class BatchPolicy(Saveable):
     """A policy that plans a batch, owes its pulls, and judges it once all are reported.
 
     A subclass gives `_plan` and `_judge`, which are functions of the history and change nothing.
     Each call here ends by replacing the history in one assignment, so an error or Ctrl-C leaves
-    all of the call or none.
+    all of the call or none. What is saved is the arms, the history and every `Setting`.
     """
 
-    # The constructor's arguments to save. Each is kept in an attribute with a leading underscore.
-    _SETTINGS: ClassVar[tuple[str, ...]]
-
     def __init__(self, arms: ArmSet | ArrayLike, seed: _checks.Seed) -> None:
-        super().__init__()
+        self._lock = Lock()
         self._arms = snapshot(arms)
         if not self._arms.active.any():
             raise ValueError("arms are all retired; at least one must be active")
@@ -51,8 +51,9 @@ class BatchPolicy(Locked, Saveable, ABC):
     def _stopped(self, history: History) -> bool:
         return False
 
-    def _announce(self, before: History, after: History) -> None:
-        """Warn of what a batch has shown. It is already applied, and the lock is free."""
+    def _misfit(self, history: History) -> str:
+        """Return the words of the one warning that is given once a verdict has `misfit`."""
+        return "the rewards contradict what was assumed"
 
     def select(self) -> int:
         """Return the next pull that is owed, the same until it is reported."""
@@ -89,13 +90,10 @@ class BatchPolicy(Locked, Saveable, ABC):
             self._history = self._history.reseeded(rng)
 
     def _checked(self, rows: ArrayLike, rewards: ArrayLike, name: str) -> tuple[Ints, Floats]:
-        rows = _checks.rows(rows, name, len(self._arms))
-        rewards = _checks.array(rewards, "rewards", (len(rows),))
-        if (large := np.abs(rewards) > LARGEST_REWARD).any():
-            bad = large.argmax()
-            raise ValueError(
-                f"rewards must be within ±{LARGEST_REWARD:g}, but row {bad} holds {rewards[bad]}"
-            )
+        rows, rewards = copied_pulls(rows, rewards, name, len(self._arms))
+        if len(large := np.flatnonzero(np.abs(rewards) > LARGEST_REWARD)):
+            found = f"row {large[0]} holds {rewards[large[0]]}"
+            raise ValueError(f"rewards must be within ±{LARGEST_REWARD:g}, but {found}")
         return rows, rewards
 
     def _running(self) -> Running:
@@ -116,9 +114,9 @@ class BatchPolicy(Locked, Saveable, ABC):
                 if running.owed.any()
                 else self._completed(before, running.batch)
             )
-        self._announce(before, after)
+        self._warn(before, after)
 
-    def _add_batch(self, rows: ArrayLike, rewards: ArrayLike) -> None:
+    def _add_batch(self, rows: ArrayLike, rewards: ArrayLike, *, warn: bool = True) -> None:
         rows, rewards = self._checked(rows, rewards, "rows")
         if len(rows) == 0:
             raise ValueError("rows must hold at least one pull")
@@ -136,19 +134,36 @@ class BatchPolicy(Locked, Saveable, ABC):
                 )
             batch = Batch.tallied(rows, np.ones_like(rows), rewards)
             after = self._history = self._completed(before, batch)
-        self._announce(before, after)
+        if warn:
+            self._warn(before, after)
 
     def _completed(self, history: History, batch: Batch) -> History:
         history = replace(history, batches=(*history.batches, batch), running=None)
         return replace(history, verdict=self._judge(history))
 
+    def _warn(self, before: History, after: History) -> None:
+        # The batch is applied and the lock is free, so nothing is lost if warnings are errors.
+        if after.verdict.misfit and not before.verdict.misfit:
+            warnings.warn(self._misfit(after), MisfitWarning, stacklevel=4)
+
+    @classmethod
+    def _settings(cls) -> list[str]:
+        members = (member for base in cls.__mro__ for member in vars(base).items())
+        return [name for name, value in members if isinstance(value, Setting)]
+
     def _dump(self) -> dict[str, Any]:
-        settings = {name: getattr(self, f"_{name}") for name in self._SETTINGS}
+        settings = {name: getattr(self, f"_{name}") for name in self._settings()}
         return {"arms": self._arms, **settings, **files.fields(self._history)}
 
     def _restore(self, saved: Saved) -> None:
-        type(self).__init__(self, saved.object("arms", ArmSet), **saved.values(*self._SETTINGS))
+        type(self).__init__(self, saved.object("arms", ArmSet), **saved.values(*self._settings()))
         self._history = files.history(saved, self._arms.active, self._candidates)
+
+
+def copied_pulls(rows: ArrayLike, rewards: ArrayLike, name: str, arms: int) -> tuple[Ints, Floats]:
+    """Return checked copies. Copying comes first, since another thread may rewrite the inputs."""
+    rows = _checks.rows(_checks.numbers(rows, name).copy(), name, arms)
+    return rows, _checks.array(_checks.numbers(rewards, "rewards").copy(), "rewards", (len(rows),))
 
 
 def checked_noise_sd(noise_sd: float) -> float:

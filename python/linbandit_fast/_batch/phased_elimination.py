@@ -1,19 +1,19 @@
-"""Phased elimination."""
+"""Phased elimination, and the steps that it shares with other methods that fit phases alone."""
 
 from __future__ import annotations
 
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks
 from linbandit_fast._batch.engine import BatchPolicy, checked_noise_sd
-from linbandit_fast._batch.phases import estimate_in_span, phase_growth, whole_pulls
-from linbandit_fast._batch.records import Batch, History, Verdict, ranking
+from linbandit_fast._batch.records import MOST_PULLS, Batch, History, Verdict, ranking
 from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._blocks.design import g_optimal_design, span_coordinates
-from linbandit_fast._checks import Ints
+from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._settings import Setting
 
 
 class PhasedElimination(BatchPolicy):
@@ -33,7 +33,11 @@ class PhasedElimination(BatchPolicy):
     1 - `delta` the best arm always survives, and every survivor of a phase is within
     4e + 4ε(1 + √g) of it. Here g is the `design_value` of that phase's pulls on the arms that
     entered it, which is close to their rank. Regret after phase 0 is
-    O(σ√(dT log(K log T / δ)) + εT√d). If ε is set too low, the best arm can be dropped.
+    O(σ√(dT log(K log T / δ)) + εT√d).
+
+    **The allowance ε** buys that guarantee: if it is too low, the best arm can be dropped for good.
+    It costs regret, often many times over, since arms that seem within 2ε(1 + √g) of the leader
+    are never dropped, however many pulls there are. Leave it at 0 unless you need the guarantee.
 
     >>> import linbandit_fast as lb
     >>> means = np.array([1.0, 0.0, 0.7])
@@ -46,7 +50,9 @@ class PhasedElimination(BatchPolicy):
     array([0])
     """
 
-    _SETTINGS = ("noise_sd", "delta", "misspecification")
+    noise_sd = Setting[float]()
+    delta = Setting[float]()
+    misspecification = Setting[float]()
 
     def __init__(
         self,
@@ -89,3 +95,24 @@ class PhasedElimination(BatchPolicy):
         bias = self._misspecification * (1 + math.sqrt(batch.size * float(variances.max())))
         dropped = estimates.max() - estimates > 2 * (accuracy + bias)
         return Verdict(survivors[~dropped], int(survivors[ranking(estimates, history.ties())[0]]))
+
+
+def phase_growth(phase: int) -> float:
+    """Return 4^phase, held where it stays finite however long a tie lasts."""
+    return 4.0 ** min(phase, 400)
+
+
+def whole_pulls(pulls: Floats | float) -> Ints:
+    """Round up to counts whose total cannot overflow."""
+    counts: Ints = np.ceil(np.minimum(pulls, MOST_PULLS // np.size(pulls))).astype(np.int64)
+    return counts
+
+
+def estimate_in_span(
+    features: NDArray[np.floating], rows: Ints, batch: Batch
+) -> tuple[Floats, Floats]:
+    """Return each row's least-squares mean from `batch`, and its variance over sigma squared."""
+    points = span_coordinates(features[np.concatenate([rows, batch.rows])])
+    wanted, pulled = points[: len(rows)], points[len(rows) :]
+    fit = batch.fit(pulled)
+    return wanted @ fit.theta, fit.variance(wanted)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import warnings
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +15,7 @@ from linbandit_fast._blocks.design import Design, xy_optimal_design
 from linbandit_fast._checks import Ints
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
 from linbandit_fast._identifiers.gap_rule import GapRule, design_tolerance
-from linbandit_fast._identifiers.lack_of_fit import lack_of_fit
-from linbandit_fast._warnings import MisfitWarning
+from linbandit_fast._settings import Setting
 
 _MISFIT_LEVEL = 0.001
 
@@ -49,7 +48,9 @@ class GapElimination(BatchIdentifier):
     (0, 0.0)
     """
 
-    _SETTINGS = ("delta", "epsilon", "noise_sd")
+    delta = Setting[float]()
+    epsilon = Setting[float]()
+    noise_sd = Setting[float]()
 
     def __init__(
         self,
@@ -62,8 +63,7 @@ class GapElimination(BatchIdentifier):
     ) -> None:
         self._set_goal(delta, epsilon, noise_sd)
         super().__init__(arms, seed)
-        if not self.done:
-            self._rule = GapRule(self._distinct, self._delta, self._epsilon, self._noise_sd)
+        self._rule = GapRule(self._distinct, self._delta, self._epsilon, self._noise_sd)
 
     @property
     def survivors(self) -> Ints:
@@ -114,34 +114,44 @@ class GapElimination(BatchIdentifier):
     def _design(self, history: History) -> Design:
         verdict, arms = history.verdict, self._distinct
         if not history.batches:
-            return self._rule.g_design
-        _, fit = self._rule.evidence.pooled(history.batches)
+            return self._rule.g_design()
+        _, fit = self._rule.pooled(history.batches)
         rivals = verdict.survivors[verdict.survivors != verdict.leader]
         directions = arms.at(verdict.leader) - arms.at(rivals)
         errors = self._noise_sd * np.sqrt(fit.variance(directions))
         if np.isinf(errors).any():
-            return self._rule.g_design
+            return self._rule.g_design()
         to_resolve = np.maximum(directions @ fit.theta, 0) + self._epsilon + errors
         directions *= (to_resolve.min() / to_resolve)[:, None]
         return xy_optimal_design(arms.points, directions, tolerance=design_tolerance(arms.rank))
 
     def _judge(self, history: History) -> Verdict:
-        verdict = self._rule.judge(history)
         misfit = history.verdict.misfit or self._lack_of_fit(history) < _MISFIT_LEVEL
-        return Verdict(verdict.survivors, verdict.leader, verdict.gap_bound, misfit)
+        return replace(self._rule.judge(history), misfit=misfit)
 
-    def _announce(self, before: History, after: History) -> None:
-        if after.verdict.misfit and not before.verdict.misfit:
-            warnings.warn(
-                f"the data reject the linear model (p = {self._lack_of_fit(after):.2g}), so the "
-                "guarantee does not hold. Add features such as interactions, or check that "
-                "noise_sd is not too small",
-                MisfitWarning,
-                stacklevel=4,
-            )
+    def _misfit(self, history: History) -> str:
+        return (
+            f"the data reject the linear model (p = {self._lack_of_fit(history):.2g}), so the "
+            "guarantee does not hold. Add features such as interactions, or check that "
+            "noise_sd is not too small"
+        )
 
     def _lack_of_fit(self, history: History) -> float:
         if not history.batches:
             return math.nan
-        pulls, fit = self._rule.evidence.pooled(history.batches)
-        return lack_of_fit(self._distinct.at(pulls.rows), pulls, fit, self._noise_sd)
+        pulls, fit = self._rule.pooled(history.batches)
+        if (freedom := len(pulls.rows) - fit.rank) == 0:
+            return math.nan
+        residuals = pulls.sums / pulls.counts - self._distinct.at(pulls.rows) @ fit.theta
+        distance = math.hypot(*(np.sqrt(pulls.counts) * residuals)) / self._noise_sd
+        return chi_squared_tail(distance * distance, freedom)
+
+
+def chi_squared_tail(statistic: float, freedom: int) -> float:
+    """Return P(X > statistic), by the finite series that whole degrees of freedom allow."""
+    half = statistic / 2
+    if half == 0 or math.isinf(half):
+        return float(half == 0)
+    powers = (freedom / 2 - step for step in range(1, freedom // 2 + 1))
+    series = sum(math.exp(p * math.log(half) - half - math.lgamma(p + 1)) for p in powers)
+    return min(1.0, series + (math.erfc(math.sqrt(half)) if freedom % 2 else 0.0))

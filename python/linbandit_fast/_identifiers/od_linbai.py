@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks
-from linbandit_fast._batch.phases import estimate_in_span
+from linbandit_fast._batch.phased_elimination import estimate_in_span
 from linbandit_fast._batch.records import Batch, History, Verdict, ranking
 from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._blocks.design import g_optimal_design, span_coordinates
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget
+from linbandit_fast._settings import Setting
 
 
 class ODLinBAI(BatchIdentifier):
@@ -37,7 +38,7 @@ class ODLinBAI(BatchIdentifier):
     2
     """
 
-    _SETTINGS = ("budget",)
+    budget = Setting[int]()
 
     def __init__(self, arms: ArmSet | ArrayLike, *, budget: int, seed: _checks.Seed = None) -> None:
         super().__init__(arms, seed)

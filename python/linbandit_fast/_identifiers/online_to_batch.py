@@ -10,13 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks
+from linbandit_fast._batch.engine import copied_pulls
 from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._locked import Locked
+from linbandit_fast._locked import Lock
 from linbandit_fast._policies.protocols import Identifier, Policy, plays_natively
 from linbandit_fast._saving import Saveable, Saved
+from linbandit_fast._settings import Setting
 
 
-class OnlineToBatch(Locked, Saveable):
+class OnlineToBatch(Saveable):
     """Play any `policy` for `budget` pulls, then recommend one of those pulls at random.
 
     This is the online-to-batch conversion. The recommendation's expected gap is exactly the
@@ -35,10 +37,12 @@ class OnlineToBatch(Locked, Saveable):
     {0: 0.01, 1: 0.99}
     """
 
+    budget = Setting[int]()
+
     def __init__(self, policy: Policy, *, budget: int, seed: _checks.Seed = None) -> None:
         if not isinstance(policy, Policy) or isinstance(policy, type):
             raise TypeError(f"policy must be an object with select() and update(), not {policy!r}")
-        super().__init__()
+        self._lock = Lock()
         self._policy: Any = policy
         self._budget = _checks.count(budget, "budget")
         # One draw, made now, keeps the answer steady and makes asking for it free of effects.
@@ -93,8 +97,7 @@ class OnlineToBatch(Locked, Saveable):
 
     def update_many(self, arms: ArrayLike, rewards: ArrayLike) -> None:
         """Pass rewards to the policy, in one call if it can take them. Stops at the budget."""
-        rows = _checks.rows(arms, "arms", _checks.MAX_ARMS)
-        values = _checks.array(rewards, "rewards", (len(rows),))
+        rows, values = copied_pulls(arms, rewards, "arms", _checks.MAX_ARMS)
         with self._lock:
             left = self._budget - self._pulls
             rows, values = rows[:left], values[:left]
@@ -103,7 +106,7 @@ class OnlineToBatch(Locked, Saveable):
                     self.update(row, value)
             elif len(rows):
                 # Counting comes first, so that nothing slow lies between the two changes.
-                counts = self._counted(rows)
+                counts = self._counts + Counter(rows.tolist())
                 self._policy.update_many(rows, values)
                 self._counts, self._pulls = counts, self._pulls + len(rows)
 
@@ -123,16 +126,11 @@ class OnlineToBatch(Locked, Saveable):
 
     def _play(self, means: Floats, variates: Floats, bernoulli: bool) -> Ints:
         with self._lock:
-            rows: Ints = self._policy._play(
-                means, variates[: self._budget - self._pulls], bernoulli
-            )
-            self._counts, self._pulls = self._counted(rows), self._pulls + len(rows)
+            left = self._budget - self._pulls
+            rows: Ints = self._policy._play(means, variates[:left], bernoulli)
+            counts = self._counts + Counter(rows.tolist())
+            self._counts, self._pulls = counts, self._pulls + len(rows)
             return rows
-
-    def _counted(self, rows: Ints) -> Counter[int]:
-        counts = self._counts.copy()
-        counts.update(rows.tolist())
-        return counts
 
     def _tally(self) -> tuple[Ints, Ints]:
         pairs = np.array(sorted(self._counts.items()), dtype=np.int64).reshape(-1, 2)
@@ -141,13 +139,17 @@ class OnlineToBatch(Locked, Saveable):
     def __getstate__(self) -> dict[str, Any]:
         # Copies taken under the lock keep the policy and the counts of one moment.
         with self._lock:
-            return copy.deepcopy(super().__getstate__())
+            return copy.deepcopy(vars(self))
 
     def _dump(self) -> dict[str, Any]:
-        moment = copy.copy(self)
-        rows, counts = moment._tally()
-        settings = {"budget": moment._budget, "quantile": moment._quantile}
-        return {"policy": moment._policy, "rows": rows, "counts": counts, **settings}
+        with self._lock:
+            rows, counts = self._tally()
+            settings = {"budget": self._budget, "quantile": self._quantile}
+            return {
+                "policy": copy.deepcopy(self._policy),
+                "rows": rows,
+                "counts": counts,
+            } | settings
 
     def _restore(self, saved: Saved) -> None:
         policy: Any = saved.object("policy", Saveable)

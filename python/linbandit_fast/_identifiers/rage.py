@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks
-from linbandit_fast._batch.phases import phase_growth, whole_pulls
+from linbandit_fast._batch.phased_elimination import phase_growth, whole_pulls
 from linbandit_fast._batch.records import Batch, History, Verdict, ranking
 from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._blocks.design import differences_design
 from linbandit_fast._blocks.least_squares import squared_norms
 from linbandit_fast._checks import Floats
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
+from linbandit_fast._settings import Setting
 
 _PAIRS_AT_ONCE = 1 << 18
 
@@ -42,7 +43,9 @@ class RAGE(BatchIdentifier):
     0
     """
 
-    _SETTINGS = ("delta", "epsilon", "noise_sd")
+    delta = Setting[float]()
+    epsilon = Setting[float]()
+    noise_sd = Setting[float]()
 
     def __init__(
         self,

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from linbandit_fast import _checks
 from linbandit_fast._batch.records import Batch, History, Verdict
 from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.design import xy_optimal_design
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget
 from linbandit_fast._identifiers.gap_rule import GapRule
+from linbandit_fast._settings import Setting
 
 
 class StaticDesign(BatchIdentifier):
@@ -37,7 +37,11 @@ class StaticDesign(BatchIdentifier):
     (True, 0)
     """
 
-    _SETTINGS = ("delta", "epsilon", "noise_sd", "criterion", "budget")
+    delta = Setting[float]()
+    epsilon = Setting[float]()
+    noise_sd = Setting[float]()
+    criterion = Setting[str]()
+    budget = Setting[int | None]()
 
     def __init__(
         self,
@@ -56,17 +60,12 @@ class StaticDesign(BatchIdentifier):
         self._criterion = criterion
         super().__init__(arms, seed)
         self._budget = None if budget is None else checked_budget(budget, self._distinct.rank)
-        if not self.done:
-            self._rule = GapRule(self._distinct, self._delta, self._epsilon, self._noise_sd)
-            self._design = (
-                self._rule.g_design
-                if criterion == "g"
-                else xy_optimal_design(self._distinct.points)
-            )
+        self._rule = GapRule(self._distinct, self._delta, self._epsilon, self._noise_sd)
 
     def _plan(self, history: History) -> Batch:
+        design = self._rule.g_design() if self._criterion == "g" else self._rule.xy_design()
         size = self._budget or self._rule.batch_size(history)
-        return Batch.planned(self._distinct.rows, self._design.round(size))
+        return Batch.planned(self._distinct.rows, design.round(size))
 
     def _judge(self, history: History) -> Verdict:
         if self._budget is None:
