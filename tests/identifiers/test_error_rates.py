@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import linbandit_fast as lb
 
@@ -45,6 +46,24 @@ def test_understating_the_noise_does_cause_errors(method):
     lied_to = f"{method}{',' if ':' in method else ':'}noise_sd=0.01"
     result = lb.identify(problem, lied_to, delta=DELTA, runs=RUNS)
     assert np.mean(~result.correct[lied_to]) > DELTA
+
+
+@pytest.mark.parametrize(
+    ("method", "runs", "pulls"),
+    [
+        ("gap-elimination", 50, 300),
+        ("static-design", 50, 300),
+        ("rage", 100, 20_000),
+        ("lingape", 100, 400),
+    ],
+)
+def test_a_near_tie_passes_with_the_true_noise_and_fails_with_half_of_it(method, runs, pulls):
+    # Any stop on the second arm is an error, so the rate is as close to delta as a rule allows.
+    problem, delta = lb.Problem.linear(np.eye(2), [1e-9, 0.0]), 0.02
+    specs = {"true": method, "half": f"{method}:noise_sd=0.5"}
+    result = lb.identify(problem, specs, delta=delta, runs=runs, max_samples=pulls, jobs=1)
+    true, half = (np.sum(result.stopped[name] & ~result.correct[name]) for name in specs)
+    assert true <= stats.binom.ppf(0.99, runs, delta) < half
 
 
 @pytest.mark.parametrize("dim", [2, 5, 10])
