@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any
@@ -10,15 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks
+from linbandit_fast import _checks, _warnings
 from linbandit_fast._batch import files
 from linbandit_fast._batch.records import LARGEST_REWARD, Batch, History, Running, Verdict
 from linbandit_fast._blocks.arms import ArmSet, snapshot
 from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._locked import Lock
 from linbandit_fast._saving import Saveable, Saved
-from linbandit_fast._settings import Setting
-from linbandit_fast._warnings import MisfitWarning
+from linbandit_fast._settings import Setting, built_in_class
 
 
 class BatchPolicy(Saveable):
@@ -144,7 +142,7 @@ class BatchPolicy(Saveable):
     def _warn(self, before: History, after: History) -> None:
         # The batch is applied and the lock is free, so nothing is lost if warnings are errors.
         if after.verdict.misfit and not before.verdict.misfit:
-            warnings.warn(self._misfit(after), MisfitWarning, stacklevel=4)
+            _warnings.warn(self._misfit(after), _warnings.MisfitWarning)
 
     @classmethod
     def _settings(cls) -> list[str]:
@@ -156,7 +154,8 @@ class BatchPolicy(Saveable):
         return {"arms": self._arms, **settings, **files.fields(self._history)}
 
     def _restore(self, saved: Saved) -> None:
-        type(self).__init__(self, saved.object("arms", ArmSet), **saved.values(*self._settings()))
+        arms, settings = saved.object("arms", ArmSet), saved.values(*self._settings())
+        built_in_class(self).__init__(self, arms, **settings)
         self._history = files.history(saved, self._arms.active, self._candidates)
 
 

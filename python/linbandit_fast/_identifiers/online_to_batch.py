@@ -136,12 +136,8 @@ class OnlineToBatch(Saveable):
         pairs = np.array(sorted(self._counts.items()), dtype=np.int64).reshape(-1, 2)
         return pairs[:, 0], pairs[:, 1]
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Copies taken under the lock keep the policy and the counts of one moment.
-        with self._lock:
-            return copy.deepcopy(vars(self))
-
     def _dump(self) -> dict[str, Any]:
+        # A copy taken under the lock keeps the policy and the counts of one moment.
         with self._lock:
             rows, counts = self._tally()
             settings = {"budget": self._budget, "quantile": self._quantile}
