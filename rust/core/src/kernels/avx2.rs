@@ -6,7 +6,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{BLOCK, Codes, LANES, Simd};
+use super::{AHEAD, BLOCK, ByteCodes, Codes, LANES, LineWeights, PANEL, Simd};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Avx2(());
@@ -125,6 +125,7 @@ impl Simd for Avx2 {
             for (codes, weights) in codes.chunks(4).zip(weights.chunks(4)) {
                 let mut partial = [_mm256_setzero_si256(); 2];
                 for (codes, &weights) in codes.iter().zip(weights) {
+                    self.prefetch(std::slice::from_ref(codes), AHEAD);
                     let [for_low, for_high]: [i32; 2] = transmute(weights);
                     let halves: [__m256i; 2] = transmute(codes.0);
                     for (partial, bytes) in partial.iter_mut().zip(halves) {
@@ -140,6 +141,62 @@ impl Simd for Avx2 {
                 }
             }
             transmute(dots)
+        }
+    }
+
+    #[inline(always)]
+    fn row_dot(self, codes: &[[u8; 64]], weights: &[LineWeights]) -> i32 {
+        unsafe {
+            let (nibble, ones) = (_mm256_set1_epi8(15), _mm256_set1_epi16(1));
+            let mut dots = _mm256_setzero_si256();
+            for (&codes, weights) in codes.iter().zip(weights) {
+                let halves: [__m256i; 2] = transmute(codes);
+                let [for_low, for_high]: [[__m256i; 2]; 2] = transmute(weights.0);
+                let mut partial = _mm256_setzero_si256();
+                for half in 0..2 {
+                    let low = _mm256_and_si256(halves[half], nibble);
+                    let high = _mm256_and_si256(_mm256_srli_epi16::<4>(halves[half]), nibble);
+                    let low = _mm256_maddubs_epi16(low, for_low[half]);
+                    let high = _mm256_maddubs_epi16(high, for_high[half]);
+                    partial = _mm256_add_epi16(partial, _mm256_add_epi16(low, high));
+                }
+                dots = _mm256_add_epi32(dots, _mm256_madd_epi16(partial, ones));
+            }
+            transmute::<__m256i, [i32; 8]>(dots).iter().sum()
+        }
+    }
+
+    #[inline(always)]
+    fn byte_dots(
+        self,
+        codes: &[ByteCodes],
+        weights: &[[[i8; LANES]; PANEL]],
+        start: &[i32; PANEL],
+    ) -> [[i32; BLOCK]; PANEL] {
+        // As many directions as leave registers for the codes and weights.
+        const SOME: usize = 8;
+        unsafe {
+            let (mut all, ones) = ([[_mm256_setzero_si256(); 2]; PANEL], _mm256_set1_epi16(1));
+            for (first, side) in [(0, 0), (0, 1), (SOME, 0), (SOME, 1)] {
+                let mut dots = [_mm256_setzero_si256(); SOME];
+                for i in 0..SOME {
+                    dots[i] = _mm256_set1_epi32(start[first + i]);
+                }
+                for (codes, weights) in codes.iter().zip(weights) {
+                    let [low, high]: &[[__m256i; 2]; 2] = transmute(codes);
+                    for (dots, &weights) in dots.iter_mut().zip(&weights[first..][..SOME]) {
+                        let [for_low, for_high]: [i32; 2] = transmute(weights);
+                        let low = _mm256_maddubs_epi16(low[side], _mm256_set1_epi32(for_low));
+                        let high = _mm256_maddubs_epi16(high[side], _mm256_set1_epi32(for_high));
+                        let sums = _mm256_madd_epi16(_mm256_add_epi16(low, high), ones);
+                        *dots = _mm256_add_epi32(*dots, sums);
+                    }
+                }
+                for i in 0..SOME {
+                    all[first + i][side] = dots[i];
+                }
+            }
+            transmute(all)
         }
     }
 

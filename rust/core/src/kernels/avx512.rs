@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 
 use super::avx2::Avx2;
-use super::{BLOCK, Codes, LANES, Simd};
+use super::{AHEAD, BLOCK, ByteCodes, Codes, LANES, LineWeights, PANEL, Simd};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Avx512<const VNNI: bool>(Avx2);
@@ -129,6 +129,7 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
             let nibble = _mm512_set1_epi8(15);
             let (mut low, mut high) = (_mm512_setzero_si512(), _mm512_setzero_si512());
             for (codes, &weights) in codes.iter().zip(weights) {
+                self.prefetch(std::slice::from_ref(codes), AHEAD);
                 let [for_low, for_high]: [i32; 2] = transmute(weights);
                 let bytes: __m512i = transmute(codes.0);
                 // The high halves stay in place, and their sum is shifted once at the end.
@@ -138,6 +139,49 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
                 high = _mm512_dpbusd_epi32(high, highs, _mm512_set1_epi32(for_high));
             }
             transmute(_mm512_add_epi32(low, _mm512_srai_epi32::<4>(high)))
+        }
+    }
+
+    #[inline(always)]
+    fn row_dot(self, codes: &[[u8; 64]], weights: &[LineWeights]) -> i32 {
+        self.0.row_dot(codes, weights)
+    }
+
+    #[inline(always)]
+    fn byte_dots(
+        self,
+        codes: &[ByteCodes],
+        weights: &[[[i8; LANES]; PANEL]],
+        start: &[i32; PANEL],
+    ) -> [[i32; BLOCK]; PANEL] {
+        unsafe {
+            let (mut dots, ones) = ([_mm512_setzero_si512(); PANEL], _mm512_set1_epi16(1));
+            for (dots, &start) in dots.iter_mut().zip(start) {
+                *dots = _mm512_set1_epi32(start);
+            }
+            for (codes, weights) in codes.iter().zip(weights) {
+                let [low, high]: [__m512i; 2] = transmute(codes.0);
+                for (dots, &weights) in dots.iter_mut().zip(weights) {
+                    let [for_low, for_high]: [i32; 2] = transmute(weights);
+                    let (for_low, for_high) =
+                        (_mm512_set1_epi32(for_low), _mm512_set1_epi32(for_high));
+                    *dots = if VNNI {
+                        _mm512_dpbusd_epi32(
+                            _mm512_dpbusd_epi32(*dots, low, for_low),
+                            high,
+                            for_high,
+                        )
+                    } else {
+                        let low = _mm512_maddubs_epi16(low, for_low);
+                        let high = _mm512_maddubs_epi16(high, for_high);
+                        _mm512_add_epi32(
+                            *dots,
+                            _mm512_madd_epi16(_mm512_add_epi16(low, high), ones),
+                        )
+                    };
+                }
+            }
+            transmute(dots)
         }
     }
 

@@ -8,6 +8,7 @@
 //! the same bits on every machine.
 #![allow(unsafe_code)]
 
+mod append_only;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
@@ -18,18 +19,43 @@ mod portable;
 #[cfg(test)]
 mod tests;
 
+use std::array::from_fn;
 use std::sync::OnceLock;
+
+pub use append_only::AppendOnly;
 
 /// Lanes in a [`Simd::Vector`].
 pub const LANES: usize = 8;
 /// Arms whose 4-bit codes are stored side by side.
 pub const BLOCK: usize = 16;
+/// Directions whose weights are stored side by side.
+pub const PANEL: usize = 16;
+/// How many lines ahead of [`Simd::code_dots`] its codes are requested.
+#[cfg(target_arch = "x86_64")]
+const AHEAD: usize = 64;
 
 /// Eight features of [`BLOCK`] arms, four bits each, in one cache line. Byte `4 * arm + j` holds
 /// feature `j` in its low half and feature `4 + j` in its high half.
 #[derive(Debug, Clone, Copy)]
 #[repr(align(64))]
 pub struct Codes(pub [u8; 4 * BLOCK]);
+
+/// Eight features of [`BLOCK`] arms, a byte each. Byte `4 * arm + j` of half `h` holds feature
+/// `4 * h + j`.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+pub struct ByteCodes(pub [[u8; 4 * BLOCK]; 2]);
+
+/// The weights for 64 bytes of one arm's 4-bit codes: for their low halves, then for their high.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+pub struct LineWeights(pub [[i8; 64]; 2]);
+
+/// Of eight features, these fours share a 16-bit sum in [`Simd::byte_dots`].
+pub const FOURS: [[usize; 4]; 2] = [[0, 1, 4, 5], [2, 3, 6, 7]];
+/// The most that the positive weights of one such four may add up to, and likewise the negative.
+/// 255 times this fits 16 bits, where x86 without VNNI would otherwise saturate or wrap.
+pub const FOUR_LIMIT: i32 = 128;
 
 /// One instruction set.
 pub trait Simd: Copy + Send + Sync {
@@ -56,6 +82,46 @@ pub trait Simd: Copy + Send + Sync {
     fn reaching(self, values: &[f32; BLOCK], floor: f32) -> u16;
     /// Each arm's dot product of codes (0 to 15) and `weights`, exactly.
     fn code_dots(self, codes: &[Codes], weights: &[[i8; LANES]]) -> [i32; BLOCK];
+
+    /// The dot product of one arm's codes (0 to 15, two in each byte) and `weights`, exactly.
+    #[inline(always)]
+    fn row_dot(self, codes: &[[u8; 64]], weights: &[LineWeights]) -> i32 {
+        let mut dot = 0;
+        for (codes, LineWeights([low, high])) in codes.iter().zip(weights) {
+            for j in 0..64 {
+                let code = i16::from(codes[j]);
+                dot +=
+                    i32::from((code & 15) * i16::from(low[j]) + (code >> 4) * i16::from(high[j]));
+            }
+        }
+        dot
+    }
+
+    /// For each direction and arm, `start` plus the dot product of codes and `weights`. It is exact
+    /// if the weights keep to [`FOUR_LIMIT`].
+    #[inline(always)]
+    fn byte_dots(
+        self,
+        codes: &[ByteCodes],
+        weights: &[[[i8; LANES]; PANEL]],
+        start: &[i32; PANEL],
+    ) -> [[i32; BLOCK]; PANEL] {
+        let mut dots = start.map(|start| [start; BLOCK]);
+        for (ByteCodes(halves), weights) in codes.iter().zip(weights) {
+            let feature = |j: usize| from_fn(|arm| halves[j / 4][4 * arm + j % 4].into());
+            let features: [[i16; BLOCK]; LANES] = from_fn(feature);
+            for (dots, weights) in dots.iter_mut().zip(weights) {
+                for four in FOURS {
+                    let mut sums = [0i16; BLOCK];
+                    for j in four {
+                        sums = from_fn(|arm| sums[arm] + features[j][arm] * i16::from(weights[j]));
+                    }
+                    *dots = from_fn(|arm| dots[arm] + i32::from(sums[arm]));
+                }
+            }
+        }
+        dots
+    }
 
     /// Whether any of `values` is at least `floor`.
     #[inline(always)]

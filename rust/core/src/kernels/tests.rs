@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use super::portable::Portable;
-use super::{BLOCK, Codes, Kernel, LANES, Simd};
+use super::{BLOCK, ByteCodes, Codes, FOUR_LIMIT, FOURS, Kernel, LANES, LineWeights, PANEL, Simd};
 use crate::Random;
 
 /// The bits that every exactly rounded method gives for these inputs.
@@ -89,6 +89,71 @@ fn code_dots_are_exact_at_every_length_and_at_the_extremes() {
             });
             for kernel in Kernel::available() {
                 let found = super::dispatch!(kernel, |simd| simd.code_dots(&codes, &weights));
+                assert_eq!(found, expected, "{kernel:?} on {groups} groups");
+            }
+        }
+    }
+}
+
+#[test]
+fn row_dots_are_exact_at_every_length_and_at_the_extremes() {
+    let mut random = Random::from_number(3);
+    for lines in [1, 2, 3, 7, 32] {
+        for extreme in [None, Some(127), Some(-127)] {
+            let codes: Vec<[u8; 64]> = (0..lines)
+                .map(|_| from_fn(|_| extreme.map_or(random.bits() as u8, |_| 255)))
+                .collect();
+            let mut weight = || extreme.unwrap_or((random.bits() as i8).max(-127));
+            let weights: Vec<_> =
+                (0..lines).map(|_| LineWeights(from_fn(|_| from_fn(|_| weight())))).collect();
+            let product = |i: usize| {
+                let (line, byte, half) = (i / 128, i % 64, i / 64 % 2);
+                i32::from(codes[line][byte] >> (4 * half) & 15)
+                    * i32::from(weights[line].0[half][byte])
+            };
+            let expected: i32 = (0..128 * lines).map(product).sum();
+            for kernel in Kernel::available() {
+                let found = super::dispatch!(kernel, |simd| simd.row_dot(&codes, &weights));
+                assert_eq!(found, expected, "{kernel:?} on {lines} lines");
+            }
+        }
+    }
+}
+
+#[test]
+fn byte_dots_neither_saturate_nor_wrap_at_the_limit_of_the_weights() {
+    let mut random = Random::from_number(4);
+    let half = (FOUR_LIMIT / 2) as i8;
+    let fours = [
+        [half, half, 0, 0],
+        [-half, 0, -half, 0],
+        [127, 1, -127, -1],
+        [half / 2; 4],
+        [5, -90, 33, 0],
+    ];
+    for groups in [1, 2, 5, 512] {
+        for is_extreme in [false, true] {
+            let mut byte = || if is_extreme { 255 } else { random.bits() as u8 };
+            let codes: Vec<_> =
+                (0..groups).map(|_| ByteCodes(from_fn(|_| from_fn(|_| byte())))).collect();
+            let mut weights = vec![[[0; LANES]; PANEL]; groups];
+            for weights in weights.as_flattened_mut() {
+                for places in FOURS {
+                    let (four, turn) = (fours[random.below(fours.len())], random.below(4));
+                    (0..4).for_each(|j| weights[places[j]] = four[(j + turn) % 4]);
+                }
+            }
+            let start: [i32; PANEL] = from_fn(|_| random.bits() as i16 as i32);
+            let expected: [[i32; BLOCK]; PANEL] = from_fn(|lane| {
+                from_fn(|arm| {
+                    let code = |j: usize| i32::from(codes[j / 8].0[j % 8 / 4][4 * arm + j % 4]);
+                    let product = |j: usize| code(j) * i32::from(weights[j / 8][lane][j % 8]);
+                    start[lane] + (0..8 * groups).map(product).sum::<i32>()
+                })
+            });
+            for kernel in Kernel::available() {
+                let found =
+                    super::dispatch!(kernel, |simd| simd.byte_dots(&codes, &weights, &start));
                 assert_eq!(found, expected, "{kernel:?} on {groups} groups");
             }
         }
