@@ -1,5 +1,7 @@
+import contextlib
 import copy
 import gc
+import threading
 
 import numpy as np
 import pytest
@@ -74,6 +76,66 @@ def test_snapshots_share_memory_until_one_side_changes():
         other.retire(arms.argmax([1, 0]))
         other.add([100, 0])
         assert (len(arms), arms.active.all(), other.argmax([1, 0])) == (500, True, 500)
+
+
+def test_adding_never_copies_a_set_that_views_hold():
+    policy, held = lb.LinTS(np.random.default_rng(0).normal(size=(5000, 8)), seed=0), []
+    for _ in range(40):
+        held.append(policy.arms.features[policy.select()])
+        policy.arms.add(np.ones(8))
+    assert all(np.shares_memory(row, policy.arms.features) for row in held)
+
+
+def test_adding_never_copies_a_loaded_set_that_a_policy_shares(tmp_path):
+    lb.ArmSet(np.random.default_rng(0).normal(size=(5000, 2))).save(tmp_path / "arms")
+    arms = lb.load(tmp_path / "arms")
+    before, policy = arms.features, lb.LinUCB(arms, seed=0)
+    arms.add([100, 0])
+    policy.arms.add([[0, 100], [0, -200]])
+    assert np.shares_memory(arms.features, before)
+    assert (arms.argmax([1, 0]), policy.select()) == (5000, 5001)
+    policy.update(5001, 400.0)
+    assert policy.posterior.mean == pytest.approx([0, -2], abs=1e-3)
+    assert_array_equal(arms.features, [*before, [100, 0]])
+    assert_array_equal(policy.arms.features, [*before, [0, 100], [0, -200]])
+
+
+def test_the_few_arms_that_outlive_many_keep_their_rows():
+    rng = np.random.default_rng(0)
+    features, thetas = rng.normal(size=(30_000, 5)), rng.normal(size=(20, 5))
+    arms, live = lb.ArmSet(features), rng.random(30_000) < 0.02
+    arms.retire(np.flatnonzero(~live))
+    assert_array_equal(arms.active, live)
+    for among in (None, rng.random(30_000) < 0.5):
+        scores = np.where(live if among is None else live & among, thetas @ features.T, -np.inf)
+        assert_array_equal(arms.top_k(thetas, 3, among=among), np.argsort(-scores)[:, :3])
+
+
+def test_any_byte_but_zero_in_a_mask_is_true():
+    arms, raw = lb.ArmSet(np.arange(256)[:, None]), np.arange(256, dtype=np.uint8)
+    assert_array_equal(arms.top_k([-1], 255, among=raw.view(bool)), raw[1:])
+    with pytest.raises(ValueError, match="k must be from 1 to 255,"):
+        arms.top_k([-1], 256, among=raw.view(bool))
+
+
+def test_rows_that_another_thread_rewrites_give_an_answer_or_an_error():
+    arms, rows = lb.ArmSet(np.arange(300_000.0).reshape(-1, 3)), np.zeros(400_000, np.int64)
+    done = threading.Event()
+
+    def rewrite():
+        while not done.is_set():
+            rows.fill(2**40)
+            rows.fill(7)
+            done.wait(0.001)
+
+    (thread := threading.Thread(target=rewrite)).start()
+    try:
+        for _ in range(60):
+            with contextlib.suppress(IndexError):
+                assert set(arms.argmax(np.ones((4, 3)), among=rows)) <= {0, 7}
+    finally:
+        done.set()
+        thread.join()
 
 
 @pytest.mark.parametrize(

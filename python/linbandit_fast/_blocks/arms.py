@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
-from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._checks import Ints
 from linbandit_fast._saving import Saveable, Saved
 
 
@@ -64,7 +64,7 @@ class ArmSet(Saveable):
 
     def top_k(self, theta: ArrayLike, k: int, *, among: ArrayLike | None = None) -> Ints:
         """The `k` best active rows, best first. An (m, `dim`) matrix gives an (m, `k`) array."""
-        thetas: Floats = _checks.vectors(theta, "theta", self._dim)
+        thetas = _checks.vectors(theta, "theta", self._dim)
         n_rows = len(self._core)
         k = _checks.count(k, "k", most=n_rows)
         out = np.empty((*thetas.shape[:-1], k), np.int64)
@@ -74,8 +74,7 @@ class ArmSet(Saveable):
     def add(self, features: ArrayLike) -> Ints:
         """Appends a matrix of arms, or one vector, in this set's precision; returns the new rows.
 
-        This takes amortised constant time per arm. The first call after a snapshot was taken, or
-        while a view of `features` is held, copies the set.
+        This takes amortised constant time per arm, even while views or policies share the set.
         """
         given = _checks.numbers(features, "features")
         matrix = given[np.newaxis] if given.shape == (self._dim,) else given
@@ -97,27 +96,18 @@ class ArmSet(Saveable):
         twin._core = self._core.snapshot()
         return twin
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_core": self._dump()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._fill(state["_core"]["features"], "features")
-        self.retire(state["_core"]["retired"])
-
     def _dump(self) -> dict[str, Any]:
         still = snapshot(self)
         return {"features": still.features, "retired": np.flatnonzero(~still.active)}
 
     def _restore(self, saved: Saved) -> None:
         self._fill(saved.array("features", (None, None), np.float64, np.float32), "features")
-        self._core.retire(
-            _checks.rows(saved.array("retired", (None,), np.int64), "retired", len(self))
-        )
+        retired = saved.array("retired", (None,), np.int64)
+        self._core.retire(_checks.rows(retired, "retired", len(self)))
 
 
 def snapshot(arms: ArmSet | ArrayLike) -> ArmSet:
-    """A set of the caller's own. That of an `ArmSet` shares its memory until one side changes."""
+    """A set of the caller's own. That of an `ArmSet` shares its memory, but not its changes."""
     own = ArmSet.__new__(ArmSet)
     if isinstance(arms, ArmSet):
         own._core, own._dim = arms._core.snapshot(), arms._dim

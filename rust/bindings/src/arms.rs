@@ -36,22 +36,25 @@ impl ArmSet {
     }
 
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
-        Ok(self.0.lock(py)?.rows().len())
+        Ok(self.0.lock(py)?.active_rows().rows())
     }
 
     fn features(&self, py: Python<'_>) -> PyResult<Features> {
-        Ok(Features(self.0.lock(py)?.features().clone()))
+        let arms = self.0.lock(py)?;
+        // If the rows have to be joined, the set keeps the copy too.
+        arms.rows().map_err(raise)?;
+        Ok(Features(arms.features().clone()))
     }
 
     fn active<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<bool>>> {
-        let active_rows = self.0.lock(py)?.active_rows().clone();
-        Ok(PyArray1::from_iter(py, (0..active_rows.rows()).map(|row| active_rows.is_active(row))))
+        let flags = self.0.lock(py)?.active_rows().flags().map_err(raise)?;
+        Ok(PyArray1::from_vec(py, flags))
     }
 
     /// Returns the first new row.
     fn add(&self, py: Python<'_>, features: Matrix) -> PyResult<usize> {
         let (rows, arms) = (features.rows()?, &mut *self.0.lock(py)?);
-        let first = arms.rows().len();
+        let first = arms.active_rows().rows();
         // Any call may be the one that has to move or recode the whole set.
         run(py, (first + 8 * rows.len()) * rows.dim(), |interrupt| {
             arms.add(rows, "features", interrupt)
@@ -60,7 +63,9 @@ impl ArmSet {
     }
 
     fn retire(&self, py: Python<'_>, rows: PyReadonlyArray1<i64>) -> PyResult<()> {
-        self.0.lock(py)?.retire(flat(&rows)?).map_err(raise)
+        let (rows, arms) = (flat(&rows)?, &mut *self.0.lock(py)?);
+        // Any call may be the one that has to recode the rest of the set.
+        run(py, arms.searched_rows() * arms.dim(), |interrupt| arms.retire(rows, interrupt))
     }
 
     fn top_k(
@@ -73,21 +78,21 @@ impl ArmSet {
     ) -> PyResult<()> {
         let (thetas, among, out) = (flat(&thetas)?, among(&subset)?, out.as_slice_mut()?);
         let arms = &mut *self.0.lock(py)?;
-        let work = thetas.len().saturating_mul(arms.rows().len() + 16);
+        let work = thetas.len().saturating_mul(arms.searched_rows() + 16);
         run(py, work, |interrupt| arms.top_k(thetas, k, among, out, interrupt))
     }
 }
 
-/// Features that `numpy.asarray` views without a copy. The view keeps this object alive, and an
-/// arm set copies features that are shared before it changes them.
+/// Features that `numpy.asarray` views without a copy. The view keeps this object alive, and no
+/// arm set changes or frees the rows that it holds.
 #[pyclass(frozen, module = "linbandit_fast._native")]
-pub struct Features(Arc<core::Features>);
+pub struct Features(core::Features);
 
 #[pymethods]
 impl Features {
     #[getter]
     fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let rows = self.0.rows();
+        let rows = self.0.rows().map_err(raise)?;
         let (dtype, address) = match rows.values() {
             Values::F32(values) => ("=f4", values.as_ptr().expose_provenance()),
             Values::F64(values) => ("=f8", values.as_ptr().expose_provenance()),

@@ -107,6 +107,11 @@ impl Ranking {
         self.bar.score
     }
 
+    #[inline]
+    pub(crate) fn has_floor(&self) -> bool {
+        self.bar.score > f64::NEG_INFINITY
+    }
+
     /// Records that k rows which score at least `floor` are still to be offered.
     #[inline]
     pub(crate) fn raise(&mut self, floor: f64) {
@@ -173,6 +178,12 @@ impl Ranking {
                 self.bar = last;
             }
         }
+    }
+
+    /// The best k, or all if there are fewer, in any order.
+    pub(crate) fn best_so_far(&mut self) -> &[Entry] {
+        self.trim();
+        &self.entries
     }
 
     /// The best k, best first.

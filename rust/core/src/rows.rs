@@ -17,6 +17,21 @@ pub enum Values<'a> {
     F64(&'a [f64]),
 }
 
+impl Values<'_> {
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::F32(values) => values.len(),
+            Self::F64(values) => values.len(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
 /// Evaluates `$body` with `$values` bound to the `&[f32]` or `&[f64]` behind some [`Rows`].
 macro_rules! with_values {
     ($rows:expr, |$values:ident| $body:expr) => {
@@ -38,10 +53,7 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(values: Values<'a>, dim: usize) -> Result<Self> {
-        let size = match values {
-            Values::F32(values) => values.len(),
-            Values::F64(values) => values.len(),
-        };
+        let size = values.len();
         ensure!((1..=MAX_DIM).contains(&dim), "expected 1 to {MAX_DIM} features, got {dim}");
         ensure!(size % dim == 0, "{size} numbers do not make rows of {dim} features");
         ensure!(size / dim <= MAX_ARMS, "expected at most {MAX_ARMS} rows, got {}", size / dim);

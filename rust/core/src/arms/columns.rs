@@ -3,31 +3,31 @@
 //! A [scan](super::scan) of short rows spends most of its time on widening and on adding across
 //! lanes. This copy needs neither, and sums in the same order, so its scores are the same.
 
+use super::features::Slotted;
 use crate::Result;
-use crate::Rows;
 use crate::aligned::{Aligned, Group};
 use crate::kernels::{LANES, Simd, dispatch, with_short_length};
 
 /// The most numbers that are copied. They stay in the first-level cache.
 const MOST: usize = 4096;
 
-/// Arm `8 b + i` has feature `j` in lane `i` of group `b · padded dim + j`. Lanes past the last
+/// Slot `8 b + i` has feature `j` in lane `i` of group `b · padded dim + j`. Lanes past the last
 /// arm repeat it.
 #[derive(Debug)]
-pub(crate) struct Columns(Aligned<f64>);
+pub(super) struct Columns(Aligned<f64>);
 
 impl Columns {
     /// A copy of `rows`, if they are few enough.
-    pub fn of(rows: Rows) -> Result<Option<Self>> {
+    pub fn of(rows: Slotted) -> Result<Option<Self>> {
         let (len, dim) = (rows.len().next_multiple_of(LANES), rows.dim().next_multiple_of(LANES));
-        if len * dim > MOST {
+        if !(1..=MOST).contains(&(len * dim)) {
             return Ok(None);
         }
-        let (mut columns, mut x) = (Aligned::zeros(len * dim)?, vec![0.0; dim]);
+        let (mut columns, mut x) = (Aligned::zeros(len * dim)?, Aligned::zeros(dim)?);
         for row in 0..len {
             rows.read(row.min(rows.len() - 1), &mut x);
             let block = &mut columns.groups_mut()[row / LANES * dim..];
-            block.iter_mut().zip(&x).for_each(|(column, &x)| column[row % LANES] = x);
+            block.iter_mut().zip(&*x).for_each(|(column, &x)| column[row % LANES] = x);
         }
         Ok(Some(Self(columns)))
     }

@@ -1,26 +1,41 @@
 //! The box that holds all the arms.
 
 use crate::aligned::Aligned;
-use crate::kernels::dispatch;
+use crate::error::filled;
+use crate::kernels::{LANES, dispatch};
 use crate::rows::with_values;
 use crate::{Result, Rows};
 
 /// The least and greatest value of each feature.
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub(crate) struct Extent {
     pub low: Vec<f64>,
     pub high: Vec<f64>,
+    /// The larger of their sizes, padded to whole groups.
+    sizes: Aligned<f64>,
 }
 
 impl Extent {
-    pub fn empty(dim: usize) -> Self {
-        Self { low: vec![f64::INFINITY; dim], high: vec![f64::NEG_INFINITY; dim] }
+    pub fn empty(dim: usize) -> Result<Self> {
+        let (low, high) = (filled(f64::INFINITY, dim)?, filled(f64::NEG_INFINITY, dim)?);
+        Ok(Self { low, high, sizes: Aligned::zeros(dim)? })
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        let mut copy = Self::empty(self.low.len())?;
+        copy.low.copy_from_slice(&self.low);
+        copy.high.copy_from_slice(&self.high);
+        copy.sizes.copy_from_slice(&self.sizes);
+        Ok(copy)
     }
 
     /// Grows to hold `rows`, which must be finite. Errors call them `name` and count from `first`.
     pub fn include(&mut self, rows: Rows, name: &str, first: usize) -> Result<()> {
         rows.require_finite(name, first)?;
         with_values!(rows, |values| dispatch!(|_simd| self.stretch(values)));
+        for (size, (low, high)) in self.sizes.iter_mut().zip(self.low.iter().zip(&self.high)) {
+            *size = high.max(-low);
+        }
         Ok(())
     }
 
@@ -50,12 +65,11 @@ impl Extent {
     /// A bound on Σ |xⱼ θⱼ| over the arms. It is NaN if θ holds one.
     #[inline]
     pub fn reach(&self, theta: &Aligned<f64>) -> f64 {
-        let sizes = self.low.iter().zip(&self.high).map(
-            |(&low, &high)| {
-                if -low > high { -low } else { high }
-            },
-        );
-        sizes.zip(theta.iter()).map(|(size, t)| size * t.abs()).sum()
+        let mut sums = [0.0; LANES];
+        for (sizes, theta) in self.sizes.groups().iter().zip(theta.groups()) {
+            sums = std::array::from_fn(|lane| sums[lane] + sizes[lane] * theta[lane].abs());
+        }
+        sums.iter().sum()
     }
 }
 

@@ -1,41 +1,42 @@
 //! What can be chosen, and the exact search for the best of it.
 //!
-//! [`scan`] defines the scores. [`screen`] and [`shortlist`] only prove that some rows cannot win,
-//! so whichever of them a search uses, its answer is that of a full scan.
+//! [`scan`] defines the scores. [`screen`], [`shortlist`] and [`width_cache`] only prove that some
+//! rows cannot win, so whichever of them a search uses, its answer is that of a full scan.
 
-mod bounds;
+mod batch;
+mod bonus;
+mod candidates;
 mod columns;
+mod downdates;
 mod extent;
 mod features;
-mod frame;
-mod quantized_theta;
 mod scan;
 mod screen;
 mod search;
+mod shared_vec;
 mod shortlist;
 mod sweep;
 #[cfg(test)]
 mod tests;
-mod together;
+mod width_cache;
 
 use std::sync::Arc;
 
+pub(crate) use bonus::WidthBonus;
+pub(crate) use candidates::rank_candidates;
 use columns::Columns;
 use extent::Extent;
 pub use features::Features;
+use features::Slotted;
 pub(crate) use scan::score_run;
 use screen::Screen;
 use search::Searcher;
-pub(crate) use shortlist::Shortlist;
-pub(crate) use sweep::Bonus;
-pub(crate) use together::Query;
+pub use width_cache::WidthCache;
 
-use crate::active_rows::{ActiveRows, Among};
-use crate::aligned::Aligned;
-use crate::ranking::{Ranking, Ties};
-use crate::{Interrupt, MAX_ARMS, Result, Rows, ensure};
+use crate::active_rows::ActiveRows;
+use crate::{Error, Interrupt, MAX_ARMS, Result, Rows, ensure};
 
-/// With fewer arms than this, a scan is over before a screen could be set up.
+/// With fewer slots than this, a scan is over before a screen could be set up.
 const SCREEN_FROM: usize = sweep::BATCH;
 /// Numbers copied and checked at a time, while they are in the cache.
 const PIECE: usize = 1 << 15;
@@ -43,140 +44,146 @@ const PIECE: usize = 1 << 15;
 /// Rows of features that can be added to, retired and searched.
 #[derive(Debug)]
 pub struct ArmSet {
-    features: Arc<Features>,
-    extent: Extent,
-    screen: Option<Arc<Screen>>,
-    /// Only a set that has no screen may have these.
-    columns: Option<Arc<Columns>>,
+    features: Features,
+    extent: Arc<Extent>,
     active_rows: ActiveRows,
+    index: Index,
     searcher: Searcher,
+}
+
+/// A second form of the rows that have slots, which is quicker to search.
+#[derive(Debug, Clone)]
+enum Index {
+    None,
+    Columns(Arc<Columns>),
+    Screen(Screen),
+}
+
+impl Index {
+    fn build(arms: Slotted, extent: &Extent, interrupt: &mut Interrupt) -> Result<Self> {
+        Ok(if arms.len() >= SCREEN_FROM {
+            Self::Screen(Screen::build(arms, extent, interrupt)?)
+        } else {
+            Columns::of(arms)?.map_or(Self::None, |columns| Self::Columns(Arc::new(columns)))
+        })
+    }
+
+    #[inline]
+    fn screen(&self) -> Option<&Screen> {
+        if let Self::Screen(screen) = self { Some(screen) } else { None }
+    }
 }
 
 impl ArmSet {
     /// Copies `rows`. Errors call them `name`.
     pub fn new(rows: Rows, name: &str, interrupt: &mut Interrupt) -> Result<Self> {
         ensure!(!rows.is_empty(), "{name} must have at least one row");
-        let mut arms = Self::empty(rows)?;
+        let mut arms = Self {
+            features: Features::with_room_for(rows)?,
+            extent: Arc::new(Extent::empty(rows.dim())?),
+            active_rows: ActiveRows::new(0),
+            index: Index::None,
+            searcher: Searcher::default(),
+        };
         arms.add(rows, name, interrupt)?;
         Ok(arms)
     }
 
-    /// Copies `rows` for a search or two, which would not repay a screen.
-    pub(crate) fn unscreened(rows: Rows, name: &str) -> Result<Self> {
-        let mut arms = Self::empty(rows)?;
-        arms.extent = arms.append(rows, name, &mut Interrupt::never())?;
-        arms.active_rows.grow(rows.len());
-        Ok(arms)
-    }
-
-    /// No arms yet, but room for `rows`.
-    fn empty(rows: Rows) -> Result<Self> {
-        Ok(Self {
-            features: Arc::new(Features::copy_of(rows.slice(0..0), rows.len())?),
-            extent: Extent::empty(rows.dim()),
-            screen: None,
-            columns: None,
-            active_rows: ActiveRows::new(0),
-            searcher: Searcher::default(),
-        })
-    }
-
-    /// A set that shares this one's memory until either changes.
+    /// A set that shares this one's memory, and that changes to either do not affect.
     pub fn snapshot(&self) -> Self {
         Self {
             features: self.features.clone(),
             extent: self.extent.clone(),
-            screen: self.screen.clone(),
-            columns: self.columns.clone(),
             active_rows: self.active_rows.clone(),
+            index: self.index.clone(),
             searcher: Searcher::default(),
         }
     }
 
-    pub fn features(&self) -> &Arc<Features> {
+    #[inline]
+    pub fn dim(&self) -> usize {
+        self.features.dim()
+    }
+
+    pub fn features(&self) -> &Features {
         &self.features
     }
 
-    #[inline]
-    pub fn rows(&self) -> Rows<'_> {
+    /// All the rows side by side, which [may take a copy](Features::rows).
+    pub fn rows(&self) -> Result<Rows<'_>> {
         self.features.rows()
     }
 
-    pub(crate) fn extent(&self) -> &Extent {
-        &self.extent
+    /// A matrix that holds `row`, and its place there.
+    #[inline]
+    pub fn locate(&self, row: usize) -> (Rows<'_>, usize) {
+        self.features.locate(row)
     }
 
+    /// The least and the greatest value of each feature, over all the rows.
+    pub fn extent(&self) -> (&[f64], &[f64]) {
+        (&self.extent.low, &self.extent.high)
+    }
+
+    #[inline]
     pub fn active_rows(&self) -> &ActiveRows {
         &self.active_rows
     }
 
-    pub fn retire(&mut self, rows: &[i64]) -> Result<()> {
-        self.active_rows.retire(rows)
+    /// How many rows a search may have to visit.
+    #[inline]
+    pub fn searched_rows(&self) -> usize {
+        self.active_rows.slots().len()
     }
 
-    /// Appends `rows`, rounded to this set's precision. Errors call them `name`.
-    pub fn add(&mut self, rows: Rows, name: &str, interrupt: &mut Interrupt) -> Result<()> {
-        let (len, dim) = (self.rows().len(), self.rows().dim());
-        ensure!(rows.dim() == dim, "{name} must have {dim} features, not {}", rows.dim());
-        ensure!(rows.len() <= MAX_ARMS - len, "an ArmSet holds at most {MAX_ARMS} arms");
-        let added = self.append(rows, name, interrupt).and_then(|extent| {
-            self.index(&extent, interrupt)?;
-            self.extent = extent;
-            self.active_rows.grow(rows.len());
-            Ok(())
-        });
-        if let (Err(_), Some(features)) = (&added, Arc::get_mut(&mut self.features)) {
-            features.truncate(len);
+    /// Retires `rows`, and once many are retired, indexes the others anew. The rows stay retired
+    /// even if that is interrupted.
+    pub fn retire(&mut self, rows: &[i64], interrupt: &mut Interrupt) -> Result<()> {
+        self.active_rows.retire(rows)?;
+        match self.compact(interrupt) {
+            Err(Error::Memory) => Ok(()), // The old index still gives the right answers.
+            outcome => outcome,
         }
-        added
     }
 
-    /// Appends to the features alone, and returns their new extent.
-    fn append(&mut self, rows: Rows, name: &str, interrupt: &mut Interrupt) -> Result<Extent> {
-        let features = Features::make_room(&mut self.features, rows.len())?;
-        let (mut extent, step) = (self.extent.clone(), PIECE / rows.dim());
-        for start in (0..rows.len()).step_by(step) {
-            let piece = rows.slice(start..(start + step).min(rows.len()));
-            extent.include(features.append(piece), name, start)?;
-            interrupt.spend(4 * PIECE)?;
-        }
-        Ok(extent)
-    }
-
-    /// Brings the screen, or a small set's columns, up to date with the features.
-    fn index(&mut self, extent: &Extent, interrupt: &mut Interrupt) -> Result<()> {
-        let rows = self.features.rows();
-        match &mut self.screen {
-            Some(screen) if !screen.is_outgrown(rows.len()) => {
-                Arc::make_mut(screen).extend(rows, interrupt)?;
-            }
-            _ if rows.len() >= SCREEN_FROM => {
-                self.screen = Some(Arc::new(Screen::build(rows, extent, interrupt)?));
-                (self.columns, self.searcher) = (None, Searcher::default());
-            }
-            _ => self.columns = Columns::of(rows)?.map(Arc::new),
+    fn compact(&mut self, interrupt: &mut Interrupt) -> Result<()> {
+        if let Some(active_rows) = self.active_rows.compacted()? {
+            let arms = Slotted { features: &self.features, slots: active_rows.slots() };
+            self.index = Index::build(arms, &self.extent, interrupt)?;
+            (self.active_rows, self.searcher) = (active_rows, Searcher::default());
         }
         Ok(())
     }
 
-    /// For each θ in `thetas`, writes the best `k` rows into `out`, the lowest first among equals.
-    pub fn top_k(
-        &mut self,
-        thetas: &[f64],
-        k: usize,
-        among: Among,
-        out: &mut [i64],
-        interrupt: &mut Interrupt,
-    ) -> Result<()> {
-        let (dim, eligible) = (self.rows().dim(), self.active_rows.eligible(among)?);
-        eligible.check_k(k)?;
-        let (mut theta, mut ranking) = (Aligned::zeros(dim)?, Ranking::default());
-        for (given, out) in thetas.chunks_exact(dim).zip(out.chunks_exact_mut(k)) {
-            theta[..dim].copy_from_slice(given);
-            ranking.start(k, Ties::Lowest)?;
-            self.rank(&theta, &eligible, &mut ranking, interrupt)?;
-            out.iter_mut().zip(ranking.finish()?).for_each(|(out, best)| *out = best.row.into());
+    /// Appends `rows`, rounded to this set's precision. Errors call them `name`.
+    pub fn add(&mut self, rows: Rows, name: &str, interrupt: &mut Interrupt) -> Result<()> {
+        let (len, dim) = (self.active_rows.rows(), self.dim());
+        ensure!(rows.dim() == dim, "{name} must have {dim} features, not {}", rows.dim());
+        ensure!(rows.len() <= MAX_ARMS - len, "an ArmSet holds at most {MAX_ARMS} arms");
+        self.append(rows, name, interrupt).inspect_err(|_| self.features.truncate(len))
+    }
+
+    /// If this fails, only the features have changed.
+    fn append(&mut self, rows: Rows, name: &str, interrupt: &mut Interrupt) -> Result<()> {
+        self.features.reserve(rows.len())?;
+        let (mut extent, step) = (self.extent.try_clone()?, PIECE / rows.dim());
+        for start in (0..rows.len()).step_by(step) {
+            let piece = rows.slice(start..(start + step).min(rows.len()));
+            extent.include(self.features.append(piece), name, start)?;
+            interrupt.spend(4 * piece.len() * piece.dim())?;
         }
+        let active_rows = self.active_rows.grown(rows.len());
+        let arms = Slotted { features: &self.features, slots: active_rows.slots() };
+        match &mut self.index {
+            Index::Screen(screen) if !screen.is_outgrown(arms.len()) => {
+                screen.extend(arms, interrupt)?
+            }
+            index => {
+                *index = Index::build(arms, &extent, interrupt)?;
+                self.searcher.shortlist = Default::default();
+            }
+        }
+        (self.extent, self.active_rows) = (Arc::new(extent), active_rows);
         Ok(())
     }
 }

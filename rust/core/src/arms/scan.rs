@@ -3,8 +3,10 @@
 //! Feature j goes to lane j mod 8, each lane adds its products in turn, and [`Simd::sum`] adds the
 //! lanes. There is no fused multiply-add, so every kernel gives the same bits.
 
+use std::array::from_fn;
 use std::ops::Range;
 
+use super::features::{Lookup, Precision, Slotted};
 use crate::Rows;
 use crate::aligned::Group;
 use crate::kernels::{Element, LANES, Simd, dispatch, with_short_length};
@@ -12,38 +14,112 @@ use crate::rows::with_values;
 
 /// How far ahead of a scan its memory is requested, in bytes.
 const AHEAD: usize = 4096;
+/// From this many groups, one row's additions would wait for each other, so rows go in fours.
+const LONG: usize = 12;
 
 /// Scores a run of rows, and returns the largest score.
 pub(crate) fn score_run(rows: Rows, theta: &[Group], run: Range<usize>, out: &mut [Group]) -> f64 {
+    let dim = rows.dim();
     with_values!(rows, |values| dispatch!(|simd| {
-        with_short_length!(theta, scan(simd, values, rows.dim(), theta, run, out), 1 2 3 4)
+        if theta.len() < LONG {
+            return with_short_length!(theta, scan(simd, values, dim, theta, run, out), 1 2 3 4);
+        }
+        // What follows a run is likely to be scanned next.
+        let row = |index: usize| &values[(run.start + index).min(rows.len() - 1) * dim..];
+        score_long(simd, row, run.len(), theta, out)
     }))
 }
 
-/// Scores the listed rows.
-pub(crate) fn score_listed(rows: Rows, theta: &[Group], listed: &[u32], out: &mut [Group]) {
-    let dim = rows.dim();
-    with_values!(rows, |values| dispatch!(|simd| {
-        let mut upcoming = listed.iter().skip(LANES);
-        for (eight, out) in listed.chunks(LANES).zip(out) {
-            let mut products = [simd.splat(0.0); LANES];
-            for (products, &row) in products.iter_mut().zip(eight) {
-                if let Some(&later) = upcoming.next() {
-                    simd.prefetch_all(values, later as usize * dim, dim);
-                }
-                *products = multiply(simd, &values[row as usize * dim..], theta);
-            }
-            *out = simd.array(simd.sums(products));
-        }
-    }));
+/// Scores the listed slots.
+pub(super) fn score_listed(arms: Slotted, theta: &[Group], listed: &[u32], out: &mut [Group]) {
+    match arms.lookup() {
+        Precision::F32(lookup) => dispatch!(|simd| gather(simd, lookup, theta, listed, out)),
+        Precision::F64(lookup) => dispatch!(|simd| gather(simd, lookup, theta, listed, out)),
+    }
 }
 
-/// Asks for the listed rows, which will be scored soon.
-pub(crate) fn prefetch(rows: Rows, listed: &[u32]) {
-    let dim = rows.dim();
-    with_values!(rows, |values| dispatch!(|simd| {
-        listed.iter().for_each(|&row| simd.prefetch_all(values, row as usize * dim, dim));
-    }));
+/// Asks for the listed slots, which will be scored soon.
+pub(super) fn prefetch(arms: Slotted, listed: &[u32]) {
+    dispatch!(|simd| for &slot in listed {
+        let (rows, row) = arms.locate(slot);
+        with_values!(rows, |values| simd.prefetch_all(values, row * rows.dim(), rows.dim()));
+    });
+}
+
+#[inline(always)]
+fn gather<S: Simd, T: Element>(
+    simd: S,
+    lookup: Lookup<T>,
+    theta: &[Group],
+    listed: &[u32],
+    out: &mut [Group],
+) {
+    if theta.len() >= LONG {
+        let row = |index: usize| lookup.starting_at(listed[index.min(listed.len() - 1)]);
+        score_long(simd, row, listed.len(), theta, out);
+        return;
+    }
+    let mut upcoming = listed.iter().skip(LANES);
+    for (eight, out) in listed.chunks(LANES).zip(out) {
+        let mut products = [simd.splat(0.0); LANES];
+        for (products, &slot) in products.iter_mut().zip(eight) {
+            if let Some(&later) = upcoming.next() {
+                simd.prefetch_all(lookup.starting_at(later), 0, lookup.dim);
+            }
+            *products = multiply(simd, lookup.starting_at(slot), theta);
+        }
+        *out = simd.array(simd.sums(products));
+    }
+}
+
+/// Scores the first `len` rows that `row` gives, and returns the largest score. `row` is also asked
+/// for the few after them.
+#[inline(always)]
+fn score_long<'a, S: Simd, T: Element + 'a>(
+    simd: S,
+    row: impl Fn(usize) -> &'a [T],
+    len: usize,
+    theta: &[Group],
+    out: &mut [Group],
+) -> f64 {
+    let (mut best, mut products) = (f64::NEG_INFINITY, [simd.splat(0.0); LANES]);
+    for (first, out) in (0..len).step_by(LANES).zip(out) {
+        let count = LANES.min(len - first);
+        for (first, products) in (first..first + count).step_by(4).zip(products.as_chunks_mut().0) {
+            let (rows, next) =
+                (from_fn(|i| row((first + i).min(len - 1))), from_fn(|i| row(first + 4 + i)));
+            *products = multiply_four(simd, rows, next, theta);
+        }
+        *out = simd.array(simd.sums(products));
+        best =
+            out[..count].iter().fold(best, |best, &score| if score > best { score } else { best });
+    }
+    best
+}
+
+/// [`multiply`] for four rows, while the `next` four are requested.
+#[inline(always)]
+fn multiply_four<S: Simd, T: Element>(
+    simd: S,
+    rows: [&[T]; 4],
+    next: [&[T]; 4],
+    theta: &[Group],
+) -> [S::Vector; 4] {
+    let mut sums = [simd.splat(0.0); 4];
+    let [Some(a), Some(b), Some(c), Some(d)] = rows.map(|row| row.as_chunks().0.get(..theta.len()))
+    else {
+        for (sums, row) in sums.iter_mut().zip(rows) {
+            *sums = multiply(simd, row, theta);
+        }
+        return sums;
+    };
+    for (group, theta) in theta.iter().enumerate() {
+        for ((sums, row), next) in sums.iter_mut().zip([a, b, c, d]).zip(next) {
+            simd.prefetch(next, group * LANES);
+            *sums = simd.add(*sums, simd.mul(T::load(simd, &row[group]), simd.load(theta)));
+        }
+    }
+    sums
 }
 
 #[inline(always)]

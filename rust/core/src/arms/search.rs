@@ -1,19 +1,21 @@
 //! Picks the cheapest exact way to rank the arms.
 
-use super::ArmSet;
+use super::batch::Batch;
+use super::bonus::Bonus;
 use super::extent::{Extent, rounding};
-use super::quantized_theta::QuantizedTheta;
-use super::screen::Screen;
+use super::features::Slotted;
+use super::screen::{Direction, QuantizedTheta, Screen};
 use super::shortlist::{SHARE, Shortlist};
-use super::sweep::{Bonus, Sweep, ThreadScratch, offer_scores};
+use super::sweep::{Sweep, ThreadScratch, offer_scores};
+use super::{ArmSet, Index};
 use crate::active_rows::{ActiveRows, Among, Eligible};
 use crate::aligned::Aligned;
 use crate::kernels::BLOCK;
 use crate::ranking::{Ranking, Ties};
-use crate::{Interrupt, Result, Rows, ensure};
+use crate::{Interrupt, Result, ensure};
 
 /// With fewer arms than this, keeping a shortlist costs about as much as screening them all.
-const SHORTLIST_FROM: usize = 4096;
+pub(super) const SHORTLIST_FROM: usize = 4096;
 /// Listed rows that are scored between two looks at the bound.
 const STRIDE: usize = 2 * BLOCK;
 /// Scores must stay under this, so that no sum or bound overflows.
@@ -23,15 +25,16 @@ const MAX_SCORE: f64 = 1e305;
 #[derive(Debug, Default)]
 pub(super) struct Searcher {
     quantized: QuantizedTheta,
-    thread_scratch: ThreadScratch,
+    pub thread_scratch: ThreadScratch,
     pub shortlist: Shortlist,
+    pub batch: Option<Box<Batch>>,
 }
 
 /// The score ⟨x, θ⟩, plus a bonus if there is one.
 #[derive(Clone, Copy)]
-struct Score<'a> {
-    theta: &'a Aligned<f64>,
-    bonus: Option<Bonus<'a>>,
+pub(super) struct Score<'a> {
+    pub theta: &'a Aligned<f64>,
+    pub bonus: Option<&'a Bonus<'a>>,
 }
 
 impl Score<'_> {
@@ -53,50 +56,24 @@ impl ArmSet {
             check(&self.extent, theta)?;
             return eligible.rank_as_equals(ranking, interrupt);
         }
-        if let (Some(columns), Eligible::Many(_)) = (&self.columns, eligible) {
+        if let (Index::Columns(columns), None) = (&self.index, eligible.few()) {
             check(&self.extent, theta)?;
-            let (len, scores) =
-                (self.features.rows().len(), self.searcher.thread_scratch.main.scores()?);
+            let len = self.active_rows.slots().len();
+            let scores = self.searcher.thread_scratch.main.scorer.scores()?;
             let best = columns.score(theta.groups(), scores.groups_mut());
             offer_scores(0, &scores[..len], best, eligible, ranking);
             return interrupt.spend(len * theta.len());
         }
         let (mut search, list) = self.search();
-        search.rank(Score { theta, bonus: None }, list, eligible, ranking, interrupt)
-    }
-
-    /// Ranks the eligible arms by ⟨x, θ⟩ plus a bonus. `hint` is a row that is likely to score well.
-    /// A shortlist with widths holds for one posterior only, so the caller keeps it.
-    pub(crate) fn rank_with_bonus(
-        &mut self,
-        (theta, bonus): (&Aligned<f64>, Bonus),
-        (hint, list): (Option<u32>, &mut Shortlist),
-        eligible: &Eligible,
-        ranking: &mut Ranking,
-        interrupt: &mut Interrupt,
-    ) -> Result<()> {
-        if self.extent.is_point() {
-            return eligible.rank_as_equals(ranking, interrupt);
-        }
-        let (mut search, score) = (self.search().0, Score { theta, bonus: Some(bonus) });
-        if let Some(hint) = hint.filter(|_| search.screen.is_some()) {
-            search.offer(&[hint], score, eligible, ranking)?;
-            ranking.keep_only_floor();
-        }
-        search.rank(score, list, eligible, ranking, interrupt)
-    }
-
-    /// Hands over the widths that [`Self::rank_with_bonus`] has computed.
-    pub(crate) fn drain_widths(&mut self) -> impl Iterator<Item = (u32, f32)> {
-        self.searcher.thread_scratch.drain_widths()
+        search.rank(Score { theta, bonus: None }, None, list, eligible, ranking, interrupt)
     }
 
     #[inline]
-    fn search(&mut self) -> (Search<'_>, &mut Shortlist) {
-        let Self { features, extent, screen, active_rows, searcher, .. } = self;
-        let (rows, screen) = (features.rows(), screen.as_deref());
-        let Searcher { quantized, thread_scratch, shortlist } = searcher;
-        (Search { rows, extent, screen, active_rows, quantized, thread_scratch }, shortlist)
+    pub(super) fn search(&mut self) -> (Search<'_>, &mut Shortlist) {
+        let Self { features, extent, index, active_rows, searcher } = self;
+        let (arms, screen) = (Slotted { features, slots: active_rows.slots() }, index.screen());
+        let Searcher { quantized, thread_scratch, shortlist, .. } = searcher;
+        (Search { arms, extent, screen, active_rows, quantized, thread_scratch }, shortlist)
     }
 }
 
@@ -109,8 +86,8 @@ pub(super) fn check(extent: &Extent, theta: &Aligned<f64>) -> Result<f64> {
 }
 
 /// The parts of a set that one search borrows.
-struct Search<'a> {
-    rows: Rows<'a>,
+pub(super) struct Search<'a> {
+    arms: Slotted<'a>,
     extent: &'a Extent,
     screen: Option<&'a Screen>,
     active_rows: &'a ActiveRows,
@@ -120,18 +97,23 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Tries the shortlist, sweeps the rows that it does not settle, and renews it when that pays.
+    /// `hint` is a slot that is likely to score well.
     #[inline]
-    fn rank(
+    pub fn rank(
         &mut self,
         score: Score,
+        hint: Option<u32>,
         list: &mut Shortlist,
         eligible: &Eligible,
         ranking: &mut Ranking,
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let len = self.rows.len();
-        let (Some(screen), Eligible::Many(_), SHORTLIST_FROM..) = (self.screen, eligible, len)
-        else {
+        if let Some(hint) = hint.filter(|_| self.screen.is_some()) {
+            self.offer(&[hint], score, eligible, ranking)?;
+            ranking.keep_only_floor();
+        }
+        let len = self.arms.len();
+        let (Some(screen), None, SHORTLIST_FROM..) = (self.screen, eligible.few(), len) else {
             return self.sweep(0, score, eligible, ranking, interrupt);
         };
         check(self.extent, score.theta)?;
@@ -142,23 +124,23 @@ impl Search<'_> {
         }
         let visits = visits.map(|visits| visits + (len - first) / BLOCK);
         if list.record(score.theta, &screen.frame, len, visits)? {
-            self.renew(list, score, interrupt)?;
+            self.renew(list, screen, score, interrupt)?;
         }
         Ok(())
     }
 
     fn offer(
         &mut self,
-        listed: &[u32],
+        slots: &[u32],
         Score { theta, bonus }: Score,
         eligible: &Eligible,
         ranking: &mut Ranking,
     ) -> Result<()> {
-        let sweep = Sweep { rows: self.rows, theta: theta.groups(), bonus, eligible, screen: None };
-        sweep.listed(listed, ranking, &mut self.thread_scratch.main)
+        let sweep = Sweep { arms: self.arms, theta: theta.groups(), bonus, eligible, screen: None };
+        sweep.listed(slots, ranking, &mut self.thread_scratch.main.scorer)
     }
 
-    /// Offers every row from `first` on that could enter the ranking.
+    /// Offers every slot from `first` on that could enter the ranking.
     fn sweep(
         &mut self,
         first: usize,
@@ -168,12 +150,15 @@ impl Search<'_> {
         interrupt: &mut Interrupt,
     ) -> Result<()> {
         let (rounding, theta) = (check(self.extent, score.theta)?, score.theta.groups());
-        let screen = self.screen.filter(|screen| {
-            matches!(eligible, Eligible::Many(_))
-                && self.quantized.aim(&screen.frame, theta, score.optimism(), rounding)
-        });
-        let screen = screen.map(|screen| (screen, &*self.quantized));
-        let sweep = Sweep { rows: self.rows, theta, bonus: score.bonus, eligible, screen };
+        let direction = Direction { theta, optimism: score.optimism(), rounding };
+        let screen =
+            match self.screen.filter(|screen| eligible.few().is_none() && first < screen.len()) {
+                Some(screen) if screen.aim(direction, self.quantized)? => {
+                    Some((screen, &*self.quantized))
+                }
+                _ => None,
+            };
+        let sweep = Sweep { arms: self.arms, theta, bonus: score.bonus, eligible, screen };
         sweep.run(first, ranking, self.thread_scratch, interrupt)
     }
 
@@ -190,8 +175,8 @@ impl Search<'_> {
     ) -> Result<Option<usize>> {
         let Some(&last) = list.scores.last() else { return Ok(None) };
         let drift = list.drift(score.theta, score.optimism(), screen, self.extent);
-        let (dim, patience) = (self.rows.dim(), 4 * (BLOCK + ranking.k()));
-        for (start, listed) in (0..).step_by(STRIDE).zip(list.rows.chunks(STRIDE)) {
+        let (dim, patience) = (self.arms.dim(), 4 * (BLOCK + ranking.k()));
+        for (start, listed) in (0..).step_by(STRIDE).zip(list.slots.chunks(STRIDE)) {
             ranking.trim();
             if drift.bound(list.scores[start]) < ranking.floor() {
                 return Ok(Some(start));
@@ -210,18 +195,17 @@ impl Search<'_> {
     fn renew(
         &mut self,
         list: &mut Shortlist,
+        screen: &Screen,
         score: Score,
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        // Rows in the last, partly filled block are left to the sweep, which starts on a block.
-        let covers = self.rows.len() / BLOCK * BLOCK;
         let eligible = self.active_rows.eligible(Among::All)?;
         list.move_anchor(score.theta, score.optimism())?;
         if check(self.extent, &list.anchor).is_ok() {
-            list.ranking.start((covers / SHARE).min(eligible.count()), Ties::Lowest)?;
+            list.ranking.start((screen.len() / SHARE).min(eligible.count()), Ties::Lowest)?;
             let anchored = Score { theta: &list.anchor, ..score };
             self.sweep(0, anchored, &eligible, &mut list.ranking, interrupt)?;
-            list.fill(covers)?;
+            list.fill(self.arms.slots, screen.len())?;
         }
         Ok(())
     }

@@ -12,11 +12,14 @@
 //!
 //! When to renew the anchor is a heuristic, and affects only speed.
 
+use std::array::from_fn;
+
 use super::extent::{Extent, rounding};
-use super::frame::Frame;
-use super::screen::{MARGIN, Screen};
+use super::screen::{Frame, MARGIN, Screen};
 use crate::Result;
+use crate::active_rows::Slots;
 use crate::aligned::Aligned;
+use crate::kernels::LANES;
 use crate::ranking::Ranking;
 
 /// The list holds one arm in this many. Walking further would cost as much as the screen.
@@ -29,11 +32,11 @@ const RENEWAL: usize = 16;
 const PULL: f64 = 1.0 / 16.0;
 
 #[derive(Debug, Default)]
-pub(crate) struct Shortlist {
+pub(super) struct Shortlist {
     /// Best first, with their scores under the anchor.
-    pub rows: Vec<u32>,
+    pub slots: Vec<u32>,
     pub scores: Vec<f64>,
-    /// The list says nothing about the arms from this row on.
+    /// The list says nothing about the arms from this slot on.
     pub covers: usize,
     pub anchor: Aligned<f64>,
     /// βₐ, divided by whatever the widths may have grown since.
@@ -48,6 +51,8 @@ pub(crate) struct Shortlist {
     pub hits: usize,
     /// Whether it settled the last one.
     pub is_serving: bool,
+    /// Whether a new list is worth making.
+    pub is_due: bool,
     /// How many lists in a row did not repay their cost. Each doubles the wait for the next.
     failures: u32,
 }
@@ -77,9 +82,9 @@ impl Shortlist {
         screen: &Screen,
         extent: &Extent,
     ) -> Drift {
-        let Frame { centre, scale, .. } = &screen.frame;
+        let Frame { centre, scale, .. } = &*screen.frame;
         let (mut along, mut squares) = (0.0, 0.0);
-        for ((theta, anchor), scale) in theta.iter().zip(self.anchor.iter()).zip(scale) {
+        for ((theta, anchor), scale) in theta.iter().zip(self.anchor.iter()).zip(scale.iter()) {
             along += (theta * scale) * (anchor * scale);
             squares += (anchor * scale).powi(2);
         }
@@ -94,7 +99,7 @@ impl Shortlist {
         let reach = extent.reach(theta) + stretch * extent.reach(&self.anchor);
         Drift {
             stretch,
-            slack: shift + screen.radius * distance.sqrt() + rounding(reach, theta.len()),
+            slack: shift + screen.radius() * distance.sqrt() + rounding(reach, theta.len()),
         }
     }
 
@@ -108,13 +113,17 @@ impl Shortlist {
         visits: Option<usize>,
     ) -> Result<bool> {
         let length = |v: &[f64]| {
-            v.iter().zip(&frame.scale).map(|(v, s)| (v * s).powi(2)).sum::<f64>().sqrt()
+            let mut squares = [0.0; LANES];
+            for (v, scale) in v.as_chunks::<LANES>().0.iter().zip(frame.scale.groups()) {
+                squares = from_fn(|lane| squares[lane] + (v[lane] * scale[lane]).powi(2));
+            }
+            squares.iter().sum::<f64>().sqrt()
         };
         if self.trend.is_empty() {
             self.trend = Aligned::zeros(theta.len())?;
         }
         let pull = PULL / length(theta);
-        if pull.is_normal() && theta.iter().all(|theta| (pull * theta).abs() < 1e300) {
+        if pull.is_normal() && theta.iter().fold(true, |all, t| all & ((pull * t).abs() < 1e300)) {
             self.trend.iter_mut().zip(theta).for_each(|(t, theta)| *t += pull * theta - PULL * *t);
         }
         self.is_serving = visits.is_some();
@@ -122,16 +131,17 @@ impl Shortlist {
         self.spent += visits.map_or(n_arms, |visits| visits * VISIT);
         // Waiting for four renewals' worth of work keeps their cost under a quarter of the total.
         let due = self.spent >= (4 * RENEWAL * n_arms) << self.failures;
-        Ok(due && length(&self.trend) > 0.95)
+        self.is_due = due && length(&self.trend) > 0.95;
+        Ok(self.is_due)
     }
 
     /// Empties the list and moves the anchor: to the trend, or with a bonus to θ itself, which then
     /// is a mean and not a draw.
     pub fn move_anchor(&mut self, theta: &[f64], optimism: f64) -> Result<()> {
-        let failed = !self.rows.is_empty() && self.hits < RENEWAL;
+        let failed = !self.slots.is_empty() && self.hits < RENEWAL;
         self.failures = if failed { (self.failures + 1).min(4) } else { 0 };
-        (self.spent, self.hits) = (0, 0);
-        self.rows.clear();
+        (self.spent, self.hits, self.is_due) = (0, 0, false);
+        self.slots.clear();
         self.scores.clear();
         self.anchor.clear_to(self.trend.len())?;
         self.anchor.copy_from_slice(if optimism > 0.0 { theta } else { &self.trend });
@@ -139,13 +149,19 @@ impl Shortlist {
         Ok(())
     }
 
-    /// Takes the ranked arms, but for those from row `covers` on.
-    pub fn fill(&mut self, covers: usize) -> Result<()> {
-        for entry in self.ranking.finish()?.iter().filter(|entry| (entry.row as usize) < covers) {
-            self.rows.push(entry.row);
-            self.scores.push(entry.score);
+    /// Takes the ranked arms, but for those from slot `covers` on.
+    pub fn fill(&mut self, slots: &Slots, covers: usize) -> Result<()> {
+        let ranked = self.ranking.finish()?;
+        self.slots.try_reserve(ranked.len())?;
+        self.scores.try_reserve(ranked.len())?;
+        for entry in ranked {
+            if let Some(slot) = slots.of_row(entry.row as usize).filter(|&slot| slot < covers) {
+                self.slots.push(slot as u32);
+                self.scores.push(entry.score);
+            }
         }
-        self.covers = covers;
+        // A new list is tried before it is judged.
+        (self.covers, self.is_serving) = (covers, true);
         Ok(())
     }
 }

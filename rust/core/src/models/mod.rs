@@ -1,6 +1,7 @@
 //! What is known. A [`Model`] takes observations and gives a [`Belief`].
 
 mod belief;
+mod covariances;
 mod fixed;
 mod scaling;
 
@@ -78,8 +79,8 @@ pub fn from_state(state: State) -> Result<Box<dyn Model>> {
 /// Tells `model` what range of features `arms` has.
 #[inline]
 pub fn expect(model: &mut dyn Model, arms: &ArmSet) {
-    let extent = arms.extent();
-    model.expect_between(&extent.low, &extent.high);
+    let (low, high) = arms.extent();
+    model.expect_between(low, high);
 }
 
 /// Everything about one part, for a copy or a file.

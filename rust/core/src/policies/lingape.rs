@@ -57,7 +57,7 @@ impl GapSearch {
         arms: &ArmSet,
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let (rows, dim) = (arms.rows(), belief.dim());
+        let (rows, dim) = (arms.rows()?, belief.dim());
         self.theta.clear_to(dim)?;
         self.means.clear_to(rows.len())?;
         self.whitened.clear_to(rows.len() * dim)?;
@@ -158,14 +158,14 @@ impl Policy for LinGapE<'_> {
             return Ok(());
         }
         let seen = Observation { part: 0, row: arm, reward, weight: 1.0 };
-        self.model.update(self.arms.rows(), seen, interrupt)
+        self.model.update(self.arms.rows()?, seen, interrupt)
     }
 
     fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()> {
         if self.standing(interrupt)?.0.done {
             return Ok(());
         }
-        self.model.update_many(&pulls.of(self.arms.rows()), interrupt)
+        self.model.update_many(&pulls.of(self.arms.rows()?), interrupt)
     }
 
     fn verdict(&mut self, interrupt: &mut Interrupt) -> Result<Option<Verdict>> {

@@ -12,7 +12,6 @@ pub mod rules;
 mod selector;
 pub mod shapes;
 mod uniform;
-mod width_cache;
 
 use std::ops::Range;
 
@@ -20,7 +19,6 @@ pub use gaussian::{Averages, GaussianTs};
 pub use lingape::{GapSearch, LinGapE};
 pub use selector::{Noise, Selector, Simulation};
 pub use uniform::Uniform;
-pub use width_cache::WidthCache;
 
 use crate::active_rows::{ActiveRows, Eligible};
 use crate::models::{Observations, PartOf};

@@ -98,6 +98,16 @@ impl Gaussian<'_> {
         });
     }
 
+    /// Replaces v by the covariance times v.
+    pub(crate) fn apply_covariance(&self, v: &mut Aligned<f64>) {
+        let variance = self.scales.noise_sd * self.scales.noise_sd;
+        dispatch!(|simd| {
+            self.factor.whiten(simd, v.groups_mut());
+            v.iter_mut().zip(&*self.factor.diagonal).for_each(|(v, pivot)| *v *= variance / pivot);
+            self.factor.solve(simd, v.groups_mut());
+        });
+    }
+
     /// The mean and standard deviation of ⟨x, θ⟩. This overwrites `x`.
     pub(crate) fn marginal(&self, x: &mut Aligned<f64>) -> (f64, f64) {
         dispatch!(|simd| {

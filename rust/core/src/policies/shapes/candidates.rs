@@ -2,12 +2,13 @@
 
 use super::{Scratch, chance, shared_work};
 use crate::active_rows::{ActiveRows, Eligible};
+use crate::arms::{WidthBonus, rank_candidates};
 use crate::error::collected;
 use crate::models::{Model, Observation};
 use crate::policies::rules::Rule;
-use crate::policies::{Chance, Policy, Pulls, WidthCache};
+use crate::policies::{Chance, Policy, Pulls};
 use crate::ranking::Ranking;
-use crate::{ArmSet, Interrupt, Random, Result, Rows, ensure};
+use crate::{Interrupt, Random, Result, Rows, ensure};
 
 pub struct Candidates<'a> {
     model: &'a mut dyn Model,
@@ -68,14 +69,11 @@ impl Policy for Candidates<'_> {
             return eligible.rank_as_equals(ranking, interrupt);
         }
         interrupt.spend(self.model.work())?;
-        let arms = &mut ArmSet::unscreened(self.candidates(), "context")?;
+        let rows = self.candidates();
         let (belief, theta) = (self.model.belief(0, interrupt)?, &mut self.scratch.vector);
-        match self.rule.aim(&belief, random, theta)? {
-            0.0 => arms.rank(theta, eligible, ranking, interrupt),
-            alpha => {
-                WidthCache::default().rank(arms, theta, alpha, belief, eligible, ranking, interrupt)
-            }
-        }
+        let optimism = self.rule.aim(&belief, random, theta)?;
+        let bonus = (optimism != 0.0).then_some(WidthBonus { optimism, belief });
+        rank_candidates(rows, theta, bonus, eligible, ranking, interrupt)
     }
 
     fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {

@@ -2,12 +2,12 @@
 
 use super::{Scratch, chance, shared_work};
 use crate::active_rows::{ActiveRows, Eligible};
-use crate::aligned::Aligned;
-use crate::arms::{ArmSet, Query, score_run};
+use crate::arms::{ArmSet, WidthBonus, score_run};
 use crate::error::filled;
 use crate::kernels::LANES;
 use crate::models::{self, Model, Observation};
 use crate::policies::rules::Rule;
+use crate::policies::selector::TOGETHER;
 use crate::policies::{Chance, Policy, Pulls};
 use crate::ranking::{Ranking, Ties};
 use crate::{Interrupt, Random, Result};
@@ -23,7 +23,7 @@ pub struct Catalogue<'a> {
 impl Catalogue<'_> {
     /// Every arm's score under a rule that draws nothing, computed in full; −∞ for a retired one.
     pub fn scores(&mut self, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
-        let (rows, belief) = (self.arms.rows(), self.model.belief(0, interrupt)?);
+        let (rows, belief) = (self.arms.rows()?, self.model.belief(0, interrupt)?);
         let theta = &mut self.scratch.vector;
         let alpha = self.rule.aim(&belief, &mut Random::from_number(0), theta)?;
         let intercept = belief.mean()?.1;
@@ -45,7 +45,7 @@ impl Policy for Catalogue<'_> {
     }
 
     fn work(&self) -> usize {
-        shared_work(self.model, self.rule, self.active_rows().rows())
+        shared_work(self.model, self.rule, self.arms.searched_rows())
     }
 
     fn update_work(&self) -> usize {
@@ -71,7 +71,10 @@ impl Policy for Catalogue<'_> {
         let belief = self.model.belief(0, interrupt)?;
         match self.rule.aim(&belief, random, theta)? {
             0.0 => self.arms.rank(theta, eligible, ranking, interrupt),
-            alpha => widths.rank(self.arms, theta, alpha, belief, eligible, ranking, interrupt),
+            optimism => {
+                let bonus = WidthBonus { optimism, belief };
+                self.arms.rank_optimistic(theta, bonus, widths, eligible, ranking, interrupt)
+            }
         }
     }
 
@@ -83,33 +86,30 @@ impl Policy for Catalogue<'_> {
         out: &mut [u32],
         interrupt: &mut Interrupt,
     ) -> Result<bool> {
-        if !self.arms.batching_pays(eligible) {
-            return Ok(false);
-        }
-        let (work, mut queries) = (self.model.work(), Vec::new());
-        let belief = self.model.belief(0, interrupt)?;
-        for _ in 0..out.len() {
+        let (work, belief) = (self.model.work(), self.model.belief(0, interrupt)?);
+        let (Scratch { vector: theta, draws, .. }, dim) = (&mut *self.scratch, belief.dim());
+        let ties = &mut [Ties::Lowest; TOGETHER][..out.len()];
+        draws.clear();
+        draws.try_reserve(out.len() * dim)?;
+        for ties in &mut *ties {
             interrupt.spend(work)?;
-            let (ties, mut theta) = (Ties::Shuffled(random.bits()), Aligned::default());
-            self.rule.aim(&belief, random, &mut theta)?;
-            queries.push(Query::new(theta, ties)?);
+            *ties = Ties::Shuffled(random.bits());
+            self.rule.aim(&belief, random, theta)?;
+            draws.extend_from_slice(&theta[..dim]);
         }
-        self.arms.rank_together(&mut queries, eligible, interrupt)?;
-        for (out, query) in out.iter_mut().zip(&mut queries) {
-            *out = query.ranking.finish()?[0].row;
-        }
+        self.arms.argmax_many(draws, ties, eligible, out, interrupt)?;
         Ok(true)
     }
 
     fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
         models::expect(self.model, self.arms);
-        let seen = Observation { part: 0, row: arm, reward, weight: 1.0 };
-        self.model.update(self.arms.rows(), seen, interrupt)
+        let (rows, row) = self.arms.locate(arm);
+        self.model.update(rows, Observation { part: 0, row, reward, weight: 1.0 }, interrupt)
     }
 
     fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()> {
         models::expect(self.model, self.arms);
-        self.model.update_many(&pulls.of(self.arms.rows()), interrupt)
+        self.model.update_many(&pulls.of(self.arms.rows()?), interrupt)
     }
 
     fn take_misfit(&mut self) -> bool {

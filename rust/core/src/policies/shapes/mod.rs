@@ -8,9 +8,10 @@ pub use candidates::Candidates;
 pub use catalogue::Catalogue;
 pub use disjoint::Disjoint;
 
+use super::Chance;
 use super::rules::{Normal, Rule};
-use super::{Chance, WidthCache};
 use crate::aligned::Aligned;
+use crate::arms::WidthCache;
 use crate::kernels::dispatch;
 use crate::models::Model;
 use crate::posterior::{MAX_VALUE, check_values};
@@ -22,6 +23,8 @@ use crate::{Result, Rows};
 pub struct Scratch {
     /// θ, or a context.
     vector: Aligned<f64>,
+    /// Draws of θ, one after another.
+    draws: Vec<f64>,
     scores: Vec<Normal>,
     pub(crate) widths: WidthCache,
 }

@@ -1,0 +1,98 @@
+//! Adds a multiple of each arm's width to its score. A width costs O(d²), so it is computed only
+//! where a bound on it does not already rule the arm out.
+
+use super::downdates::Downdates;
+use super::features::Slotted;
+use crate::Result;
+use crate::active_rows::Eligible;
+use crate::aligned::Aligned;
+use crate::kernels::LANES;
+use crate::models::Belief;
+use crate::ranking::Ranking;
+
+/// Adds `optimism` · width(x) to each score.
+#[derive(Clone, Copy)]
+pub(crate) struct WidthBonus<'a> {
+    pub optimism: f64,
+    pub belief: Belief<'a>,
+}
+
+/// A [`WidthBonus`], with what is known of the widths.
+pub(super) struct Bonus<'a> {
+    pub optimism: f64,
+    pub belief: Belief<'a>,
+    /// An upper bound on the width in each slot.
+    pub width_bounds: &'a [f32],
+    pub downdates: &'a Downdates,
+}
+
+/// What one thread learns about widths during a search.
+#[derive(Debug, Default)]
+pub(super) struct Renewals {
+    /// Slots, each with its width or a better bound on it.
+    pub widths: Vec<(u32, f32)>,
+    buffer: Aligned<f64>,
+}
+
+impl Bonus<'_> {
+    /// Offers those of the slots in `means` that could enter the ranking.
+    pub fn offer(
+        &self,
+        arms: Slotted,
+        means: impl Iterator<Item = (u32, f64)>,
+        eligible: &Eligible,
+        ranking: &mut Ranking,
+        renewals: &mut Renewals,
+    ) -> Result<()> {
+        let (mut waiting, mut count) = ([(0, 0.0); LANES], 0);
+        for (slot, mean) in means {
+            let could_enter =
+                |width: f32| mean + self.optimism * f64::from(width) >= ranking.floor();
+            let bound = self.width_bounds[slot as usize];
+            if !(could_enter(bound) && eligible.has_slot(slot)) {
+                continue;
+            }
+            if self.downdates.could_lower(slot, bound) {
+                let (rows, row) = arms.locate(slot);
+                self.belief.read_scaled(rows, row, &mut renewals.buffer)?;
+                let lowered = self.downdates.lower(slot, bound, renewals.buffer.groups());
+                if !could_enter(lowered) {
+                    renewals.widths.try_reserve(1)?;
+                    renewals.widths.push((slot, lowered));
+                    continue;
+                }
+            }
+            (waiting[count], count) = ((slot, mean), count + 1);
+            if count == LANES {
+                self.offer_in_full(arms, &waiting, ranking, renewals)?;
+                count = 0;
+            }
+        }
+        self.offer_in_full(arms, &waiting[..count], ranking, renewals)
+    }
+
+    /// Computes the widths of up to [`LANES`] slots.
+    fn offer_in_full(
+        &self,
+        arms: Slotted,
+        means: &[(u32, f64)],
+        ranking: &mut Ranking,
+        renewals: &mut Renewals,
+    ) -> Result<()> {
+        renewals.widths.try_reserve(LANES)?;
+        let rows_before_part = |slot: u32| arms.slots.row(slot) as usize - arms.locate(slot).1;
+        for means in means.chunk_by(|a, b| rows_before_part(a.0) == rows_before_part(b.0)) {
+            let mut listed = [0; LANES];
+            for (place, &(slot, _)) in listed.iter_mut().zip(means) {
+                *place = arms.locate(slot).1 as u32;
+            }
+            let (rows, listed) = (arms.locate(means[0].0).0, &listed[..means.len()]);
+            let widths = self.belief.whiten_rows(rows, listed, &mut renewals.buffer)?;
+            for (&(slot, mean), width) in means.iter().zip(widths) {
+                ranking.offer(arms.slots.row(slot), mean + self.optimism * width);
+                renewals.widths.push((slot, width as f32));
+            }
+        }
+        Ok(())
+    }
+}
