@@ -4,7 +4,7 @@ BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint bench reference
+.PHONY: demo test test-oldest lint bench reference
 
 demo: .venv/built
 	$(BIN)/linbandit compare --plot regret.png
@@ -16,6 +16,10 @@ test: .venv/built .venv/group-test
 		LINBANDIT_KERNEL=$$kernel cargo test -p linbandit-core --lib -q arms || exit; \
 	done
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+# The tables and commands again, on the lowest versions that pyproject.toml declares.
+test-oldest: .venv/built .venv/oldest/installed
+	PYTHONPATH=python .venv/oldest/bin/pytest -q -n auto --dist worksteal tests/tables tests/cli
 
 lint: .venv/built .venv/group-lint
 	$(BIN)/ruff check
@@ -38,6 +42,12 @@ reference: .venv/built
 
 .venv/built: .venv/created pyproject.toml $(RUST)
 	$(BIN)/pip install -q -e ".[all]"
+	touch $@
+
+# Those versions have wheels for Python 3.11 and 3.12 only.
+.venv/oldest/installed: .venv/created pyproject.toml
+	$(BIN)/python -m venv --clear .venv/oldest
+	.venv/oldest/bin/pip install -q $$($(BIN)/python .ci/oldest.py) pytest pytest-xdist polars psutil
 	touch $@
 
 .venv/group-%: .venv/created pyproject.toml

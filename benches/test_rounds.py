@@ -39,3 +39,13 @@ def test_select_many(race, n_arms, dim):
     baseline = {"NumPy matrix product": lambda: theirs.select_many(256)}
     work = f"`select_many(256)`, {size(n_arms, dim)}"
     race(work, lambda: ours.select_many(256), baseline, target=1, rounds=5)
+
+
+def test_adding_arms_to_a_disjoint_policy_takes_linear_time(race):
+    def add(n):
+        policy = lb.DisjointLinTS(1, 8)
+        for _ in range(n):
+            policy.add_arm()
+
+    tenths = {"400 calls, ten times": lambda: [add(400) for _ in range(10)]}
+    race("`add_arm`, 4,000 calls", lambda: add(4000), tenths, target=0.7, rounds=5)

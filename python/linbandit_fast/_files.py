@@ -12,7 +12,7 @@ from typing import BinaryIO
 def replacing(path: str) -> Iterator[BinaryIO]:
     """A draft that takes the place of `path` in one step, with its permissions and its owner."""
     old = os.stat(path) if os.path.exists(path) else None
-    if not os.path.basename(path) or (old and stat.S_ISDIR(old.st_mode)):
+    if os.path.basename(path) in ("", ".", "..") or (old and stat.S_ISDIR(old.st_mode)):
         raise IsADirectoryError(errno.EISDIR, "this names a folder; name a file", path)
     if old and not stat.S_ISREG(old.st_mode):
         raise OSError(errno.EINVAL, "this is a pipe or a device; name a regular file", path)

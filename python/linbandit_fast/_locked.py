@@ -18,17 +18,3 @@ class Lock:
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Lock, ()
-
-
-class Locked:
-    """Gives an object a lock."""
-
-    def __init__(self) -> None:
-        self._lock = Lock()
-
-    def __getstate__(self) -> dict[str, object]:
-        with self._lock:
-            return dict(vars(self))
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state)

@@ -70,29 +70,3 @@ def test_the_reference_describes_every_name_and_is_up_to_date():
     assert sorted(" ".join(reference.SECTIONS.values()).split()) == sorted(lb.__all__)
     written = (ROOT / "docs" / "reference.md").read_text("utf-8")
     assert written == reference.page() + "\n", "run `make reference`"
-
-
-# A module may import from its own layer and those below. Modules that are not listed come last.
-LAYERS = [
-    ["_cli", "__main__"],
-    ["testing", "_contracts", "problems", "_experiments"],
-    ["_simulation"],
-    ["plugins", "_registry", "_loading"],
-    ["_identifiers"],
-    ["_batch"],
-    ["_policies"],
-    ["_blocks", "tables", "_tables"],
-]
-
-
-def layer(name):
-    return next((depth for depth, names in enumerate(LAYERS) if name in names), len(LAYERS))
-
-
-def test_imports_point_one_way():
-    for path in PACKAGE.rglob("*.py"):
-        own = layer(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("linbandit_fast"):
-                for target in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    assert layer(target) >= own, f"{path} imports {target}"

@@ -46,6 +46,14 @@ def test_build_info():
     assert info["optimized"] is True
 
 
+@pytest.mark.skipif(os.cpu_count() < 2, reason="one core has no share")
+def test_a_worker_takes_its_share_of_the_cores_unless_told_otherwise(monkeypatch):
+    monkeypatch.delenv("LINBANDIT_THREADS", raising=False)
+    code = "import linbandit_fast as lb; print(lb.build_info()['threads'])"
+    assert run(code, OMP_NUM_THREADS="1") == "1\n"
+    assert run(code, OMP_NUM_THREADS="1", LINBANDIT_THREADS="2") == run(code, OMP_NUM_THREADS="2")
+
+
 def test_importing_loads_no_other_package():
     code = "import sys, linbandit_fast as lb; lb.LinTS([[1]]).select(); print(*sys.modules)"
     loaded = set(run(code).split())

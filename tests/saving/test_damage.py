@@ -165,3 +165,19 @@ def test_a_process_killed_while_saving_leaves_a_file_that_opens(tmp_path):
         child.join()
         assert np.array_equal(lb.load(path).arms.features, policy.arms.features)
     assert len(list(tmp_path.iterdir())) > 10, "too few kills came in the middle of a save"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_field_that_this_release_does_not_know_is_refused(kind, tmp_path):
+    used(kind).save(path := tmp_path / "state.npz")
+    state = contents(path)
+    description = json.loads(state["description"].tobytes())
+    changes = [{"novelty": np.ones(2)}]
+    for tree in [description, *(v for v in description.values() if isinstance(v, dict))]:
+        tree["novelty"] = 1
+        changes.append({"description": encoded(description)})
+        del tree["novelty"]
+    for change in changes:
+        np.savez(path, **{**state, **change})
+        with pytest.raises(ValueError, match="novelty, which this release does not know"):
+            lb.load(path)
