@@ -141,7 +141,7 @@ class Saved:
     def array(self, name: str, shape: _checks.Shape, *dtypes: type[np.generic]) -> NDArray[Any]:
         """A finite array of this shape and one of these dtypes, by default float64."""
         if self._archive is None:
-            return np.require(self[name], requirements="CA")
+            return np.asarray(self[name])
         array = self._archive.read(self._prefix + name, shape, *(dtypes or [np.float64]))
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise ValueError(f"{self._prefix}{name} holds a value that is not finite")
