@@ -108,3 +108,17 @@ def test_least_squares_on_sample_size_pulls_is_good_often_enough():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_singular_optimum_among_many_near_copies_is_certified():
+    """First-order steps crawl here, and Newton's method must make do with the heaviest arms."""
+    arms = np.random.default_rng(0).normal(size=(30_000, 6))
+    arms /= np.linalg.norm(arms, axis=1, keepdims=True)
+    means = arms @ np.ones(6)
+    design = lb.oracle_design(arms, np.ones(6), tolerance=1e-4)
+    rivals = means < means.max()
+    directions = (arms[means.argmax()] - arms[rivals]) / (means.max() - means[rivals])[:, None]
+    inverse = np.linalg.inv((arms.T * design.weights) @ arms)
+    value = 2 * np.max(np.sum(directions @ inverse * directions, axis=1))
+    assert design.value == pytest.approx(value, rel=1e-6)
+    assert design.value <= 1.0001 * design.bound

@@ -95,3 +95,14 @@ def test_nothing_to_measure_has_value_zero():
 def test_bad_directions_are_named(directions, message):
     with pytest.raises(ValueError, match=message):
         lb.xy_optimal_design([[1, 1, 0], [2, 2, 0]], directions)
+
+
+def test_the_value_among_many_arms_of_one_length_is_that_of_the_worst_pair():
+    """No pair can be ruled out by its lengths, so most rounds search only some of them."""
+    arms = np.random.default_rng(0).normal(size=(2600, 4))
+    arms /= np.linalg.norm(arms, axis=1, keepdims=True)
+    design = lb.xy_optimal_design(arms)
+    white = arms @ np.linalg.cholesky(np.linalg.inv((arms.T * design.weights) @ arms))
+    norms = np.sum(white**2, axis=1)
+    assert design.value == pytest.approx(np.max(norms[:, None] + norms - 2 * white @ white.T))
+    assert design.value <= 1.01 * design.bound

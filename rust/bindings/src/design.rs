@@ -1,8 +1,9 @@
 //! The design solvers.
 
-use linbandit_core::Rows;
-use linbandit_core::design::{self, Allocation, Design, Targets};
+use linbandit_core::design::{self, Allocation, Design, Span, Targets};
+use linbandit_core::{Interrupt, Result, Rows};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
 
 use crate::arrays::{Matrix, flat};
@@ -41,10 +42,33 @@ fn passes(rows: Rows) -> usize {
     rows.len() * rows.dim() * rows.dim() * 8
 }
 
+/// Asks a question of the span of some arms, and warns if their rank is in doubt.
+fn ask<T: Send>(
+    py: Python<'_>,
+    rows: Rows,
+    work: usize,
+    question: impl FnOnce(&Span, &mut Interrupt) -> Result<T> + Send,
+) -> PyResult<T> {
+    let (answer, in_doubt) = run(py, work, |interrupt| {
+        let span = Span::of(rows, interrupt)?;
+        Ok((question(&span, interrupt)?, span.is_in_doubt()))
+    })?;
+    if in_doubt {
+        let message = "the rank of these float32 arms is in doubt: they vary in some direction by \
+            no more than their rounding. It counts as real, but a linear model may not fit them. \
+            Compute them in float64, or centre each variable before taking its powers";
+        let category = py.get_type::<PyRuntimeWarning>();
+        py.import("linbandit_fast._warnings")?.call_method1("warn", (message, category))?;
+    }
+    Ok(answer)
+}
+
 #[pyfunction]
 fn g_optimal<'py>(py: Python<'py>, arms: Matrix, tolerance: f64) -> PyResult<Solved<'py>> {
-    let rows = arms.rows()?;
-    Ok(solved(py, run(py, SEARCH, |interrupt| design::g_optimal(rows, tolerance, interrupt))?))
+    let design = ask(py, arms.rows()?, SEARCH, |span, interrupt| {
+        design::g_optimal(span, tolerance, interrupt)
+    })?;
+    Ok(solved(py, design))
 }
 
 #[pyfunction]
@@ -54,11 +78,11 @@ fn xy_optimal<'py>(
     directions: Directions,
     tolerance: f64,
 ) -> PyResult<Solved<'py>> {
-    let (rows, targets) = (arms.rows()?, directions.targets()?);
-    Ok(solved(
-        py,
-        run(py, SEARCH, |interrupt| design::xy_optimal(rows, targets, tolerance, interrupt))?,
-    ))
+    let targets = directions.targets()?;
+    let design = ask(py, arms.rows()?, SEARCH, |span, interrupt| {
+        design::xy_optimal(span, targets, tolerance, interrupt)
+    })?;
+    Ok(solved(py, design))
 }
 
 #[pyfunction]
@@ -74,20 +98,21 @@ fn round_design<'py>(
     let counts = run(py, SEARCH, |interrupt| {
         design::round(rows, targets, weights, pulls, repeats, interrupt)
     })?;
+    // Collecting numbers of the same size reuses their memory.
     Ok(counts.into_iter().map(u64::cast_signed).collect::<Vec<_>>().into_pyarray(py))
 }
 
 #[pyfunction]
 fn design_value(py: Python<'_>, arms: Matrix, weights: PyReadonlyArray1<f64>) -> PyResult<f64> {
     let (rows, weights) = (arms.rows()?, flat(&weights)?);
-    run(py, passes(rows), |interrupt| design::design_value(rows, weights, interrupt))
+    ask(py, rows, passes(rows), |span, interrupt| design::design_value(span, weights, interrupt))
 }
 
 #[pyfunction]
 fn span_coordinates<'py>(py: Python<'py>, arms: Matrix) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let rows = arms.rows()?;
-    let (rank, values) =
-        run(py, passes(rows), |interrupt| design::span_coordinates(rows, interrupt))?;
+    let values = ask(py, rows, passes(rows), design::span_coordinates)?;
+    let rank = values.len() / rows.len();
     values.into_pyarray(py).reshape([rows.len(), rank])
 }
 

@@ -7,6 +7,8 @@ pub mod design;
 mod error;
 mod interrupt;
 mod kernels;
+mod linalg;
+mod memory;
 pub mod models;
 pub mod policies;
 mod posterior;

@@ -1,34 +1,38 @@
 //! Weights on a few rows.
 
-use crate::{Result, Rows, ensure};
+use crate::Result;
+use crate::error::filled;
+use crate::memory::{TryCollect, copied};
 
 /// A sparse vector of weights: `weights[i]` belongs to `rows[i]`.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Allocation {
     pub rows: Vec<usize>,
     pub weights: Vec<f64>,
 }
 
 impl Allocation {
-    /// The positive ones among a weight for each of `arms`.
-    pub(super) fn of_all(arms: Rows, weights: &[f64]) -> Result<Self> {
-        ensure!(weights.len() == arms.len(), "weights must have one entry for each arm");
-        let allocation = Self::positive(0..arms.len(), weights);
-        ensure!(allocation.len() > 0, "weights must not all be zero");
-        Ok(allocation)
-    }
-
     /// The positive entries of `weights`, scaled to sum to one.
-    pub(super) fn positive(rows: impl IntoIterator<Item = usize>, weights: &[f64]) -> Self {
+    pub(super) fn positive(rows: impl IntoIterator<Item = usize>, weights: &[f64]) -> Result<Self> {
         let entries = rows.into_iter().zip(weights.iter().copied());
-        let (rows, mut weights): (_, Vec<_>) = entries.filter(|&(_, w)| w > 0.0).unzip();
-        normalise(&mut weights);
-        Self { rows, weights }
+        let mut positive = Self::of(&entries.filter(|&(_, w)| w > 0.0).try_collect_vec()?)?;
+        normalise(&mut positive.weights);
+        Ok(positive)
     }
 
-    pub(super) fn uniform(rows: Vec<usize>) -> Self {
-        let weights = vec![1.0 / rows.len() as f64; rows.len()];
-        Self { rows, weights }
+    pub(super) fn uniform(rows: Vec<usize>) -> Result<Self> {
+        Ok(Self { weights: filled(1.0 / rows.len() as f64, rows.len())?, rows })
+    }
+
+    fn of(entries: &[(usize, f64)]) -> Result<Self> {
+        Ok(Self {
+            rows: entries.iter().map(|entry| entry.0).try_collect_vec()?,
+            weights: entries.iter().map(|entry| entry.1).try_collect_vec()?,
+        })
+    }
+
+    pub(super) fn try_clone(&self) -> Result<Self> {
+        Ok(Self { rows: copied(&self.rows)?, weights: copied(&self.weights)? })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -36,21 +40,25 @@ impl Allocation {
     }
 
     /// Adds those of `rows` that are absent, each with `weight`, and sorts the entries by row.
-    pub(super) fn admit(&mut self, rows: impl IntoIterator<Item = usize>, weight: f64) {
-        let present = self.rows.iter().copied().zip(self.weights.iter().copied());
-        let mut entries: Vec<_> =
-            present.chain(rows.into_iter().map(|row| (row, weight))).collect();
-        entries.sort_by_key(|entry| entry.0);
-        entries.dedup_by_key(|entry| entry.0);
-        (self.rows, self.weights) = entries.into_iter().unzip();
+    pub(super) fn admit(
+        &mut self,
+        rows: impl IntoIterator<Item = usize>,
+        weight: f64,
+    ) -> Result<()> {
+        let all = self.rows.iter().copied().chain(rows);
+        let mut places = all.enumerate().map(|(place, row)| (row, place)).try_collect_vec()?;
+        places.sort_unstable();
+        places.dedup_by_key(|entry| entry.0);
+        let entry = |(row, place)| (row, self.weights.get(place).copied().unwrap_or(weight));
+        *self = Self::of(&places.into_iter().map(entry).try_collect_vec()?)?;
+        Ok(())
     }
 
-    /// Keeps the entries for which `keep(position, weight)` holds.
-    pub(super) fn retain(&mut self, keep: impl Fn(usize, f64) -> bool) {
-        (self.rows, self.weights) = (0..self.len())
-            .filter(|&i| keep(i, self.weights[i]))
-            .map(|i| (self.rows[i], self.weights[i]))
-            .unzip();
+    /// Keeps the entries for which `keep(position, row, weight)` holds.
+    pub(super) fn retain(&mut self, keep: impl Fn(usize, usize, f64) -> bool) -> Result<()> {
+        let kept = (0..self.len()).filter(|&i| keep(i, self.rows[i], self.weights[i]));
+        *self = Self::of(&kept.map(|i| (self.rows[i], self.weights[i])).try_collect_vec()?)?;
+        Ok(())
     }
 }
 

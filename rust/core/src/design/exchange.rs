@@ -4,8 +4,10 @@
 //! variances, and then priority shifts to the directions that are left worst off.
 
 use super::allocation::normalise;
-use super::linalg::{Dense, descending, dot, largest, quadratic_form, subtract_outer, whitener};
 use super::subproblem::Subproblem;
+use crate::error::filled;
+use crate::linalg::{Dense, descending, dot, largest, quadratic_form, subtract_outer, whitener};
+use crate::memory::{TryCollect, copied};
 use crate::{Interrupt, Result};
 
 const MAX_SWEEPS: usize = 40;
@@ -23,8 +25,8 @@ pub fn improve(
     repeats: bool,
     interrupt: &mut Interrupt,
 ) -> Result<Vec<u64>> {
-    let mut priorities = vec![1.0; problem.directions.rows()];
-    let (mut best, mut best_value) = (counts.clone(), f64::INFINITY);
+    let mut priorities = filled(1.0, problem.directions.rows())?;
+    let (mut best, mut best_value) = (copied(&counts)?, f64::INFINITY);
     // Few pulls have the most to gain, and get a longer search.
     let few = counts.iter().sum::<u64>() <= 4 * problem.arms.columns() as u64;
     let (patience, budget) = if few { (3 * PATIENCE, 8 * BUDGET) } else { (PATIENCE, BUDGET) };
@@ -32,11 +34,11 @@ pub fn improve(
     for sweeps in 0.. {
         let whitener = whitener_of(&problem.arms, &counts, interrupt)?;
         let directions = problem.directions.times(&whitener, interrupt)?;
-        let variances = directions.squared_norms();
+        let variances = directions.squared_norms()?;
         let value = largest(&variances);
         idle_sweeps = if value < (1.0 - PROGRESS) * best_value { 0 } else { idle_sweeps + 1 };
         if value < best_value {
-            (best, best_value) = (counts.clone(), value);
+            (best, best_value) = (copied(&counts)?, value);
         }
         if value == 0.0 || sweeps == MAX_SWEEPS || idle_sweeps == patience || work > budget {
             break;
@@ -57,13 +59,13 @@ pub fn improve(
 
 /// The whitener of the design that pulls the first of `arms` as often as `counts` say.
 pub fn whitener_of(arms: &Dense, counts: &[u64], interrupt: &mut Interrupt) -> Result<Dense> {
-    let pulled = pulled(counts);
-    let weights: Vec<f64> = pulled.iter().map(|&i| counts[i] as f64).collect();
-    whitener(&arms.gather(&pulled), &weights, interrupt)
+    let pulled = pulled(counts)?;
+    let weights = pulled.iter().map(|&i| counts[i] as f64).try_collect_vec()?;
+    whitener(&arms.gather(&pulled)?, &weights, interrupt)
 }
 
-fn pulled(counts: &[u64]) -> Vec<usize> {
-    (0..counts.len()).filter(|&i| counts[i] > 0).collect()
+fn pulled(counts: &[u64]) -> Result<Vec<usize>> {
+    (0..counts.len()).filter(|&i| counts[i] > 0).try_collect_vec()
 }
 
 /// Offers one pull of each pulled arm to its best replacement. Returns the multiply-adds spent.
@@ -76,23 +78,23 @@ fn sweep(
     interrupt: &mut Interrupt,
 ) -> Result<usize> {
     let demanded = arms.times(&demand, interrupt)?;
-    let gains: Vec<f64> = (0..arms.rows()).map(|i| dot(arms.row(i), demanded.row(i))).collect();
+    let gains = (0..arms.rows()).map(|i| dot(arms.row(i), demanded.row(i))).try_collect_vec()?;
     // The pulled arms, least useful first, and as many of the best others as stay in cache.
-    let mut pool = pulled(counts);
-    pool.sort_by(|&a, &b| gains[a].total_cmp(&gains[b]));
+    let mut pool = pulled(counts)?;
+    pool.sort_unstable_by(|&a, &b| gains[a].total_cmp(&gains[b]).then(a.cmp(&b)));
     let (movable, rank) = (pool.len(), arms.columns());
-    let others = descending(&gains).into_iter().filter(|&i| counts[i] == 0);
-    pool.extend(others.take(((1 << 16) / rank).max(movable / 2)));
+    let others = descending(&gains)?.into_iter().filter(|&i| counts[i] == 0);
+    others.take(((1 << 16) / rank).max(movable / 2)).try_append_to(&mut pool)?;
 
-    let mut state =
-        Exchange::new(arms.gather(&pool), demand, pool.iter().map(|&i| gains[i]).collect());
+    let gains = pool.iter().map(|&i| gains[i]).try_collect_vec()?;
+    let mut state = Exchange::new(arms.gather(&pool)?, demand, gains)?;
     let cost_per_arm = 6 * (pool.len() + 2 * rank) * (rank + 8);
     for from in 0..movable.min(LIMIT / cost_per_arm) {
         interrupt.spend(cost_per_arm)?;
-        if let Some(to) = state.best_replacement(from, |arm| repeats || counts[pool[arm]] == 0) {
+        if let Some(to) = state.best_replacement(from, |arm| repeats || counts[pool[arm]] == 0)? {
             // Adding first keeps the design of full rank throughout.
-            state.change(to, 1.0);
-            state.change(from, -1.0);
+            state.change(to, 1.0)?;
+            state.change(from, -1.0)?;
             counts[pool[to]] += 1;
             counts[pool[from]] -= 1;
         }
@@ -116,32 +118,36 @@ struct Exchange {
 
 impl Exchange {
     /// `arms` and `demand` must be whitened, so that `A` starts as the identity.
-    fn new(arms: Dense, demand: Dense, gains: Vec<f64>) -> Self {
-        Self {
-            transposed: arms.transposed(),
-            inverse: Dense::identity(arms.columns()),
-            variances: arms.squared_norms(),
+    fn new(arms: Dense, demand: Dense, gains: Vec<f64>) -> Result<Self> {
+        Ok(Self {
+            transposed: arms.transposed()?,
+            inverse: Dense::identity(arms.columns())?,
+            variances: arms.squared_norms()?,
             gains,
             negligible: 1e-9 * (0..demand.rows()).map(|i| demand.row(i)[i]).sum::<f64>(),
             arms,
             demand,
-        }
+        })
     }
 
     /// `A⁻¹x` for one arm, and two rows that hold `zᵀA⁻¹x` and `zᵀA⁻¹BA⁻¹x` for every arm `z`.
-    fn couplings(&self, arm: usize) -> (Vec<f64>, Dense) {
+    fn couplings(&self, arm: usize) -> Result<(Vec<f64>, Dense)> {
         let x = self.arms.padded_row(arm);
-        let [mut image, mut demanded, mut second] = [(); 3].map(|()| x.to_vec());
-        quadratic_form(&self.inverse, x, &mut image);
-        quadratic_form(&self.demand, &image, &mut demanded);
-        quadratic_form(&self.inverse, &demanded, &mut second);
-        let both = Dense::from_fn(2, self.arms.columns(), |i, j| [&image, &second][i][j]);
-        (image, both.times_small(&self.transposed))
+        let (mut both, mut demanded) = (Dense::zeros(2, self.arms.columns())?, copied(x)?);
+        let (image, second) = both.data_mut().split_at_mut(x.len());
+        quadratic_form(&self.inverse, x, image);
+        quadratic_form(&self.demand, image, &mut demanded);
+        quadratic_form(&self.inverse, &demanded, second);
+        Ok((copied(image)?, both.times_small(&self.transposed)?))
     }
 
     /// The allowed arm that lowers `tr(A⁻¹B)` most in place of one pull of `from`, if any does.
-    fn best_replacement(&self, from: usize, allowed: impl Fn(usize) -> bool) -> Option<usize> {
-        let (_, couplings) = self.couplings(from);
+    fn best_replacement(
+        &self,
+        from: usize,
+        allowed: impl Fn(usize) -> bool,
+    ) -> Result<Option<usize>> {
+        let (_, couplings) = self.couplings(from)?;
         let (left, loss) = (1.0 - self.variances[from], self.gains[from]);
         let (mut best, mut best_fall) = (None, self.negligible);
         let arms =
@@ -157,12 +163,12 @@ impl Exchange {
                 (best, best_fall) = (Some(to), fall / determinant_ratio);
             }
         }
-        best
+        Ok(best)
     }
 
     /// Adds `pulls` pulls of an arm, by Sherman–Morrison.
-    fn change(&mut self, arm: usize, pulls: f64) {
-        let (image, couplings) = self.couplings(arm);
+    fn change(&mut self, arm: usize, pulls: f64) -> Result<()> {
+        let (image, couplings) = self.couplings(arm)?;
         let (scale, own_gain) = (pulls / (1.0 + pulls * self.variances[arm]), self.gains[arm]);
         let arms = self.variances.iter_mut().zip(&mut self.gains);
         for (((variance, gain), plain), weighted) in
@@ -172,5 +178,6 @@ impl Exchange {
             *gain += scale * plain * (scale * plain * own_gain - 2.0 * weighted);
         }
         subtract_outer(&mut self.inverse, scale, &image);
+        Ok(())
     }
 }

@@ -6,14 +6,16 @@
 use super::Design;
 use super::allocation::{Allocation, normalise};
 use super::interior_point;
-use super::linalg::{Dense, largest, quadratic_form, subtract_outer, whitener};
 use super::multiplicative::Shares;
 use super::progress::Progress;
 use super::span::Span;
 use super::start::Start;
 use super::subproblem::Subproblem;
 use super::working_set::{promising, scramble, thin, unlike};
-use crate::{Interrupt, Result, Rows};
+use crate::error::filled;
+use crate::linalg::{Dense, largest, quadratic_form, subtract_outer, whitener};
+use crate::memory::{TryCollect, copied};
+use crate::{Interrupt, Result};
 
 /// Sweeps of coordinate ascent between two looks at the whole pool.
 const SWEEPS: usize = 4;
@@ -25,33 +27,33 @@ const MOST_GATHERED: usize = 500;
 /// Weights under which no arm's variance exceeds the rank by more than the share `tolerance`.
 ///
 /// If rounding error stops the search short of that, the certificate is wider but still true.
-pub fn g_optimal(rows: Rows, tolerance: f64, interrupt: &mut Interrupt) -> Result<Design> {
-    let Span { arms, pivots, .. } = Span::of(rows, interrupt)?;
+pub fn g_optimal(span: &Span, tolerance: f64, interrupt: &mut Interrupt) -> Result<Design> {
+    let Span { arms, pivots, .. } = span;
     if pivots.is_empty() {
-        return Ok(Design::trivial(vec![0], 0));
+        return Design::trivial(&[0], 0);
     }
     let rank = arms.rank() as f64;
     let pool_size = (arms.rank().pow(2) + 256).max(arms.len() / 64);
     let Start { mut design, mut newcomers, mut variances } =
-        Start::of(&arms, pivots, pool_size, interrupt)?;
+        Start::of(arms, pivots, pool_size, interrupt)?;
     let mut target = if pool_size < arms.len() { 0.02 } else { 0.0 };
     let mut progress = Progress::default();
     loop {
-        design.admit(newcomers, 0.0);
+        design.admit(newcomers, 0.0)?;
         let pool = arms.gather(&design.rows, interrupt)?;
         let on_pool =
             solve_pool(&pool, &design.weights, f64::max(target, 0.9 * tolerance), interrupt)?;
         design =
-            Allocation::positive(on_pool.rows.iter().map(|&i| design.rows[i]), &on_pool.weights);
+            Allocation::positive(on_pool.rows.iter().map(|&i| design.rows[i]), &on_pool.weights)?;
 
-        variances.move_to(&arms, &design, interrupt)?;
+        variances.move_to(arms, &design, interrupt)?;
         let value = largest(&variances.values).max(rank);
         let gap = value / rank - 1.0;
         if gap <= tolerance || progress.has_stalled(gap) {
             return Ok(Design { allocation: design, rank: arms.rank(), value, bound: rank });
         }
         // Arms just inside the ellipsoid come too: the next design may push them out.
-        newcomers = promising(&variances.values, rank * (0.95 - gap).max(0.5), pool_size);
+        newcomers = promising(&variances.values, rank * (0.95 - gap).max(0.5), pool_size)?;
         target = if gap > 0.25 { (gap / 100.0).min(0.01) } else { 0.0 };
     }
 }
@@ -66,11 +68,11 @@ fn solve_pool(
     let rank = pool.columns();
     let crowded = rank > 64 && pool.rows() < rank * rank / 8;
     let weights = if crowded { &balance(pool, target, interrupt)? } else { weights };
-    let mut design = Allocation::positive(0..pool.rows(), weights);
+    let mut design = Allocation::positive(0..pool.rows(), weights)?;
     let mut progress = Progress::default();
     let (mut work, mut newton) = (0.0, false);
     for round in 0.. {
-        let support = pool.gather(&design.rows);
+        let support = pool.gather(&design.rows)?;
         let whitener = whitener(&support, &design.weights, interrupt)?;
         let variances = pool.squared_norms_times(&whitener, interrupt)?;
         let gap = largest(&variances) / rank as f64 - 1.0;
@@ -85,14 +87,14 @@ fn solve_pool(
         if (newton || round % 64 == 63) && progress.has_stalled(gap) {
             break;
         }
-        design.admit(promising(&variances, rank as f64, 4 + design.len() / 2), 0.0);
-        let active = pool.gather(&design.rows).times(&whitener, interrupt)?;
+        design.admit(promising(&variances, rank as f64, 4 + design.len() / 2)?, 0.0)?;
+        let active = pool.gather(&design.rows)?.times(&whitener, interrupt)?;
         if newton {
             design = solve_by_newton(design.rows, active, target, interrupt)?;
         } else {
             work += (4 * SWEEPS * design.len() * (rank + 8).pow(2)) as f64;
             ascend(&active, &mut design.weights, round, interrupt)?;
-            design = Allocation::positive(design.rows, &design.weights);
+            design = Allocation::positive(design.rows, &design.weights)?;
         }
     }
     Ok(design)
@@ -109,7 +111,7 @@ fn is_swollen(support: &Dense, whitener: &Dense, interrupt: &mut Interrupt) -> R
 /// Multiplicative steps from equal weights. At high rank most of a small pool is in the support,
 /// and then these matrix products get close to the optimum sooner than one arm at a time does.
 fn balance(pool: &Dense, target: f64, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
-    let mut weights = Shares::new(&vec![1.0; pool.rows()], 1e-3 * target);
+    let mut weights = Shares::new(&filled(1.0, pool.rows())?, 1e-3 * target)?;
     for _ in 0..40 {
         let variances =
             pool.squared_norms_times(&whitener(pool, &weights.values, interrupt)?, interrupt)?;
@@ -130,9 +132,9 @@ fn ascend(
     interrupt: &mut Interrupt,
 ) -> Result<()> {
     let rank = arms.columns() as f64;
-    let mut inverse = Dense::identity(arms.columns());
-    let mut image = arms.padded_row(0).to_vec();
-    let mut order: Vec<usize> = (0..weights.len()).collect();
+    let mut inverse = Dense::identity(arms.columns())?;
+    let mut image = copied(arms.padded_row(0))?;
+    let mut order = (0..weights.len()).try_collect_vec()?;
     for sweep in 0..SWEEPS {
         // In a fixed order each arm undoes the last, as all of them share the total weight.
         for i in 1..order.len() {
@@ -163,7 +165,7 @@ fn solve_by_newton(
     target: f64,
     interrupt: &mut Interrupt,
 ) -> Result<Allocation> {
-    let problem = Subproblem { directions: arms.clone(), arms };
+    let problem = Subproblem { directions: arms.try_clone()?, arms };
     // A few more steps make the weights that belong at zero easy to tell from the others.
     let weights = interior_point::solve(&problem, target / 1000.0, interrupt)?.weights;
     let limit = problem.arms.columns() as f64 * (1.0 + target / 2.0);

@@ -5,8 +5,10 @@
 //! positive, so a singular optimum is approached through designs of full rank.
 
 use super::allocation::normalise;
-use super::linalg::{Cholesky, Dense, add_scaled, dot, largest, whitener};
 use super::subproblem::{Dual, Solution, Subproblem};
+use crate::error::filled;
+use crate::linalg::{Cholesky, Dense, add_scaled, dot, largest, whitener};
+use crate::memory::{TryCollect, copied};
 use crate::{Interrupt, Result};
 
 const MAX_STEPS: usize = 60;
@@ -28,29 +30,29 @@ pub fn cost(arms: usize, directions: usize, rank: usize) -> f64 {
 
 /// Solves to a gap of `target`, or as near to it as rounding allows.
 pub fn solve(problem: &Subproblem, target: f64, interrupt: &mut Interrupt) -> Result<Solution> {
-    let mut best = Solution::none(problem);
+    let mut best = Solution::none(problem)?;
     let mut point =
-        Point::central(&problem.measure(&best.weights, interrupt)?.0, best.weights.len());
+        Point::central(&problem.measure(&best.weights, interrupt)?.0, best.weights.len())?;
     // Whitening the whitened points again, not the originals, keeps tiny weights accurate.
-    let (mut arms, mut directions) = (problem.arms.clone(), problem.directions.clone());
-    let mut total = Dense::identity(arms.columns());
+    let (mut arms, mut directions) = (problem.arms.try_clone()?, problem.directions.try_clone()?);
+    let mut total = Dense::identity(arms.columns())?;
     let mut idle_steps = 0;
     for _ in 0..MAX_STEPS {
         let step = whitener(&arms, &point.weights.primal, interrupt)?;
         arms = arms.times(&step, interrupt)?;
         directions = directions.times(&step, interrupt)?;
         total = total.times(&step, interrupt)?;
-        let variances = directions.squared_norms();
+        let variances = directions.squared_norms()?;
 
         let gap = best.gap();
-        let images = directions.times(&total.transposed(), interrupt)?;
-        point.offer(&mut best, problem, &variances, &images, interrupt)?;
+        let images = directions.times(&total.transposed()?, interrupt)?;
+        point.offer(&mut best, problem, &variances, images, interrupt)?;
         idle_steps = if best.gap() < gap || gap > 1e-4 { 0 } else { idle_steps + 1 };
         if best.gap() <= target || idle_steps > PATIENCE {
             break;
         }
         let newton = Newton::at(&point, &arms, &directions, &variances, interrupt)?;
-        point.advance(&newton);
+        point.advance(&newton)?;
     }
     Ok(best)
 }
@@ -70,19 +72,21 @@ struct Point {
 
 impl Point {
     /// Equal weights that give every direction a precision of two or more.
-    fn central(variances: &[f64], arms: usize) -> Self {
+    fn central(variances: &[f64], arms: usize) -> Result<Self> {
         let total = 2.0 * largest(variances);
         let weight = total / arms as f64;
-        let slacks: Vec<f64> = variances.iter().map(|variance| total / variance - 1.0).collect();
-        Self {
-            weights: Pairs { primal: vec![weight; arms], dual: vec![1.0; arms] },
-            slacks: Pairs { dual: slacks.iter().map(|z| weight / z).collect(), primal: slacks },
-        }
+        let slacks = variances.iter().map(|variance| total / variance - 1.0).try_collect_vec()?;
+        let multipliers = slacks.iter().map(|z| weight / z).try_collect_vec()?;
+        Ok(Self {
+            weights: Pairs { primal: filled(weight, arms)?, dual: filled(1.0, arms)? },
+            slacks: Pairs { primal: slacks, dual: multipliers },
+        })
     }
 
     /// Each direction's multiplier, as a priority on its variance.
-    fn priorities(&self, variances: &[f64]) -> Vec<f64> {
-        self.slacks.dual.iter().zip(variances).map(|(multiplier, v)| multiplier / v / v).collect()
+    fn priorities(&self, variances: &[f64]) -> Result<Vec<f64>> {
+        let pairs = self.slacks.dual.iter().zip(variances);
+        pairs.map(|(multiplier, v)| multiplier / v / v).try_collect_vec()
     }
 
     fn offer(
@@ -90,14 +94,14 @@ impl Point {
         best: &mut Solution,
         problem: &Subproblem,
         variances: &[f64],
-        images: &Dense,
+        images: Dense,
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let mut weights = self.weights.primal.clone();
+        let mut weights = copied(&self.weights.primal)?;
         let total: f64 = weights.iter().sum();
         normalise(&mut weights);
         best.offer_weights(&weights, total * largest(variances));
-        let mut priorities = self.priorities(variances);
+        let mut priorities = self.priorities(variances)?;
         normalise(&mut priorities);
         let images = images.with_rows_scaled(|_| total);
         let dual = Dual::new(&problem.directions, &images, &priorities, interrupt)?;
@@ -107,9 +111,9 @@ impl Point {
     }
 
     /// A predictor step finds how far the products could fall; the corrector aims there.
-    fn advance(&mut self, newton: &Newton) {
+    fn advance(&mut self, newton: &Newton) -> Result<()> {
         let (arms, directions) = (self.weights.primal.len(), self.slacks.primal.len());
-        let predictor = newton.step(self, &vec![0.0; arms], &vec![0.0; directions]);
+        let predictor = newton.step(self, &filled(0.0, arms)?, &filled(0.0, directions)?)?;
         let (primal, dual) = self.reach(&predictor);
         let length = primal.min(dual);
         let products = dot(&self.weights.primal, &self.weights.dual)
@@ -118,15 +122,17 @@ impl Point {
         let floor = (0.5 * newton.infeasibility).min(products);
         let aim =
             ((1.0 - length).powi(2).max(0.02) * products).max(floor) / (arms + directions) as f64;
-        let corrected = |step: &Pairs| -> Vec<f64> {
-            step.primal.iter().zip(&step.dual).map(|(p, d)| aim - length * p * d).collect()
+        let corrected = |step: &Pairs| {
+            step.primal.iter().zip(&step.dual).map(|(p, d)| aim - length * p * d).try_collect_vec()
         };
-        let step = newton.step(self, &corrected(&predictor.weights), &corrected(&predictor.slacks));
+        let step =
+            newton.step(self, &corrected(&predictor.weights)?, &corrected(&predictor.slacks)?)?;
         let (primal, dual) = self.reach(&step);
         for (pairs, step) in [(&mut self.weights, step.weights), (&mut self.slacks, step.slacks)] {
             add_scaled(&mut pairs.primal, primal, &step.primal);
             add_scaled(&mut pairs.dual, dual, &step.dual);
         }
+        Ok(())
     }
 
     /// The lengths of a step, at most one, that keep the primal and the dual variables positive.
@@ -144,11 +150,11 @@ impl Point {
 
 impl Pairs {
     /// The step that changes the variables by `primal` and brings the products to `aims`.
-    fn step(&self, primal: Vec<f64>, aims: &[f64]) -> Self {
+    fn step(&self, primal: Vec<f64>, aims: &[f64]) -> Result<Self> {
         let dual = (0..primal.len())
             .map(|i| (aims[i] - self.dual[i] * primal[i]) / self.primal[i] - self.dual[i])
-            .collect();
-        Self { primal, dual }
+            .try_collect_vec()?;
+        Ok(Self { primal, dual })
     }
 }
 
@@ -173,18 +179,18 @@ impl Newton {
         interrupt: &mut Interrupt,
     ) -> Result<Self> {
         let Point { weights, slacks } = point;
-        let transposed = arms.transposed();
+        let transposed = arms.transposed()?;
         let mut gradients = directions.times(&transposed, interrupt)?;
         for (j, variance) in variances.iter().enumerate() {
             gradients.row_mut(j).iter_mut().for_each(|c| *c = (*c / variance).powi(2));
         }
-        let stiffness: Vec<f64> = (0..variances.len())
+        let stiffness = (0..variances.len())
             .map(|j| slacks.dual[j] * (1.0 / slacks.primal[j] - 2.0 * variances[j]))
-            .collect();
+            .try_collect_vec()?;
         let mut system = gradients.gram(&stiffness, interrupt)?;
 
         // The Hessian of Σ q · variance is 2 (X A⁻¹ Xᵀ) ∘ (X A⁻¹ B A⁻¹ Xᵀ), for B = Σ q y yᵀ.
-        let demand = directions.gram(&point.priorities(variances), interrupt)?;
+        let demand = directions.gram(&point.priorities(variances)?, interrupt)?;
         let plain = arms.times(&transposed, interrupt)?;
         let weighted = arms.times(&demand, interrupt)?.times(&transposed, interrupt)?;
         for i in 0..arms.rows() {
@@ -194,9 +200,13 @@ impl Newton {
             }
             row[i] += weights.dual[i] / weights.primal[i];
         }
-        let residuals: Vec<f64> =
-            variances.iter().zip(&slacks.primal).map(|(v, z)| 1.0 / v - 1.0 - z).collect();
-        let mut excess: Vec<f64> = weights.dual.iter().map(|multiplier| multiplier - 1.0).collect();
+        let residuals = variances
+            .iter()
+            .zip(&slacks.primal)
+            .map(|(v, z)| 1.0 / v - 1.0 - z)
+            .try_collect_vec()?;
+        let mut excess =
+            weights.dual.iter().map(|multiplier| multiplier - 1.0).try_collect_vec()?;
         for (j, &multiplier) in slacks.dual.iter().enumerate() {
             add_scaled(&mut excess, multiplier, gradients.row(j));
         }
@@ -213,10 +223,13 @@ impl Newton {
     }
 
     /// The Newton step towards the given products of weights and of slacks with their multipliers.
-    fn step(&self, point: &Point, weight_aims: &[f64], slack_aims: &[f64]) -> Point {
+    fn step(&self, point: &Point, weight_aims: &[f64], slack_aims: &[f64]) -> Result<Point> {
         let Point { weights, slacks } = point;
-        let mut change: Vec<f64> =
-            weight_aims.iter().zip(&weights.primal).map(|(aim, w)| aim / w - 1.0).collect();
+        let mut change = weight_aims
+            .iter()
+            .zip(&weights.primal)
+            .map(|(aim, w)| aim / w - 1.0)
+            .try_collect_vec()?;
         for (j, residual) in self.residuals.iter().enumerate() {
             let pull = (slack_aims[j] - slacks.dual[j] * residual) / slacks.primal[j];
             add_scaled(&mut change, pull, self.gradients.row(j));
@@ -224,10 +237,10 @@ impl Newton {
         self.factor.solve(&mut change);
         let slack_change = (self.residuals.iter().enumerate())
             .map(|(j, residual)| residual + dot(self.gradients.row(j), &change))
-            .collect();
-        Point {
-            weights: weights.step(change, weight_aims),
-            slacks: slacks.step(slack_change, slack_aims),
-        }
+            .try_collect_vec()?;
+        Ok(Point {
+            weights: weights.step(change, weight_aims)?,
+            slacks: slacks.step(slack_change, slack_aims)?,
+        })
     }
 }

@@ -6,20 +6,21 @@
 
 mod allocation;
 mod axes;
-mod ceilings;
 mod directions;
 mod exchange;
 mod g_optimal;
 mod interior_point;
-mod linalg;
 mod multiplicative;
+mod pairs;
 mod points;
 mod progress;
+mod rank;
 mod rounding;
 mod span;
 mod start;
 mod subproblem;
 mod value;
+mod variance_bounds;
 mod working_set;
 mod xy_optimal;
 
@@ -27,8 +28,12 @@ pub use allocation::Allocation;
 pub use directions::Targets;
 pub use g_optimal::g_optimal;
 pub use rounding::round;
+pub use span::Span;
 pub use value::{design_value, span_coordinates};
 pub use xy_optimal::xy_optimal;
+
+use crate::Result;
+use crate::memory::copied;
 
 /// Weights on arms with their certificate: `bound <= optimum <= value`.
 #[derive(Debug)]
@@ -45,7 +50,7 @@ pub struct Design {
 
 impl Design {
     /// The design for targets that are all zero, which any weights measure exactly.
-    fn trivial(rows: Vec<usize>, rank: usize) -> Self {
-        Self { allocation: Allocation::uniform(rows), rank, value: 0.0, bound: 0.0 }
+    fn trivial(rows: &[usize], rank: usize) -> Result<Self> {
+        Ok(Self { allocation: Allocation::uniform(copied(rows)?)?, rank, value: 0.0, bound: 0.0 })
     }
 }

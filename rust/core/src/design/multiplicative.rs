@@ -5,8 +5,10 @@
 //! does not depend on them.
 
 use super::allocation::normalise;
-use super::linalg::{dot, largest};
 use super::subproblem::{Dual, Solution, Subproblem};
+use crate::error::filled;
+use crate::linalg::{dot, largest};
+use crate::memory::TryCollect;
 use crate::{Interrupt, Result};
 
 /// The powers to which gains and variances are raised in a step.
@@ -34,10 +36,10 @@ pub fn solve(
     settings: &Settings,
     interrupt: &mut Interrupt,
 ) -> Result<(Solution, usize)> {
-    let mut best = Solution::none(problem);
+    let mut best = Solution::none(problem)?;
     let reserve = 0.15 * settings.target;
     let (mut weights, mut priorities) =
-        (Shares::new(weights, reserve), Shares::new(priorities, reserve));
+        (Shares::new(weights, reserve)?, Shares::new(priorities, reserve)?);
     for step in 1..=settings.max_steps {
         let (variances, images) = problem.measure(&weights.values, interrupt)?;
         let value = largest(&variances);
@@ -47,8 +49,8 @@ pub fn solve(
         priorities.update(&variances, PRIORITY_STEP, momentum);
 
         // Leaning on the present variances damps the circling of weights and priorities.
-        let mut leaning: Vec<f64> =
-            priorities.values.iter().zip(&variances).map(|(q, v)| q * (v / value)).collect();
+        let pairs = priorities.values.iter().zip(&variances);
+        let mut leaning = pairs.map(|(q, v)| q * (v / value)).try_collect_vec()?;
         normalise(&mut leaning);
         let dual = Dual::new(&problem.directions, &images, &leaning, interrupt)?;
         let gains = problem.gains(&dual, interrupt)?;
@@ -70,11 +72,11 @@ pub struct Shares {
 
 impl Shares {
     /// No share falls under its part of `reserve`, so each can recover quickly.
-    pub fn new(values: &[f64], reserve: f64) -> Self {
+    pub fn new(values: &[f64], reserve: f64) -> Result<Self> {
         let floor = reserve / values.len() as f64;
-        let mut values: Vec<f64> = values.iter().map(|value| value.max(floor)).collect();
+        let mut values = values.iter().map(|value| value.max(floor)).try_collect_vec()?;
         normalise(&mut values);
-        Self { velocities: vec![0.0; values.len()], values, floor }
+        Ok(Self { velocities: filled(0.0, values.len())?, values, floor })
     }
 
     /// Multiplies each share by its score's ratio to the mean score, to the power `step`.

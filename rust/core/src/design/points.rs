@@ -1,7 +1,8 @@
 //! The caller's rows, seen in other coordinates without being copied.
 
-use super::linalg::{Dense, Panels, for_each_block};
+use crate::error::filled;
 use crate::kernels::{Element, Simd, dispatch};
+use crate::linalg::{Dense, Panels, for_each_block};
 use crate::rows::with_values;
 use crate::{Interrupt, Result, Rows, Values};
 
@@ -25,18 +26,18 @@ impl Points<'_> {
     }
 
     /// Some rows with their columns scaled, before the change of basis.
-    pub fn scaled(&self, rows: impl ExactSizeIterator<Item = usize>) -> Dense {
+    pub fn scaled(&self, rows: impl ExactSizeIterator<Item = usize>) -> Result<Dense> {
         let dim = self.rows.dim();
-        let mut scaled = Dense::zeros(rows.len(), dim);
+        let mut scaled = Dense::zeros(rows.len(), dim)?;
         with_values!(self.rows, |values| dispatch!(|simd| for (i, row) in rows.enumerate() {
             scale(simd, &values[row * dim..][..dim], &self.scales, scaled.row_mut(i));
         }));
-        scaled
+        Ok(scaled)
     }
 
     /// The coordinates of some rows.
     pub fn gather(&self, rows: &[usize], interrupt: &mut Interrupt) -> Result<Dense> {
-        self.scaled(rows.iter().copied()).times(&self.basis, interrupt)
+        self.scaled(rows.iter().copied())?.times(&self.basis, interrupt)
     }
 
     /// `‖z · map‖²` for the coordinates `z` of every row.
@@ -59,21 +60,21 @@ impl Points<'_> {
             self.scales.iter().all(|&scale| scale == 0.0 || (1e-99..1e99).contains(&scale));
         let (in_place, panels) = match self.rows.values() {
             Values::F64(values) if moderate => {
-                (Some(values), Panels::of(&map.with_rows_scaled(|j| self.scales[j])))
+                (Some(values), Panels::of(&map.with_rows_scaled(|j| self.scales[j]))?)
             }
-            _ => (None, Panels::of(&map)),
+            _ => (None, Panels::of(&map)?),
         };
-        let mut norms = vec![0.0; count];
+        let mut norms = filled(0.0, count)?;
         for_each_block(&mut norms, BLOCK, self.block_work(), interrupt, |block, out| {
             let (first, len) = (block * BLOCK, out.len());
             if let Some(values) = in_place {
-                return panels.squared_norms(
-                    |i| &values[row((first + i).min(count - 1)) * dim..][..dim],
-                    out,
-                );
+                let row = |i: usize| row((first + i).min(count - 1));
+                panels.squared_norms(|i| &values[row(i) * dim..][..dim], out);
+            } else {
+                let scaled = self.scaled((first..first + len).map(&row))?;
+                panels.squared_norms(|i| scaled.row(i.min(len - 1)), out);
             }
-            let scaled = self.scaled((first..first + len).map(&row));
-            panels.squared_norms(|i| scaled.row(i.min(len - 1)), out);
+            Ok(())
         })?;
         Ok(norms)
     }
@@ -82,12 +83,13 @@ impl Points<'_> {
     pub fn scan(
         &self,
         interrupt: &mut Interrupt,
-        score: impl Fn(Dense) -> Vec<f64> + Sync,
+        score: impl Fn(Dense) -> Result<Vec<f64>> + Sync,
     ) -> Result<Vec<f64>> {
-        let mut scores = vec![0.0; self.len()];
+        let mut scores = filled(0.0, self.len())?;
         for_each_block(&mut scores, BLOCK, self.block_work(), interrupt, |block, out| {
             let first = block * BLOCK;
-            out.copy_from_slice(&score(self.scaled(first..first + out.len())));
+            out.copy_from_slice(&score(self.scaled(first..first + out.len())?)?);
+            Ok(())
         })?;
         Ok(scores)
     }

@@ -7,11 +7,14 @@ use super::allocation::Allocation;
 use super::axes::heaviest_basis;
 use super::directions::{Directions, Targets};
 use super::exchange::{improve, whitener_of};
-use super::linalg::{Dense, descending, whitener};
+use super::pairs::Effort;
 use super::span::Span;
 use super::subproblem::{Dual, Subproblem};
 use super::working_set::promising;
-use crate::{Interrupt, Result, Rows};
+use crate::error::filled;
+use crate::linalg::{Dense, descending, whitener};
+use crate::memory::{TryCollect, copied};
+use crate::{Interrupt, Result, Rows, ensure};
 
 /// Apportioned counts that are proven this efficient are left as they are.
 const GOOD_ENOUGH: f64 = 0.98;
@@ -28,18 +31,20 @@ pub fn round(
     repeats: bool,
     interrupt: &mut Interrupt,
 ) -> Result<Vec<u64>> {
-    let design = Allocation::of_all(rows, weights)?;
+    ensure!(weights.len() == rows.len(), "weights must have one entry for each arm");
+    let design = Allocation::positive(0..rows.len(), weights)?;
     let spread = |pulled: &[usize], counts: &[u64]| {
-        let mut all = vec![0; rows.len()];
+        let mut all = filled(0, rows.len())?;
         pulled.iter().zip(counts).for_each(|(&row, &count)| all[row] = count);
-        all
+        Ok(all)
     };
-    let apportioned =
-        (repeats && pulls >= design.len() as u64).then(|| apportion(&design.weights, pulls));
+    let apportioned = (repeats && pulls >= design.len() as u64)
+        .then(|| apportion(&design.weights, pulls))
+        .transpose()?;
     if let Some(counts) = &apportioned {
         let mut shares = counts.iter().zip(&design.weights);
         if shares.all(|(&count, weight)| count as f64 >= GOOD_ENOUGH * weight * pulls as f64) {
-            return Ok(spread(&design.rows, counts));
+            return spread(&design.rows, counts);
         }
     }
     let span = Span::of(rows, interrupt)?;
@@ -53,7 +58,7 @@ pub fn round(
     };
     let (pool, problem) = shortlist(&span, &directions, &design, spare, interrupt)?;
     let start = match ample {
-        Some(counts) => counts.clone(),
+        Some(counts) => copied(counts)?,
         None => few_pulls(&problem.arms, &pool, pulls as usize, repeats, interrupt)?,
     };
     let improved = improve(&problem, start, repeats, interrupt)?;
@@ -61,24 +66,24 @@ pub fn round(
     // The exchange watches only some directions, and must not lose apportionment's guarantee.
     let mut value = |counts: &[u64]| -> Result<f64> {
         let whitener = whitener_of(&problem.arms, counts, interrupt)?;
-        Ok(directions.worst(&whitener, 0.0, 0, interrupt)?.0)
+        Ok(directions.worst(&whitener, 0.0, 0, Effort::Thorough, interrupt)?.0)
     };
     match apportioned {
-        Some(counts) if value(&counts)? <= value(&improved)? => Ok(spread(&design.rows, &counts)),
-        _ => Ok(spread(&pool.rows, &improved)),
+        Some(counts) if value(&counts)? <= value(&improved)? => spread(&design.rows, &counts),
+        _ => spread(&pool.rows, &improved),
     }
 }
 
 /// Efficient apportionment (Pukelsheim and Rieder 1992), which maximises the smallest ratio of
 /// count to weight. Every count is positive, so `pulls` must be at least the number of weights.
-fn apportion(weights: &[f64], pulls: u64) -> Vec<u64> {
+fn apportion(weights: &[f64], pulls: u64) -> Result<Vec<u64>> {
     // Rounding up from this total cannot overshoot, even where a float has too few digits.
     let total = (pulls - weights.len() as u64) as f64 * (1.0 - 1e-11);
-    let mut counts: Vec<u64> = weights.iter().map(|weight| (total * weight) as u64 + 1).collect();
+    let mut counts = weights.iter().map(|weight| (total * weight) as u64 + 1).try_collect_vec()?;
     // Positive floats are ordered as their bits are.
     let entry = |i: usize, count: u64| Reverse(((count as f64 / weights[i]).to_bits(), i));
-    let mut neediest: BinaryHeap<_> =
-        counts.iter().enumerate().map(|(i, &count)| entry(i, count)).collect();
+    let entries = counts.iter().enumerate().map(|(i, &count)| entry(i, count));
+    let mut neediest = BinaryHeap::from(entries.try_collect_vec()?);
     let mut left = pulls - counts.iter().sum::<u64>();
     while let Some(Reverse((_, i))) = neediest.pop().filter(|_| left > 0) {
         let more = left.min(1 + (counts[i] >> 40));
@@ -86,7 +91,7 @@ fn apportion(weights: &[f64], pulls: u64) -> Vec<u64> {
         left -= more;
         neediest.push(entry(i, counts[i]));
     }
-    counts
+    Ok(counts)
 }
 
 /// The most arms to try beyond the support, and the most directions to watch.
@@ -105,18 +110,19 @@ fn shortlist(
 ) -> Result<(Allocation, Subproblem)> {
     let arms = span.arms.gather(&design.rows, interrupt)?;
     let whitener = whitener(&arms, &design.weights, interrupt)?;
-    let (_, keys) = directions.worst(&whitener, 0.0, candidates(span.rank()), interrupt)?;
+    let (_, keys) =
+        directions.worst(&whitener, 0.0, candidates(span.rank()), Effort::Quick, interrupt)?;
     let mut problem = Subproblem { arms, directions: directions.gather(&keys, interrupt)? };
-    let mut pool = design.clone();
+    let mut pool = design.try_clone()?;
     if spare > 0 {
         let (variances, images) = problem.measure(&design.weights, interrupt)?;
         let dual = Dual::new(&problem.directions, &images, &variances, interrupt)?;
         let mut gains = span.arms.squared_norms(&dual.root, interrupt)?;
         design.rows.iter().for_each(|&row| gains[row] = -1.0);
-        let mut others = promising(&gains, -1.0, spare);
-        others.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
-        pool.rows.extend(others);
-        pool.weights.resize(pool.len(), 0.0);
+        let others = promising(&gains, -1.0, spare)?;
+        let order = descending(&others.iter().map(|&row| gains[row]).try_collect_vec()?)?;
+        order.iter().map(|&i| others[i]).try_append_to(&mut pool.rows)?;
+        order.iter().map(|_| 0.0).try_append_to(&mut pool.weights)?;
         problem.arms = span.arms.gather(&pool.rows, interrupt)?;
     }
     Ok((pool, problem))
@@ -131,21 +137,21 @@ fn few_pulls(
     repeats: bool,
     interrupt: &mut Interrupt,
 ) -> Result<Vec<u64>> {
-    let support: Vec<usize> = (0..pool.len()).take_while(|&i| pool.weights[i] > 0.0).collect();
-    let basis = heaviest_basis(&arms.gather(&support), &pool.weights, interrupt)?;
-    let mut counts = vec![0; pool.len()];
+    let support = (0..pool.len()).take_while(|&i| pool.weights[i] > 0.0).try_collect_vec()?;
+    let basis = heaviest_basis(&arms.gather(&support)?, &pool.weights, interrupt)?;
+    let mut counts = filled(0, pool.len())?;
     basis.iter().for_each(|&position| counts[position] = 1);
     let left = pulls.saturating_sub(basis.len());
     if !repeats {
-        let others: Vec<usize> =
-            descending(&pool.weights).into_iter().filter(|&i| counts[i] == 0).collect();
+        let mut others = descending(&pool.weights)?;
+        others.retain(|&i| counts[i] == 0);
         others.into_iter().take(left).for_each(|position| counts[position] = 1);
         return Ok(counts);
     }
-    let owed: Vec<f64> = support
+    let owed = support
         .iter()
         .map(|&i| (pulls as f64 * pool.weights[i] - counts[i] as f64).max(0.0))
-        .collect();
+        .try_collect_vec()?;
     let total = owed.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     let (mut running, mut given) = (0.0, 0);
     for (count, owed) in counts.iter_mut().zip(owed) {

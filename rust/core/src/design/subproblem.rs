@@ -1,6 +1,7 @@
 //! The XY problem on a working set of arms and directions, and its dual.
 
-use super::linalg::{Cholesky, Dense, dot, whitener};
+use crate::error::filled;
+use crate::linalg::{Cholesky, Dense, dot, whitener};
 use crate::{Interrupt, Result};
 
 pub struct Subproblem {
@@ -50,12 +51,12 @@ impl Dual {
             demand += priority * variance * variance;
         }
         let root = if count <= rank {
-            images.with_rows_scaled(|j| priorities[j].sqrt())
+            images.try_clone()?.with_rows_scaled(|j| priorities[j].sqrt())
         } else {
             let shift = 4.0 * f64::EPSILON * rank as f64;
             Cholesky::new(images.gram(priorities, interrupt)?, shift, interrupt)?.upper
         };
-        Ok(Self { demand, mean_gain, root: root.transposed() })
+        Ok(Self { demand, mean_gain, root: root.transposed()? })
     }
 
     pub fn bound(&self, largest_gain: f64) -> f64 {
@@ -68,29 +69,29 @@ impl Subproblem {
     pub fn measure(&self, weights: &[f64], interrupt: &mut Interrupt) -> Result<(Vec<f64>, Dense)> {
         let whitener = whitener(&self.arms, weights, interrupt)?;
         let whitened = self.directions.times(&whitener, interrupt)?;
-        Ok((whitened.squared_norms(), whitened.times(&whitener.transposed(), interrupt)?))
+        Ok((whitened.squared_norms()?, whitened.times(&whitener.transposed()?, interrupt)?))
     }
 
     pub fn gains(&self, dual: &Dual, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
-        Ok(self.arms.times(&dual.root, interrupt)?.squared_norms())
+        self.arms.times(&dual.root, interrupt)?.squared_norms()
     }
 }
 
 impl Solution {
     /// What any iterate improves on.
-    pub fn none(problem: &Subproblem) -> Self {
-        let uniform = |count: usize| vec![1.0 / count as f64; count];
-        Self {
-            weights: uniform(problem.arms.rows()),
+    pub fn none(problem: &Subproblem) -> Result<Self> {
+        let uniform = |count: usize| filled(1.0 / count as f64, count);
+        Ok(Self {
+            weights: uniform(problem.arms.rows())?,
             value: f64::INFINITY,
-            priorities: uniform(problem.directions.rows()),
+            priorities: uniform(problem.directions.rows())?,
             dual: Dual {
                 demand: 0.0,
                 mean_gain: 0.0,
-                root: Dense::identity(problem.arms.columns()),
+                root: Dense::identity(problem.arms.columns())?,
             },
             bound: 0.0,
-        }
+        })
     }
 
     pub fn offer_weights(&mut self, weights: &[f64], value: f64) {

@@ -1,15 +1,20 @@
 //! Questions about arms that need their span but no search.
 
 use super::allocation::Allocation;
-use super::linalg::{largest, whitener};
 use super::span::Span;
-use crate::{Interrupt, Result, Rows};
+use crate::linalg::{largest, whitener};
+use crate::memory::TryCollect;
+use crate::{Interrupt, Result, ensure};
 
-/// The largest variance of any arm under `weights`, one for each arm and not all zero.
+/// The largest variance of any arm under `weights`, one for each arm.
 /// It is infinite if the arms with weight do not span the others.
-pub fn design_value(rows: Rows, weights: &[f64], interrupt: &mut Interrupt) -> Result<f64> {
-    let span = Span::of(rows, interrupt)?;
-    let design = Allocation::of_all(rows, weights)?;
+pub fn design_value(span: &Span, weights: &[f64], interrupt: &mut Interrupt) -> Result<f64> {
+    ensure!(weights.len() == span.arms.len(), "weights must have one entry for each arm");
+    // Dividing by the heaviest first keeps the sum from overflowing.
+    let heaviest = largest(weights);
+    let shares = weights.iter().map(|weight| weight / heaviest).try_collect_vec()?;
+    let design = Allocation::positive(0..shares.len(), &shares)?;
+    ensure!(design.len() > 0, "weights must not all be 0");
     if !span.is_spanned_by(&design.rows, interrupt)? {
         return Ok(f64::INFINITY);
     }
@@ -18,12 +23,10 @@ pub fn design_value(rows: Rows, weights: &[f64], interrupt: &mut Interrupt) -> R
     Ok(largest(&span.arms.squared_norms(&whitener, interrupt)?))
 }
 
-/// The rank, and the row-major coordinates of the arms in a basis of their span in which the mean
-/// of `x xᵀ` is the identity.
-pub fn span_coordinates(rows: Rows, interrupt: &mut Interrupt) -> Result<(usize, Vec<f64>)> {
-    let span = Span::of(rows, interrupt)?;
-    let all = Allocation::uniform((0..rows.len()).collect());
+/// The row-major coordinates of the arms in a basis of their span in which the mean of `x xᵀ` is
+/// the identity.
+pub fn span_coordinates(span: &Span, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
+    let all = Allocation::uniform((0..span.arms.len()).try_collect_vec()?)?;
     let arms = span.arms.gather(&all.rows, interrupt)?;
-    let whitened = arms.times(&whitener(&arms, &all.weights, interrupt)?, interrupt)?;
-    Ok((span.rank(), (0..rows.len()).flat_map(|i| whitened.row(i)).copied().collect()))
+    arms.times(&whitener(&arms, &all.weights, interrupt)?, interrupt)?.into_unpadded()
 }

@@ -2,7 +2,8 @@
 
 use super::allocation::{Allocation, normalise};
 use super::axes::heaviest_basis;
-use super::linalg::{Dense, descending, largest, positions_above, whitener};
+use crate::linalg::{Dense, descending, largest, positions_above, whitener};
+use crate::memory::{TryCollect, copied};
 use crate::{Interrupt, Result};
 
 /// Up to `count` positions spread over `0..len`, one from each of as many equal stretches.
@@ -21,24 +22,24 @@ pub fn scramble(number: usize) -> usize {
 
 /// Up to `count` positions whose score is above `level`. Most are the highest. The rest are spread
 /// over the others, since the highest may all be near copies of one row.
-pub fn promising(scores: &[f64], level: f64, count: usize) -> Vec<usize> {
-    let mut above: Vec<usize> = positions_above(scores, level);
+pub fn promising(scores: &[f64], level: f64, count: usize) -> Result<Vec<usize>> {
+    let mut above = positions_above(scores, level)?;
     if above.len() > count {
         let highest = count - count / 4;
         above.select_nth_unstable_by(highest, |&a, &b| scores[b].total_cmp(&scores[a]));
         let others = &above[highest..];
         let spread = evenly_spaced(others.len(), count - highest).map(|i| others[i]);
-        above = above[..highest].iter().copied().chain(spread).collect();
+        above = above[..highest].iter().copied().chain(spread).try_collect_vec()?;
     }
-    above
+    Ok(above)
 }
 
 /// The rows whose squared cosine with every earlier one is under `limit`.
 pub fn unlike(points: &Dense, limit: f64, interrupt: &mut Interrupt) -> Result<Vec<usize>> {
-    let products = points.times(&points.transposed(), interrupt)?;
-    let squares = points.squared_norms();
+    let products = points.times(&points.transposed()?, interrupt)?;
+    let squares = points.squared_norms()?;
     let differ = |i: usize, j: usize| products.row(i)[j].powi(2) < limit * squares[i] * squares[j];
-    Ok((0..points.rows()).filter(|&i| (0..i).all(|j| differ(i, j))).collect())
+    (0..points.rows()).filter(|&i| (0..i).all(|j| differ(i, j))).try_collect_vec()
 }
 
 /// Drops the lightest arms of a design while the variance of every one of `directions` stays
@@ -50,27 +51,27 @@ pub fn thin(
     limit: f64,
     interrupt: &mut Interrupt,
 ) -> Result<Allocation> {
-    let mut droppable = design.weights.clone();
+    let mut droppable = copied(&design.weights)?;
     for position in heaviest_basis(arms, &design.weights, interrupt)? {
         droppable[position] = f64::INFINITY;
     }
-    let order = descending(&droppable);
-    let keeping = |count: usize| {
-        let mut weights = design.weights.clone();
+    let order = descending(&droppable)?;
+    let keeping = |count: usize| -> Result<Vec<f64>> {
+        let mut weights = copied(&design.weights)?;
         order[count..].iter().for_each(|&position| weights[position] = 0.0);
         normalise(&mut weights);
-        weights
+        Ok(weights)
     };
     let (mut fewest, mut enough) = (arms.columns(), design.len());
     // A large support is not worth searching to the last arm.
     while enough - fewest.min(enough) > enough / 64 {
         let middle = fewest.midpoint(enough);
-        let whitener = whitener(arms, &keeping(middle), interrupt)?;
+        let whitener = whitener(arms, &keeping(middle)?, interrupt)?;
         if largest(&directions.squared_norms_times(&whitener, interrupt)?) <= limit {
             enough = middle;
         } else {
             fewest = middle + 1;
         }
     }
-    Ok(Allocation::positive(design.rows.iter().copied(), &keeping(enough)))
+    Allocation::positive(design.rows.iter().copied(), &keeping(enough)?)
 }

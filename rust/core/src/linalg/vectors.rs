@@ -14,12 +14,10 @@ pub fn add_scaled(to: &mut [f64], factor: f64, from: &[f64]) {
 }
 
 /// The squared length of each row.
-pub fn squared_norms(data: &[f64], stride: usize) -> Vec<f64> {
-    let mut norms = vec![0.0; data.len() / stride];
+pub fn squared_norms(data: &[f64], stride: usize, norms: &mut [f64]) {
     dispatch!(|simd| for (norm, row) in norms.iter_mut().zip(data.chunks_exact(stride)) {
         *norm = dot_with(simd, row, row);
     });
-    norms
 }
 
 /// Removes from each row its part along a unit vector, and records the squared length left.

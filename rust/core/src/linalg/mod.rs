@@ -1,4 +1,10 @@
-//! The dense linear algebra that the design solvers need.
+//! Dense linear algebra for the designs and the posteriors.
+//!
+//! Whatever allocates returns an error if it is refused, and whatever is long takes an
+//! [`Interrupt`](crate::Interrupt). Work is cut by shape alone, so threads do not change a result.
+
+// Loops over a tile go by index, which keeps its sums in registers under any build profile.
+#![allow(clippy::needless_range_loop)]
 
 mod blocks;
 mod dense;
@@ -11,7 +17,11 @@ pub use blocks::for_each_block;
 pub use dense::Dense;
 pub use factor::{Cholesky, whitener};
 pub use panels::Panels;
+pub use product::largest_products;
 pub use vectors::{add_scaled, dot, quadratic_form, subtract_outer};
+
+use crate::Result;
+use crate::memory::TryCollect;
 
 /// The largest of some non-negative values; zero if there are none.
 pub fn largest(values: &[f64]) -> f64 {
@@ -25,7 +35,7 @@ pub fn largest(values: &[f64]) -> f64 {
 }
 
 /// The positions of the values that exceed `level`, in order.
-pub fn positions_above(values: &[f64], level: f64) -> Vec<usize> {
+pub fn positions_above(values: &[f64], level: f64) -> Result<Vec<usize>> {
     let mut positions = Vec::new();
     for (first, values) in (0..).step_by(256).zip(values.chunks(256)) {
         // Writing every position and keeping some avoids a branch that cannot be predicted.
@@ -34,9 +44,9 @@ pub fn positions_above(values: &[f64], level: f64) -> Vec<usize> {
             found[count % 256] = position;
             count += usize::from(value > level);
         }
-        positions.extend_from_slice(&found[..count]);
+        found[..count].iter().copied().try_append_to(&mut positions)?;
     }
-    positions
+    Ok(positions)
 }
 
 /// The first position of the largest value.
@@ -51,8 +61,9 @@ pub fn position_of_largest(values: &[f64]) -> usize {
 }
 
 /// The positions of the values, from that of the largest down. Ties keep their order.
-pub fn descending(values: &[f64]) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..values.len()).collect();
-    order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
-    order
+pub fn descending(values: &[f64]) -> Result<Vec<usize>> {
+    let mut order = (0..values.len()).try_collect_vec()?;
+    // A stable sort would allocate, and abort if it were refused.
+    order.sort_unstable_by(|&a, &b| values[b].total_cmp(&values[a]).then(a.cmp(&b)));
+    Ok(order)
 }

@@ -4,28 +4,29 @@
 //! over all arms, only those that may be near the largest variance need be computed again.
 
 use super::allocation::Allocation;
-use super::linalg::{Dense, positions_above, whitener};
 use super::points::Points;
+use crate::error::filled;
+use crate::linalg::{Dense, positions_above, whitener};
 use crate::{Interrupt, Result};
 
-/// Ceilings above this share of the rank are exact. The rest of the way absorbs their rounding.
+/// Bounds above this share of the rank are exact. The rest of the way absorbs their rounding.
 const EXACT_FROM: f64 = 0.97;
 /// Each squaring halves the logarithm of the error in a bound on an eigenvalue.
 const SQUARINGS: i32 = 6;
 
-pub struct Ceilings {
+pub struct VarianceBounds {
     /// Empty before the first design.
     pub values: Vec<f64>,
     /// The whitener of the design that they hold for.
     pub whitener: Dense,
 }
 
-impl Ceilings {
-    pub fn unknown(arms: &Points) -> Self {
-        Self { values: Vec::new(), whitener: Dense::identity(arms.rank()) }
+impl VarianceBounds {
+    pub fn unknown(arms: &Points) -> Result<Self> {
+        Ok(Self { values: Vec::new(), whitener: Dense::identity(arms.rank())? })
     }
 
-    /// Makes the ceilings hold for a design of full rank.
+    /// Makes the bounds hold for a design of full rank.
     pub fn move_to(
         &mut self,
         arms: &Points,
@@ -39,9 +40,10 @@ impl Ceilings {
             self.values = arms.squared_norms(&self.whitener, interrupt)?;
             return Ok(());
         }
-        let growth = above_eigenvalues(step.gram(&vec![1.0; step.rows()], interrupt)?, interrupt)?;
+        let growth =
+            above_eigenvalues(step.gram(&filled(1.0, step.rows())?, interrupt)?, interrupt)?;
         self.values.iter_mut().for_each(|value| *value *= growth);
-        let doubtful = positions_above(&self.values, EXACT_FROM * arms.rank() as f64);
+        let doubtful = positions_above(&self.values, EXACT_FROM * arms.rank() as f64)?;
         let exact =
             arms.squared_norms_of(doubtful.len(), |i| doubtful[i], &self.whitener, interrupt)?;
         doubtful.into_iter().zip(exact).for_each(|(row, value)| self.values[row] = value);
@@ -71,21 +73,21 @@ mod tests {
     use crate::{Random, Rows, Values};
 
     #[test]
-    fn ceilings_bound_every_variance_and_are_exact_near_the_rank() {
+    fn bounds_hold_for_every_variance_and_are_exact_near_the_rank() {
         let (random, interrupt) = (&mut Random::from_number(0), &mut Interrupt::never());
         for dim in [1, 3, 10] {
             let values: Vec<f64> = (0..2000 * dim).map(|_| random.normal().powi(3)).collect();
             let arms =
                 Span::of(Rows::new(Values::F64(&values), dim).unwrap(), interrupt).unwrap().arms;
-            let design = |step| Allocation::uniform((0..2000).step_by(step).collect());
-            let mut ceilings = Ceilings::unknown(&arms);
+            let design = |step| Allocation::uniform((0..2000).step_by(step).collect()).unwrap();
+            let mut bounds = VarianceBounds::unknown(&arms).unwrap();
             for step in [1, 2, 50, 3, 3, 97] {
-                ceilings.move_to(&arms, &design(step), interrupt).unwrap();
-                let mut exact = Ceilings::unknown(&arms);
+                bounds.move_to(&arms, &design(step), interrupt).unwrap();
+                let mut exact = VarianceBounds::unknown(&arms).unwrap();
                 exact.move_to(&arms, &design(step), interrupt).unwrap();
-                for (&ceiling, exact) in ceilings.values.iter().zip(exact.values) {
-                    assert!(ceiling >= exact * (1.0 - 1e-9));
-                    assert!(ceiling < dim as f64 || ceiling <= exact * (1.0 + 1e-9));
+                for (&bound, exact) in bounds.values.iter().zip(exact.values) {
+                    assert!(bound >= exact * (1.0 - 1e-9));
+                    assert!(bound < dim as f64 || bound <= exact * (1.0 + 1e-9));
                 }
             }
         }

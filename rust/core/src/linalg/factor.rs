@@ -1,13 +1,16 @@
 //! Cholesky factors, and the change of coordinates that whitens a design.
 
 use super::dense::Dense;
-use super::product::{Strided, add_product};
+use super::product::{Part, Strided, add_product};
 use super::vectors::{add_scaled, dot};
 use crate::kernels::LANES;
+use crate::memory::TryCollect;
 use crate::{Interrupt, Result};
 
 /// Rows that are eliminated together by one matrix product.
 const PANEL: usize = LANES;
+/// Panels are grouped into blocks of this many rows, which read the finished rows only once.
+const BLOCK: usize = 6 * PANEL;
 
 /// An upper triangular `U` with `UᵀU = A + D`, where the diagonal `D >= 0` is the shift asked
 /// for plus whatever was needed to keep the pivots positive.
@@ -18,19 +21,27 @@ pub struct Cholesky {
 }
 
 impl Cholesky {
-    /// Factors a symmetric matrix after adding `shift` times its own diagonal.
+    /// Factors a symmetric matrix after adding `shift` times its own diagonal. What lies below the
+    /// diagonal is ignored.
     pub fn new(mut matrix: Dense, shift: f64, interrupt: &mut Interrupt) -> Result<Self> {
         let (size, stride) = (matrix.rows(), matrix.stride());
-        let diagonal: Vec<f64> = (0..size).map(|i| matrix.row(i)[i].abs()).collect();
+        let diagonal = (0..size).map(|i| matrix.row(i)[i].abs()).try_collect_vec()?;
         let mut smallest_pivot = 1.0_f64;
         for first in (0..size).step_by(PANEL) {
             let end = size.min(first + PANEL);
-            let (done, panel) = matrix.data_mut()[..end * stride].split_at_mut(first * stride);
+            // A block's first panel brings all the block up to date; the others add what is new.
+            let (from, to) = match first % BLOCK {
+                0 => (0, size.min(first + BLOCK)),
+                within => (first - within, end),
+            };
+            let rows = &mut matrix.data_mut()[from * stride..to * stride];
+            let (done, panel) = rows.split_at_mut((first - from) * stride);
             if first > 0 {
                 interrupt.spend(PANEL * size * size / 4)?;
                 let left = Strided::columns(&done[first..], stride);
-                add_product(panel, -1.0, left, done, stride, first);
+                add_product(panel, -1.0, left, done, stride, Part::upper_from(first));
             }
+            let panel = &mut panel[..(end - first) * stride];
             for i in first..end {
                 let (row, below) = panel[(i - first) * stride..].split_at_mut(stride);
                 smallest_pivot = smallest_pivot.min(row[i] / diagonal[i].max(f64::MIN_POSITIVE));
@@ -64,18 +75,23 @@ impl Cholesky {
     }
 
     /// `U⁻¹`, by back substitution on the identity.
-    fn inverse(&self, interrupt: &mut Interrupt) -> Result<Dense> {
+    pub fn inverse(&self, interrupt: &mut Interrupt) -> Result<Dense> {
         let (size, stride) = (self.upper.rows(), self.upper.stride());
-        let mut inverse = Dense::identity(size);
+        let mut inverse = Dense::identity(size)?;
         for first in (0..size).step_by(PANEL).rev() {
             let end = size.min(first + PANEL);
-            let rest = &mut inverse.data_mut()[first * stride..];
-            let (panel, done) = rest.split_at_mut((end - first) * stride);
+            let (from, to) = match end % BLOCK {
+                0 => (end - BLOCK, size),
+                within => (first, size.min(end - within + BLOCK)),
+            };
+            let rows = &mut inverse.data_mut()[from * stride..to * stride];
+            let (panel, done) = rows.split_at_mut((end - from) * stride);
             if end < size {
                 interrupt.spend(PANEL * size * size / 4)?;
-                let left = Strided::rows(&self.upper.data()[first * stride + end..], stride);
-                add_product(panel, -1.0, left, done, stride, end);
+                let left = Strided::rows(&self.upper.data()[from * stride + end..], stride);
+                add_product(panel, -1.0, left, done, stride, Part::columns_from(end));
             }
+            let panel = &mut panel[(first - from) * stride..];
             for i in (first..end).rev() {
                 let (row, below) = panel[(i - first) * stride..].split_at_mut(stride);
                 let factors = &self.upper.row(i)[i..];

@@ -1,0 +1,33 @@
+//! Allocation that reports a refusal, where the standard library would abort the process.
+
+use crate::Result;
+
+/// `collect`, for any iterator whose length grows with the input.
+pub trait TryCollect: Iterator + Sized {
+    fn try_collect_vec(self) -> Result<Vec<Self::Item>> {
+        let mut items = Vec::new();
+        self.try_append_to(&mut items)?;
+        Ok(items)
+    }
+
+    fn try_append_to(self, items: &mut Vec<Self::Item>) -> Result<()> {
+        let (least, most) = self.size_hint();
+        items.try_reserve(least)?;
+        if most == Some(least) {
+            items.extend(self);
+            return Ok(());
+        }
+        for item in self {
+            items.try_reserve(1)?;
+            items.push(item);
+        }
+        Ok(())
+    }
+}
+
+impl<I: Iterator> TryCollect for I {}
+
+/// `to_vec`, likewise.
+pub fn copied<T: Copy>(values: &[T]) -> Result<Vec<T>> {
+    values.iter().copied().try_collect_vec()
+}
