@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.design.candidates import Arms, Candidates
-from linbandit_fast._blocks.design.design import Design
+from linbandit_fast._blocks.design.design import Arms, Candidates, Design
 from linbandit_fast._blocks.design.solvers import design_value, g_optimal_design, solve
 from linbandit_fast._checks import Floats
+
+# A matrix times a vector. `@` calls OpenBLAS, which ends the process if it is refused memory.
+_dots = partial(np.einsum, "ij,j->i")
 
 
 def oracle_design(
@@ -33,9 +36,9 @@ def oracle_design(
     given = Candidates.of(arms)
     theta = _checks.array(theta, "theta", (given.features.shape[1],))
     noise_sd = _checks.positive(noise_sd, "noise_sd")
-    best, rivals, gaps = _rivals(given.features, theta)
     # In these coordinates no rounding can put a difference outside the span of the arms.
     points = _native.span_coordinates(given.features)
+    best, rivals, gaps = _rivals(given.features, theta)
     if not rivals.any() or not points.size:
         return solve(given, np.array([best], dtype=np.uintp), tolerance)
     nearest = float(gaps.min())
@@ -93,13 +96,10 @@ def sample_size(
     ideal = rank * min(by_arms, by_rank) * noise_to_margin * noise_to_margin
     if not ideal < _checks.MAX_COUNT / 2:
         raise ValueError(f"epsilon={epsilon} would need {ideal:.2g} pulls; ask for a larger one")
-    return _enough_whole_pulls(design, features, math.ceil(ideal)) if rank else 1
-
-
-def _enough_whole_pulls(design: Design, features: NDArray[Any], ideal: int) -> int:
-    """A size at which the rounded design is as precise as `ideal` pulls of a perfect one."""
-    size = max(ideal, design.rank)
-    while size < (needed := ideal * design_value(features, design.round(size)) / design.rank):
+    # Grow until the rounded design is as precise as `ideal` pulls of a perfect one.
+    ideal = math.ceil(ideal)
+    size = max(ideal, rank, 1)
+    while rank and size < (needed := ideal * design_value(features, design.round(size)) / rank):
         # Rounding costs less as the size grows, so a leap to `needed` could overshoot by far.
         size = min(math.ceil(needed), size + 1 + size // 20)
     return size
@@ -109,10 +109,10 @@ def _rivals(features: NDArray[Any], theta: Floats) -> tuple[int, NDArray[np.bool
     """The best row, a mask of the rows that differ from it, and their gaps: 0 for a tie."""
     with np.errstate(over="ignore", invalid="ignore"):
         # Differences come first, since the means of close arms would cancel.
-        leader = features[np.argmax(features @ theta)].astype(np.float64)
-        best = int(np.argmax((features - leader) @ theta))
+        leader = features[np.argmax(_dots(features, theta))].astype(np.float64)
+        best = int(np.argmax(_dots(features - leader, theta)))
         differences = features[best].astype(np.float64) - features
-        gaps, magnitudes = differences @ theta, np.abs(differences) @ np.abs(theta)
+        gaps, magnitudes = _dots(differences, theta), _dots(np.abs(differences), np.abs(theta))
     if not np.isfinite(magnitudes).all():
         raise ValueError("theta is so large that the gaps between arms overflow; scale it down")
     gaps[gaps <= 4 * np.finfo(np.float64).eps * magnitudes] = 0

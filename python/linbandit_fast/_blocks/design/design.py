@@ -1,15 +1,47 @@
-"""A solved design."""
+"""A solved design, and the arms that it may use."""
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.design.candidates import Candidates
+from linbandit_fast._blocks.arms import ArmSet, snapshot
 from linbandit_fast._checks import Floats, Ints
+
+Arms: TypeAlias = ArmSet | ArrayLike
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The features of the active arms, which nothing changes, and their place among all rows."""
+
+    features: NDArray[Any]
+    active: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, arms: Arms) -> Candidates:
+        """The check for NaN and infinity is left to the native solvers."""
+        if not isinstance(arms, ArmSet):
+            features = _checks.features(arms, finite=False).copy()
+            return cls(features, np.ones(len(features), dtype=bool))
+        # Another thread may add arms between two reads of the set itself.
+        own = snapshot(arms)
+        features, active = own.features, own.active
+        if not active.any():
+            raise ValueError("arms are all retired; add some")
+        return cls(features if active.all() else features[active], active)
+
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Values of the active arms as an array over all rows, with zeros for retired ones."""
+        if len(values) == len(self.active):
+            return values
+        everywhere = np.zeros(len(self.active), dtype=values.dtype)
+        everywhere[self.active] = values
+        return everywhere
 
 
 class Design:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.design.candidates import Arms, Candidates
-from linbandit_fast._blocks.design.design import Design
+from linbandit_fast._blocks.design.design import Arms, Candidates, Design
 from linbandit_fast._checks import Floats
+from linbandit_fast._warnings import warn
 
 # The solvers aim no finer than rounding allows, and no coarser than a factor of two.
 _FINEST, _COARSEST = 1e-11, 1.0
@@ -29,7 +28,7 @@ def g_optimal_design(arms: Arms, *, tolerance: float = 1e-3) -> Design:
     >>> design.weights.round(2), round(design.value, 2)
     (array([0.5, 0. , 0.5]), 2.0)
     """
-    return solve(Candidates.of(arms, finite=False), None, tolerance)
+    return solve(Candidates.of(arms), None, tolerance)
 
 
 def xy_optimal_design(
@@ -56,7 +55,7 @@ def xy_optimal_design(
 
 def differences_design(arms: ArrayLike, rows: ArrayLike, *, tolerance: float = 1e-2) -> Design:
     """The XY design on all differences among `rows` of an array, with weight on any of its arms."""
-    candidates = Candidates.of(_checks.features(arms, finite=False))
+    candidates = Candidates.of(arms)
     ends = _checks.rows(rows, "rows", len(candidates.features))
     return solve(candidates, ends.astype(np.uintp), tolerance)
 
@@ -79,15 +78,12 @@ def design_value(arms: Arms, weights: ArrayLike) -> float:
         raise ValueError(f"weights must be at least 0, but row {row} holds {shares[row]}")
     if (retired := np.flatnonzero((shares > 0) & ~candidates.active)).size:
         raise ValueError(f"weights must be 0 on retired arms, but row {retired[0]} has weight")
-    if not shares.any():
-        raise ValueError("weights must not all be 0")
-    # Dividing by the largest first keeps the sum from overflowing.
-    return _native.design_value(candidates.features, shares[candidates.active] / shares.max())
+    return _native.design_value(candidates.features, shares[candidates.active])
 
 
 def span_coordinates(features: ArrayLike) -> Floats:
     """The rows as a `(K, rank)` array, in a basis of their span in which `mean(x xᵀ) = I`."""
-    return _native.span_coordinates(_checks.features(features, "features"))
+    return _native.span_coordinates(_checks.features(features, "features", finite=False))
 
 
 def solve(
@@ -102,11 +98,10 @@ def solve(
         solved = _native.xy_optimal(features, directions, aim)
     rows, shares, rank, value, bound = solved
     if value > (1 + tolerance) * bound:
-        warnings.warn(
+        warn(
             f"the design did not reach tolerance={tolerance:g}: its value is {value:.15g} and its "
             f"bound {bound:.15g}. Both are true; ask for a larger tolerance",
             RuntimeWarning,
-            stacklevel=3,
         )
     weights = np.zeros(len(features))
     weights[rows] = shares
