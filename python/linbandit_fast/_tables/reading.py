@@ -61,8 +61,8 @@ def _text(source: str) -> str:
         raise ValueError(f"{source}: cannot decompress it ({error}); copy it again") from None
     found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
     try:
-        return data.decode(found)
-    except (TypeError, UnicodeError):  # none was found
+        return data.decode(found or "")
+    except (LookupError, UnicodeError):  # none was found
         raise ValueError(f'{source}: this is not CSV text; save it as "CSV UTF-8"') from None
 
 
