@@ -17,8 +17,10 @@ _HOMES = {
         "sample_size",
         "xy_optimal_design",
     ],
+    "_evaluation": ["evaluate"],
     "_identifiers.gap_elimination": ["GapElimination"],
     "_identifiers.lingape": ["LinGapE"],
+    "_identifiers.model_free": ["ModelFreeSearch"],
     "_identifiers.od_linbai": ["ODLinBAI"],
     "_identifiers.online_to_batch": ["OnlineToBatch"],
     "_identifiers.rage": ["RAGE"],
@@ -32,10 +34,10 @@ _HOMES = {
     "_policies.protocols": ["ContextualPolicy", "Identifier", "Policy"],
     "_blocks.posterior": ["Posterior"],
     "_registry.hooks": ["hookimpl"],
-    "_simulation": ["Problem", "identify", "simulate"],
+    "_simulation": ["ContextualProblem", "Problem", "identify", "simulate"],
     "_warnings": ["MisfitWarning"],
 }
-_MODULES = ["plugins", "problems", "tables", "testing"]
+_MODULES = ["experiments", "plugins", "problems", "tables", "testing"]
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 __all__ = ["build_info"]

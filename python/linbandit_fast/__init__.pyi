@@ -1,3 +1,4 @@
+from linbandit_fast import experiments as experiments
 from linbandit_fast import plugins as plugins
 from linbandit_fast import problems as problems
 from linbandit_fast import tables as tables
@@ -12,8 +13,10 @@ from linbandit_fast._blocks.design import oracle_design as oracle_design
 from linbandit_fast._blocks.design import sample_size as sample_size
 from linbandit_fast._blocks.design import xy_optimal_design as xy_optimal_design
 from linbandit_fast._blocks.posterior import Posterior as Posterior
+from linbandit_fast._evaluation import evaluate as evaluate
 from linbandit_fast._identifiers.gap_elimination import GapElimination as GapElimination
 from linbandit_fast._identifiers.lingape import LinGapE as LinGapE
+from linbandit_fast._identifiers.model_free import ModelFreeSearch as ModelFreeSearch
 from linbandit_fast._identifiers.od_linbai import ODLinBAI as ODLinBAI
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch as OnlineToBatch
 from linbandit_fast._identifiers.rage import RAGE as RAGE
@@ -32,6 +35,7 @@ from linbandit_fast._policies.protocols import ContextualPolicy as ContextualPol
 from linbandit_fast._policies.protocols import Identifier as Identifier
 from linbandit_fast._policies.protocols import Policy as Policy
 from linbandit_fast._registry.hooks import hookimpl as hookimpl
+from linbandit_fast._simulation import ContextualProblem as ContextualProblem
 from linbandit_fast._simulation import Problem as Problem
 from linbandit_fast._simulation import identify as identify
 from linbandit_fast._simulation import simulate as simulate

@@ -34,7 +34,7 @@ def encoded(description):
         (lambda path: path.write_bytes(b""), "truncated"),
         (lambda path: np.savez(path, weights=np.ones(3)), "another program"),
         (lambda path: np.savez(path, format="csr"), "another program"),
-        (lambda path: rewrite(path, format=2), "format 2 is newer"),
+        (lambda path: rewrite(path, format=3), "format 3 is newer"),
         (lambda path: rewrite(path, **{"posterior.target": np.ones(4)}), "shapes disagree"),
         (lambda path: rewrite(path, **{"arms.features": np.ones((6, 2))}), "must have 2 features"),
         (lambda path: rewrite(path, **{"posterior.diagonal": -np.ones(3)}), "positive definite"),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-NEWEST_FORMAT = 1
+NEWEST_FORMAT = 2
 
 
 class Added(NamedTuple):
@@ -34,10 +34,12 @@ KINDS = {
     "GaussianTS": Kind(1),
     "Uniform": Kind(1),
     "PhasedElimination": Kind(1),
-    "GapElimination": Kind(1),
+    "GapElimination": Kind(1, {"betting": Added(2, False)}),
     "RAGE": Kind(1),
     "LinGapE": Kind(1),
     "StaticDesign": Kind(1),
     "ODLinBAI": Kind(1),
     "OnlineToBatch": Kind(1),
+    "ModelFreeSearch": Kind(2),
+    "Encoder": Kind(2, module="linbandit_fast.tables"),
 }
