@@ -16,11 +16,14 @@ _PLAIN = {
     ".": str.maketrans("\u2212", "-", ",' \xa0\u202f%"),
     ",": str.maketrans("\u2212,", "-.", ".' \xa0\u202f%"),
 }
+_SIMPLE = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?")
 _UNSEEN = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
 def tidy(text: str) -> str:
     """`text` without the differences that nobody can see."""
+    if text.isascii() and "\0" not in text:
+        return text.strip()
     return unicodedata.normalize("NFC", text.translate(_UNSEEN)).strip()
 
 
@@ -34,9 +37,21 @@ def parse(text: str, mark: str) -> float:
     return float(plain(text, mark)) if _PATTERNS[mark].fullmatch(text) else math.nan
 
 
+def parse_all(texts: list[str]) -> dict[str, list[float]]:
+    """The value of each text under each decimal mark, as `parse` gives it."""
+    if not all(map(_SIMPLE.fullmatch, texts)):
+        return {mark: [parse(text, mark) for text in texts] for mark in ".,"}
+    # Most columns are as a program writes them, and a point there seldom fits thousands as well.
+    fits = _PATTERNS[","].fullmatch
+    return {
+        ".": [float(text) if text else math.nan for text in texts],
+        ",": [float(text.replace(".", "")) if fits(text) else math.nan for text in texts],
+    }
+
+
 def is_number(text: str) -> bool:
     """Whether `text` is a number under either decimal mark."""
-    return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
+    return bool(_PATTERNS["."].fullmatch(text) or _PATTERNS[","].fullmatch(text))
 
 
 def needs(text: str, mark: str) -> bool:

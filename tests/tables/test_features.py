@@ -255,3 +255,31 @@ def test_a_point_among_semicolons_may_mark_thousands(tmp_path):
         load(path, "rise")
     path.write_text("water;rise\n500;3.5\n1.000;4\n2.000;6\n")
     assert list(load(path, "rise").factors[0].numbers()) == [500, 1, 2]
+
+
+def test_numbers_and_names_together_are_levels_if_the_formula_says_so():
+    frame = pd.DataFrame({"ligand": ["1", "2", "3a", "3b", "4"], "temp": [20, 30, 20, 30, 50]})
+    got = tables.features(frame, formula="C(ligand) + temp")
+    np.testing.assert_array_equal(got.filter(like="ligand"), np.eye(5))
+    with pytest.raises(ValueError, match="'3a' is not a number"):
+        tables.features(frame, formula="ligand + temp")
+
+
+@pytest.mark.parametrize("other", ["dose_mg", "`dose_mg`", "`dose`", "`dose-mg`", "`dose mg 2`"])
+def test_columns_whose_names_are_nearly_alike_stay_apart_in_a_formula(other):
+    frame = pd.DataFrame({"dose mg": [5, 7, 4], other.strip("`"): [4, 7, 5]})
+    got = tables.features(frame, formula=f"I(`dose mg` - {other})")
+    np.testing.assert_allclose(got.iloc[:, 1], np.array([1, 0, -1]) * 1.5**0.5)
+
+
+def test_a_polars_frame_gives_the_features_of_a_pandas_one():
+    pl = pytest.importorskip("polars")
+    cells = {**GRID.to_dict("list"), "plate": ["1", "2"] * 9, "dry": [True, False, True] * 6}
+    theirs = pl.DataFrame(cells, schema_overrides={"plate": pl.Categorical})
+    ours = pd.DataFrame(cells).astype({"plate": "category"})
+    pd.testing.assert_frame_equal(tables.features(theirs), tables.features(ours))
+
+
+def test_a_frames_decimal_point_never_marks_thousands():
+    frame = pd.DataFrame({"x": [1.234, 2.345, 1.234], "typed": ["0,5", "0,5", "2"]})
+    np.testing.assert_array_equal(load(frame, None).factors[0].numbers(), frame["x"])

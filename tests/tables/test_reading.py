@@ -1,12 +1,14 @@
 import bz2
 import gzip
 import lzma
+import tracemalloc
 import unicodedata
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from linbandit_fast import tables
+from linbandit_fast import _cells, tables
 
 CLEAN = """\
 base,ligand,conc (µM),temp,yield
@@ -49,6 +51,7 @@ SAVED_AS = {
     "Windows text": CLEAN.encode("cp1252"),
     "UTF-16": separated("\t").encode("utf-16"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "padded with zeros": CLEAN + "\0" * 9,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,,,\n"),
@@ -150,3 +153,96 @@ def test_the_path_must_be_a_path():
 def test_real_tables_read_as_pandas_reads_them(data, name):
     expected = pd.read_csv(data / name, keep_default_na=False)
     pd.testing.assert_frame_equal(tables.read(data / name), expected, rtol=1e-12)
+
+
+def test_a_quoted_cell_keeps_its_spaces(read):
+    assert read('x,y\n"2"" , steel" ,1\nb" ,2\n')["x"].tolist() == ['2" , steel', 'b"']
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("cp1251", "Толуол"), ("gbk", "甲苯")])
+def test_another_code_page_is_read_with_its_name_and_not_silently_without(tmp_path, encoding, word):
+    path = tmp_path / "t.csv"
+    path.write_text(f"x,y\n{word},1\nb,2\n", encoding)
+    assert tables.read(path, encoding=encoding)["x"].tolist() == [word, "b"]
+    with pytest.warns(UserWarning, match="not UTF-8.*`encoding`"):
+        tables.read(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("name,2019,2020\na,1,2\nb,3,4\n", {"name": ["a", "b"], "2019": [1, 3], "2020": [2, 4]}),
+        ("name,y\nmedian,1\nmean,2\n", {"name": ["median", "mean"], "y": [1, 2]}),
+    ],
+)
+def test_a_header_row_takes_the_rows_as_they_stand(read, tmp_path, content, expected):
+    with pytest.raises(ValueError, match="`header_row=2`"):
+        read("\n" + content)
+    assert tables.read(tmp_path / "table.csv", header_row=2).to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("base,solvent,yield\n-,-,%\nKOH,THF,\nCsF,DMF,\n", "row 0.*delete that row"),
+        ("base,temp\n-,(°C)\nKOH,20\nCsF,30\n", "row 0.*delete that row"),
+        ("base,solvent\nKOH,THF\nbase,solvent\nCsF,DMF\n", "line 3.*repeats the column names"),
+    ],
+)
+def test_a_row_that_is_no_candidate_is_refused(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize("first", ["-,-,", "K,M,", "-,-,running"])
+def test_a_first_candidate_is_not_taken_for_units(read, first):
+    assert len(read(f"metal,size,yield\n{first}\nNa,L,\nLi,S,\n")) == 3
+
+
+def test_marks_stay_among_numbers(read):
+    assert read("x;y\na;1,5\nb;Running\nc;failed\n")["y"].tolist() == [1.5, "Running", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sheet": "A"}, "only a workbook"),
+        ({"encoding": "klingon"}, "encoding must be"),
+        ({"encoding": "ascii"}, "another `encoding`"),
+        ({"header_row": 0}, "header_row must be at least 1"),
+        ({"header_row": 9}, "line 9 is empty"),
+    ],
+)
+def test_bad_options_are_explained(read, tmp_path, options, message):
+    read(CLEAN)
+    with pytest.raises(ValueError, match=message):
+        tables.read(tmp_path / "table.csv", **options)
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused_before_memory_is_taken(read):
+    packed = gzip.compress(bytes(1 << 20)) * 257
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="limit of 256 MiB"):
+            read(packed, "t.csv.gz")
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_column_of_simple_numbers_is_parsed_as_its_cells_are():
+    texts = [
+        "",
+        "0",
+        "-7",
+        "007",
+        "0.125",
+        "1.234",
+        "-12.345",
+        "1234.567",
+        "1.5",
+        "1.234e2",
+        "1e999",
+    ]
+    for mark, values in _cells.parse_all(texts).items():
+        np.testing.assert_array_equal(values, [_cells.parse(text, mark) for text in texts])

@@ -9,13 +9,23 @@ from linbandit_fast._cli.flags import say
 if TYPE_CHECKING:
     from linbandit_fast._tables import Table
 
+_OPTIONS = "columns ignore sequences interactions formula sheet encoding header_row"
+
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
-    """Add the options that say how a table's columns become features."""
-    group = parser.add_argument_group("factors (default: every column but the reward and labels)")
-    group.add_argument("--columns", type=_names, metavar="A,B", help="the columns that are factors")
-    group.add_argument("--interactions", action="store_true", help="add products of two factors")
-    group.add_argument("--formula", help="the model in full, such as 'base * ligand + log(dose)'")
+    """Add the options that say how a table is read, and how its columns become features."""
+    add = parser.add_argument_group("factors (default: all but results and labels)").add_argument
+    add("--columns", type=_names, metavar="A,B", help="the columns that are factors")
+    add("--ignore", type=_names, action="extend", metavar="A,B", help="columns that are not")
+    add(
+        "--sequences", type=_names, metavar="COLUMN", help="make a factor of each letter's position"
+    )
+    add("--interactions", action="store_true", help="add products of two factors to a linear model")
+    add("--formula", help="a linear model in full, such as 'base * ligand + log(dose)'")
+    add = parser.add_argument_group("reading the file").add_argument
+    add("--sheet", metavar="NAME", help="the sheet, if a workbook has several")
+    add("--encoding", metavar="NAME", help="of text that is not UTF-8, such as cp1251 or gbk")
+    add("--header-row", type=int, metavar="N", help="the line of the column names, from 1")
 
 
 def _names(text: str) -> list[str]:
@@ -24,7 +34,7 @@ def _names(text: str) -> list[str]:
 
 def table_kwargs(args: argparse.Namespace) -> dict[str, Any]:
     """Those options, as the library takes them."""
-    return {"columns": args.columns, "interactions": args.interactions, "formula": args.formula}
+    return {name: getattr(args, name) for name in _OPTIONS.split()}
 
 
 def load_table(path: str, reward: str | None, args: argparse.Namespace, **how: Any) -> "Table":

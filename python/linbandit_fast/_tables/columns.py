@@ -1,7 +1,9 @@
 """What a column holds: numbers, levels of text, or labels."""
 
 import re
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,27 +17,76 @@ _LABEL_NAME = re.compile(
     r"|(run|exp|experiment|sample)[ _.]*(no\.?|number|#)",
     re.IGNORECASE,
 )
-_FIX_A_GAP = (
-    "fill it in, delete the row if it is a footnote or units, or leave the column out by naming "
-    "the others with `columns`"
+_FIX_A_FACTOR = (
+    "correct it, delete the row if it holds units or a footnote or, if the column holds names, "
+    "start each with a letter"
 )
-_FIX_A_FACTOR = "correct it or, if the column holds names, start each with a letter"
+_WHOLE = re.compile(r"[-+]?\d{1,15}")  # longer ones are not exact as floats
+MARKS = ("running", "pending", "failed", "skip")  # words that stand where a result would
 
 
+class _Texts:
+    """A column's sorted, distinct texts and each row's place among them: each is parsed once."""
+
+    def __init__(self, codes: NDArray[np.intp], texts: list[str]) -> None:
+        self.texts = sorted(set(texts))
+        places = {text: place for place, text in enumerate(self.texts)}
+        self.codes = np.array([places[text] for text in texts], dtype=np.intp)[codes]
+        self.filled = np.arange(len(self.texts)) >= ("" in places)  # the empty text sorts first
+
+    def holding(self, character: str) -> NDArray[np.bool_]:
+        """Which of them hold `character`."""
+        if character not in "".join(self.texts):
+            return np.zeros_like(self.filled)
+        return np.array([character in text for text in self.texts])
+
+    @cached_property
+    def values(self) -> dict[str, NDArray[np.float64]]:
+        """The value of each under each decimal mark, or NaN."""
+        return {mark: np.array(found) for mark, found in _cells.parse_all(self.texts).items()}
+
+    @cached_property
+    def without_marks(self) -> "_Texts | None":
+        """The same with every mark empty, if there is any."""
+        if set(MARKS).isdisjoint(map(str.casefold, self.texts)):
+            return None
+        return _Texts(self.codes, ["" if text.casefold() in MARKS else text for text in self.texts])
+
+
+@dataclass(frozen=True, eq=False)
 class Column:
     """One column of a sheet. Each reading of it is either right or an error about one cell."""
 
-    def __init__(self, sheet: Sheet, name: str, *, advice: str = _FIX_A_FACTOR) -> None:
-        self.sheet, self.name, self._series = sheet, name, sheet.cells[name]
-        self._advice = advice  # what to do about a word among its numbers
+    sheet: Sheet
+    name: str
+    advice: str = _FIX_A_FACTOR  # what to do about a word among its numbers
+    as_text: bool = False  # whether its numbers are only names
+    marks_are_empty: bool = False
+
+    def without_marks(self) -> "Column":
+        """The same column, with its marked cells empty."""
+        return replace(self, marks_are_empty=True)
+
+    @property
+    def _series(self) -> "pd.Series[Any]":
+        return self.sheet.cells[self.name]
 
     @cached_property
+    def _texts(self) -> _Texts:
+        if self.name not in self.sheet.parsed:
+            codes, values = pd.factorize(self._series)  # a missing value's code is -1, the last
+            if self.sheet.lines is None:
+                texts = [_cells.tidy(str(value)) for value in values]
+            else:
+                texts = values.tolist()  # a file's were tidied as they were read
+            texts += [""] * bool((codes < 0).any())
+            self.sheet.parsed[self.name] = _Texts(codes, texts)
+        known: _Texts = self.sheet.parsed[self.name]
+        return (self.marks_are_empty and known.without_marks) or known
+
+    @property
     def _distinct(self) -> tuple[NDArray[np.intp], list[str]]:
-        """Each row's place among the sorted, distinct texts, so that each is parsed only once."""
-        codes, values = pd.factorize(self._series)  # a missing value's code is -1, the last text
-        texts = [_cells.tidy(str(value)) for value in values] + [""] * bool((codes < 0).any())
-        merged, distinct = pd.factorize(np.array(texts, dtype=object), sort=True)
-        return merged[codes], list(distinct)
+        return self._texts.codes, self._texts.texts
 
     def _first(self, flags: list[bool] | NDArray[np.bool_]) -> tuple[int, str]:
         """The first row whose text is flagged, and that text."""
@@ -57,10 +108,12 @@ class Column:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether at least half of it is numbers, so that any word in it is a mistake."""
-        if self._series.dtype.kind in "iuf" or isinstance(self._series.dtype, pd.CategoricalDtype):
-            return self._series.dtype.kind in "iuf"
-        codes, texts = self._distinct
-        votes = np.array([(1 if _cells.is_number(t) else -1) if t else 0 for t in texts])
+        if self.as_text or isinstance(self._series.dtype, pd.CategoricalDtype):
+            return False
+        if self._series.dtype.kind in "iuf":
+            return True
+        codes, values = self._texts.codes, self._texts.values
+        votes = np.where(np.isnan(values["."]) & np.isnan(values[","]), -1, 1) * self._texts.filled
         return bool(votes.max() > 0 and max(votes.sum(), votes[codes].sum()) >= 0)
 
     @property
@@ -77,12 +130,13 @@ class Column:
         if self.is_named_as_label or "" in texts:
             return self.is_named_as_label
         # Run numbers count up by one, in whatever order the rows have been sorted since.
-        return not self.is_numeric or bool((np.diff(np.sort(self._under("."))) == 1).all())
+        return not self.is_numeric or bool((np.diff(np.sort(self._values["."])) == 1).all())
 
-    def refuse_empty_cells(self, advice: str = _FIX_A_GAP) -> None:
+    def refuse_empty_cells(self, advice: str, *, problem: str = "the cell is empty") -> None:
         """Raise an error about the first empty cell, if there is one."""
-        if any(empty := [not text for text in self._distinct[1]]):
-            raise self.sheet.error(f"the cell is empty; {advice}", self._first(empty)[0], self.name)
+        codes, texts = self._distinct
+        if not texts[0]:
+            raise self.sheet.error(f"{problem}; {advice}", int(codes.argmin()), self.name)
 
     def levels(self) -> tuple[NDArray[np.intp], list[str]]:
         """Each row's level, and the sorted names of the levels."""
@@ -90,31 +144,47 @@ class Column:
 
     def numbers(self) -> NDArray[np.float64]:
         """Every cell as a finite number, or NaN where it is empty."""
-        codes, texts = self._distinct
-        values = self._under(self.decimal_mark)
-        percent = [text.endswith("%") for text in texts]
-        bare = np.isfinite(values) & ~np.array(percent)
-        if any(percent) and bare.any():
+        codes, values = self._texts.codes, self._values[self.decimal_mark]
+        percent = self._texts.holding("%")
+        if percent.any() and (np.isfinite(values) & ~percent).any():
             row, text = self._first(percent)
             message = f"{text!r} has a percent sign and other cells do not; write them all alike"
             raise self.sheet.error(message, row, self.name)
         return values[codes]
 
-    def _under(self, mark: str) -> NDArray[np.float64]:
-        return np.array([_cells.parse(text, mark) for text in self._distinct[1]])
+    def typed(self) -> "pd.Series[Any]":
+        """Its cells for a data frame: text, or numbers among which marks stay as they are."""
+        plain = self.without_marks()
+        if not (plain.is_numeric or self.is_empty):
+            texts = pd.Series(self.texts)
+            return texts.mask(texts == "")
+        values = plain.numbers()
+        if plain._texts is not self._texts:
+            return pd.Series(np.where(self.texts != plain.texts, self.texts, values.astype(object)))
+        whole = all(map(_WHOLE.fullmatch, self._texts.texts))
+        return pd.Series(values.astype(np.int64) if whole else values)
+
+    @cached_property
+    def _values(self) -> dict[str, NDArray[np.float64]]:
+        """The value of each distinct text under each decimal mark."""
+        values = dict(self._texts.values)
+        if self.sheet.delimiter is None or self._series.dtype.kind == "f":
+            # A workbook or a frame held these as numbers, so their point marks no thousands.
+            has_point = np.isfinite(values["."]) & self._texts.holding(".")
+            values[","] = np.where(has_point, np.nan, values[","])
+        return values
 
     @cached_property
     def decimal_mark(self) -> str:
         """The one decimal mark under which every cell is a number."""
-        texts = self._distinct[1]
-        values = {mark: self._under(mark) for mark in ".,"}
-        bad = {mark: ~np.isfinite(values[mark]) & np.array(texts, dtype=bool) for mark in ".,"}
+        texts, values = self._distinct[1], self._values
+        bad = {mark: ~np.isfinite(values[mark]) & self._texts.filled for mark in ".,"}
         if bad["."].any() and bad[","].any():
             strays = bad["."] & bad[","]
             row, text = self._first(strays if strays.any() else min(bad.values(), key=np.sum))
             message = f"{text!r} has a decimal mark unlike the column's others; write them alike"
             if strays.any():
-                message = f"{text!r} is not a number; {self._advice}"
+                message = f"{text!r} is not a number; {self.advice}"
             raise self.sheet.error(message, row, self.name)
         if bad["."].any() or bad[","].any():
             return "," if bad["."].any() else "."
@@ -122,7 +192,7 @@ class Column:
         if not unsure.any():
             return "."
         # 1,234 and 1.234 are decimals only in a table that writes its other decimals that way.
-        mark = self._tables_mark()
+        mark = self.sheet.decimal_mark
         if any(doubt := [u and mark not in text for u, text in zip(unsure, texts, strict=True)]):
             row, text = self._first(doubt)
             message = (
@@ -131,13 +201,3 @@ class Column:
             )
             raise self.sheet.error(message, row, self.name)
         return mark
-
-    def _tables_mark(self) -> str:
-        """The decimal mark that the other cells show, or "?" if it is in doubt."""
-        cells = pd.unique(self.sheet.cells.select_dtypes(exclude="number").to_numpy().ravel())
-        if any(_cells.needs(str(cell), ",") for cell in cells):
-            return ","
-        # Spreadsheets put semicolons between cells where the comma is the decimal mark.
-        if self.sheet.delimiter == ";" and not any(_cells.needs(str(cell), ".") for cell in cells):
-            return "?"
-        return "."

@@ -1,6 +1,7 @@
 """Terms from a formula. The formula is the user's code; column names and cells are only data."""
 
 import re
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -14,45 +15,61 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
 from formulaic.utils.variables import get_required_variables
 
+from linbandit_fast._cells import is_number
 from linbandit_fast._checks import MAX_DIM
-from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.selection import default_columns, named_column
+from linbandit_fast._tables.selection import Selection
 from linbandit_fast._tables.sheet import Sheet
 from linbandit_fast._tables.terms import Factor, Term
 
 # The arguments that say how many columns a polynomial or spline makes.
 _BASIS_SIZE = re.compile(r"(?:\bpoly\(.*,|\b(?:df|degree) ?=) ?(\d+) ?[,)]")
+_QUOTED = re.compile(r"`([^`]+)`")
+_LEVELS = re.compile(r"C\((?:\w+|`[^`]+`)(?:,.*)?\)")  # C(column), perhaps with contrasts
 
 
-def formula_terms(
-    sheet: Sheet, formula: str, reward: str | None
-) -> tuple[list[Term], list[Column]]:
-    """The terms of `formula`, and the columns that they use."""
-    if not isinstance(formula, str):
-        raise TypeError(f"formula must be a string such as 'a * b + c', not {formula!r}")
-    parsed = _parse(sheet, formula, reward)
-    symbols = dict.fromkeys(symbol for term in parsed for symbol in term)
-    if not symbols:
-        raise sheet.error(f"formula {formula!r} uses no column; add at least one")
-    used: dict[str, Column] = {}
-    factors = {}
-    for symbol in symbols:
-        inputs = {name: named_column(sheet, name, reward) for name in _variables(sheet, symbol)}
-        used |= {column.name: column for column in inputs.values()}
-        if symbol.eval_method is Symbol.EvalMethod.LOOKUP:
-            factors[symbol] = Factor.of_column(inputs[symbol.expr])
-        else:
-            factors[symbol] = _evaluate(sheet, symbol.expr, inputs)
-    return [tuple(factors[symbol] for symbol in term) for term in parsed], list(used.values())
+class Formula:
+    """A model in formulaic's notation, and the `columns` that it uses."""
+
+    def __init__(self, formula: str, selection: Selection) -> None:
+        if not isinstance(formula, str):
+            raise TypeError(f"formula must be a string such as 'a * b + c', not {formula!r}")
+        self._sheet = sheet = selection.sheet
+        self._terms = _parse(selection, formula)
+        # For each symbol, the columns under the names by which it calls them.
+        self._uses = {
+            symbol: {name: selection.column(name) for name in _variables(sheet, symbol)}
+            for term in self._terms
+            for symbol in term
+        }
+        if not self._uses:
+            raise sheet.error(f"formula {formula!r} uses no column; add at least one")
+        columns = {column.name: column for uses in self._uses.values() for column in uses.values()}
+        for symbol, uses in self._uses.items():
+            for column in uses.values() if _LEVELS.fullmatch(symbol.expr) else ():
+                if column.is_numeric and not all(map(is_number, column.levels()[1])):
+                    columns[column.name] = replace(column, as_text=True)  # such as 1, 2, 3a, 3b
+        self.columns = list(columns.values())
+
+    def terms(self, parts: dict[str, list[Factor]]) -> list[Term]:
+        """Its terms, from the factors that each column is. A sequence stands for each position."""
+        factors = {}
+        for symbol, uses in self._uses.items():
+            inputs = {name: parts[column.name] for name, column in uses.items()}
+            if symbol.eval_method is Symbol.EvalMethod.LOOKUP:
+                factors[symbol] = inputs[symbol.expr]
+            else:
+                factors[symbol] = [_evaluate(self._sheet, symbol.expr, inputs)]
+        return [term for symbols in self._terms for term in product(*(factors[s] for s in symbols))]
 
 
-def _parse(sheet: Sheet, formula: str, reward: str | None) -> list[list[Symbol]]:
-    available = default_columns(sheet, reward) if re.search(r"(?<!\w)\.(?!\w)", formula) else []
+def _parse(selection: Selection, formula: str) -> list[list[Symbol]]:
+    sheet, reward = selection.sheet, selection.reward
+    available = selection.default() if re.search(r"(?<!\w)\.(?!\w)", formula) else []
     context = {"__formulaic_variables_available__": [column.name for column in available]}
     flags = DefaultFormulaParser.FeatureFlags.TWOSIDED
     parser = DefaultFormulaParser(operator_resolver=_BoundedOperators(), feature_flags=flags)
     try:
-        sides: Any = parser.get_terms(formula, context=context)
+        sides: Any = parser.get_terms(_unquoted(formula), context=context)
     except (FormulaicError, SyntaxError, ValueError, TypeError, RecursionError) as error:
         reason = str(error).splitlines()[0].rstrip(".")
         raise sheet.error(f"cannot use formula {formula!r}: {reason}; rewrite it") from None
@@ -63,12 +80,26 @@ def _parse(sheet: Sheet, formula: str, reward: str | None) -> list[list[Symbol]]
     return [[s for s in t.factors if s.eval_method is not Symbol.EvalMethod.LITERAL] for t in terms]
 
 
+def _aliases(code: str) -> list[str]:
+    """The Python names that formulaic would give to those in backticks that are none."""
+    quoted = (name for name in _QUOTED.findall(code) if not name.isidentifier())
+    return [re.sub(r"\W|^(?=\d)", "_", name) for name in quoted]
+
+
+def _unquoted(formula: str) -> str:
+    """Without backticks around a name that is part of an alias, which formulaic would garble."""
+    aliases = " ".join(_aliases(formula))
+    return _QUOTED.sub(lambda m: m[1] if m[1].isidentifier() and m[1] in aliases else m[0], formula)
+
+
 def _variables(sheet: Sheet, symbol: Symbol) -> list[str]:
     """The names in `symbol` that stand for columns and not for functions."""
     if symbol.eval_method is Symbol.EvalMethod.LOOKUP:
         return [symbol.expr]
     names = []
-    for variable in sorted(get_required_variables(symbol.expr)):
+    # Unless it is told that dose_mg is taken, formulaic makes that the alias of `dose mg`.
+    taken = dict.fromkeys(_aliases(symbol.expr))
+    for variable in sorted(get_required_variables(symbol.expr, taken)):
         if variable in sheet.names and "callable" not in variable.roles:
             names.append(str(variable))
         elif variable.root not in TRANSFORMS and "callable" not in variable.root.roles:
@@ -76,15 +107,17 @@ def _variables(sheet: Sheet, symbol: Symbol) -> list[str]:
     return names
 
 
-def _evaluate(sheet: Sheet, code: str, inputs: dict[str, Column]) -> Factor:
+def _evaluate(sheet: Sheet, code: str, inputs: dict[str, list[Factor]]) -> Factor:
     """The factor that an expression such as log(dose) or C(plate) makes."""
     for size in map(int, _BASIS_SIZE.findall(code)):
         if size > MAX_DIM:
             raise sheet.error(f"{code} makes {size:,} features and the limit is {MAX_DIM:,}")
     data = {}
-    for name, column in inputs.items():
-        column.refuse_empty_cells()
-        data[name] = pd.Series(column.numbers() if column.is_numeric else column.texts)
+    for name, (factor, *positions) in inputs.items():
+        if positions:
+            raise sheet.error(f"{code} cannot use a column of `sequences`; write {name!r} alone")
+        texts = np.array(factor.levels, dtype=object)
+        data[name] = pd.Series(factor.values[:, 0] if factor.is_numeric else texts[factor.values])
     try:
         with np.errstate(all="ignore"):
             result = stateful_eval(code, {**TRANSFORMS, **data}, None, None, None)
@@ -95,11 +128,11 @@ def _evaluate(sheet: Sheet, code: str, inputs: dict[str, Column]) -> Factor:
     as_levels = metadata is not None and metadata.kind is Symbol.Kind.CATEGORICAL
     if as_levels or any(dtype.kind not in "biuf" for dtype in values.dtypes):
         codes, levels = pd.factorize(values.iloc[:, 0], sort=True, use_na_sentinel=False)
-        return Factor.of_levels(code, codes, [str(level) for level in levels])
+        return Factor(code, codes, [str(level) for level in levels])
     array = values.to_numpy(dtype=np.float64)
     if not (finite := np.isfinite(array).all(axis=1)).all():
         raise sheet.error(f"{code} is not finite here; rewrite it", int(np.argmin(finite)))
-    return Factor.of_numbers(code, array)
+    return Factor(code, array)
 
 
 class _BoundedOperators(DefaultOperatorResolver):  # type: ignore[misc]

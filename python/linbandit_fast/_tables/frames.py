@@ -2,37 +2,42 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.reading import read_sheet
+from linbandit_fast._tables.reading import as_pandas, read_sheet
+from linbandit_fast._tables.sheet import warn
 from linbandit_fast._tables.table import load
+from linbandit_fast._tables.terms import checked_count
 
 
-def read(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Read the CSV file at `path`, however a spreadsheet saved it, into a data frame.
+def read(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+) -> pd.DataFrame:
+    """Read the CSV file or workbook at `path`, however a spreadsheet saved it, into a data frame.
 
-    Cells may be separated by commas, semicolons, tabs or bars, in UTF-8, UTF-16 or Windows-1252
-    text, and the file may be compressed (`.gz`, `.bz2`, `.xz`). A title above the column names,
-    blank rows and spaces around cells are dropped. Numbers may have decimal commas.
+    A name that ends in `.xlsx` is a workbook, and `sheet` names the sheet if several hold anything.
+    In other files, cells may be separated by commas, semicolons, tabs or bars, and the file may be
+    compressed (`.gz`, `.bz2`, `.xz`). Text that is not UTF-8, UTF-16 or Windows-1252 needs its
+    `encoding`, such as `"gbk"`. Numbers may have decimal commas.
+
+    A title above the column names, blank rows and spaces around cells are dropped. `header_row`,
+    from 1, says which line holds the names, and takes the rows below it as they stand.
 
     A column holds numbers or text, and only an empty cell is missing: `None` and `NA` are text
-    like any other. A word among numbers, or a number that can be read in two ways, is a
-    `ValueError` that names the row and column.
+    like any other. The marks `running`, `pending`, `failed` and `skip` may stand among numbers. Any
+    other word there, or a number that can be read in two ways, is a `ValueError` that names the
+    row and column.
     """
-    sheet = read_sheet(path)
-    return pd.DataFrame({name: _typed(Column(sheet, name)) for name in sheet.names})
-
-
-def _typed(column: Column) -> "pd.Series[float] | pd.Series[str]":
-    texts = pd.Series(column.texts)
-    if not (column.is_numeric or column.is_empty):
-        return texts.mask(texts == "")
-    values = column.numbers()
-    whole = texts.str.fullmatch(r"[-+]?\d{1,15}").all()  # longer ones are not exact as floats
-    return pd.Series(values.astype(np.int64) if whole else values)
+    cells = read_sheet(path, sheet=sheet, encoding=encoding, header_row=header_row)
+    warn(cells.notes)
+    return pd.DataFrame({name: Column(cells, name).typed() for name in cells.names})
 
 
 def features(
@@ -53,6 +58,9 @@ def features(
     such as `id`. In place of both options, `formula` gives the model in formulaic's notation, such
     as `"base * ligand + log(dose)"`. A formula runs as Python code; a column's name never does.
 
+    Levels and scales come from `frame` itself, so two frames' features do not match. For rows that
+    arrive later, use an `Encoder`.
+
     >>> import pandas as pd
     >>> features(pd.DataFrame({"base": ["KOH", "KOH", "CsF", "CsF"], "temp": [20, 60, 20, 60]}))
        Intercept  base[CsF]  base[KOH]  temp
@@ -61,7 +69,21 @@ def features(
     2        1.0        1.0        0.0  -1.0
     3        1.0        1.0        0.0   1.0
     """
-    if not isinstance(frame, pd.DataFrame):
-        raise TypeError(f"frame must be a pandas DataFrame, not {type(frame).__name__}")
+    frame = as_pandas(frame, "frame")
     table = load(frame, None, columns=columns, interactions=interactions, formula=formula)
     return pd.DataFrame(table.features, index=frame.index, columns=table.feature_names, copy=False)
+
+
+def fit(frame: Any, columns: Sequence[str] | None, *, interactions: bool) -> list[dict[str, Any]]:
+    """What an `Encoder` keeps of each factor of `frame`: its levels, or how it is scaled."""
+    table = load(as_pandas(frame, "frame"), None, columns=columns, interactions=interactions)
+    checked_count(table.sheet, table.terms)
+    fitted: list[dict[str, Any]] = []
+    for column, factor in zip(table.factors, table.inputs, strict=True):
+        if factor.is_numeric:
+            unit, mean, spread = (part.item() for part in factor.scaling(centre=True))
+            scaling = {"unit": unit, "mean": mean, "spread": spread}
+            fitted.append({"name": factor.name, **scaling, "mark": column.decimal_mark})
+        else:
+            fitted.append({"name": factor.name, "levels": factor.levels})
+    return fitted

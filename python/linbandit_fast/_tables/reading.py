@@ -1,104 +1,110 @@
-"""From a file, as people and spreadsheets save it, to a header and rows of text."""
+"""From a file or a frame to a sheet: which row names the columns, and which rows are no data."""
 
-import bz2
-import csv
-import gzip
-import io
-import lzma
 import os
 import re
 import statistics
-import zlib
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice, zip_longest
-from pathlib import Path
+from itertools import zip_longest
+from typing import Any, TypeAlias
 
-import chardet
 import pandas as pd
 
-from linbandit_fast._cells import is_number, tidy
-from linbandit_fast._tables.sheet import Sheet
+from linbandit_fast import _checks
+from linbandit_fast._cells import is_number
+from linbandit_fast._tables import delimited
+from linbandit_fast._tables.columns import Column
+from linbandit_fast._tables.sheet import SAMPLE, Grid, Sheet
 
-_DECOMPRESS = {".gz": gzip.decompress, ".bz2": bz2.decompress, ".xz": lzma.decompress}
-# A few short cells are too little text to tell one code page from another.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-_DELIMITERS = "\t;,|"  # in order of preference: a comma may be a decimal mark, a tab never is
-_SAMPLE = 200  # rows from which the layout is judged
+Source: TypeAlias = Any  # a path, or a frame of pandas or polars
+
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
-_MARKED_AS_TEXT = ("'=", "'+", "'-", "'@")  # as `runs` leaves what looks like a formula
+_UNIT = re.compile(
+    r"[(\[]?(?:[a-z. ]{0,5}%|°.?|℃|deg ?[CF]?|K|equiv\.?|eq\.?|ppm|rpm|bar|[kM]?Pa|psi|a\.u\."
+    r"|min|hrs?|h|[kmµμun]?(?:g|[lL]|M|mol|m|s|V|A|W|J|S)(?:/\w+)?)[)\]]?"
+)
 
 
-def read_sheet(path: str | os.PathLike[str]) -> Sheet:
+def open_sheet(
+    source: Source,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+) -> Sheet:
+    """The cells of a file, or of a frame, which is left as it is."""
+    if isinstance(source, str | os.PathLike):
+        return read_sheet(source, sheet=sheet, encoding=encoding, header_row=header_row)
+    cells = Sheet("frame", as_pandas(source, "table", "a path or a data frame"))
+    if (sheet, encoding, header_row) != (None, None, None):
+        raise ValueError("`sheet`, `encoding` and `header_row` are for a file, not for a frame")
+    _refuse_units_row(cells)
+    return cells
+
+
+def as_pandas(frame: Any, name: str, wanted: str = "a data frame") -> pd.DataFrame:
+    """A frame of pandas or polars, as one of pandas."""
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    if not hasattr(type(frame), "get_columns"):
+        raise TypeError(f"{name} must be {wanted} of pandas or polars, not {type(frame).__name__}")
+    # Its own `to_pandas` needs pyarrow.
+    columns = {}
+    for series in frame.get_columns():
+        has_levels = type(series.dtype).__name__ in ("Categorical", "Enum")
+        values = series.to_numpy() if series.dtype.is_numeric() else series.to_list()
+        columns[series.name] = pd.Series(values, dtype="category" if has_levels else None)
+    return pd.DataFrame(columns)
+
+
+def read_sheet(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+) -> Sheet:
     """The table in the file at `path`, with notes on whatever was skipped or filled in."""
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path must be the path of a CSV file, not {type(path).__name__}")
-    source = os.fspath(path)
-    text = _text(source)
-    delimiter = _delimiter(text)
-    lines, rows = _split(source, text, delimiter)
-    start = _header_index(rows[:_SAMPLE])
-    header, body, body_lines = rows[start], rows[start + 1 :], lines[start + 1 :]
-    notes = [f"{source}: the column names are on line {lines[start]}"] if start else []
-    notes += _square_up(source, len(header), body, body_lines)
-    if _is_data(header, body[:_SAMPLE]):
-        raise ValueError(
-            f"{source}, line {lines[start]}: this looks like data, not column names; "
-            "put a row above it that names every column"
-        )
+    grid = _read_grid(_checks.path(path), sheet, encoding)
+    start = _header_index(grid.rows[:SAMPLE]) if header_row is None else _index(grid, header_row)
+    header, body, line = grid.rows[start], grid.rows[start + 1 :], grid.lines[start]
+    _refuse_merges(grid, line)
+    notes = [f"{grid.source}: the column names are on line {line}"] if start else []
+    notes += _square_up(grid.source, len(header), body, grid.lines[start + 1 :])
+    if header_row is None:
+        _refuse_odd_header(grid, start)
     kept = [i for i, name in enumerate(header) if name or any(row[i] for row in body)]
-    cells = pd.DataFrame(body, columns=header, dtype=object).iloc[:, kept]
-    sheet = Sheet(source, cells, body_lines, notes, delimiter)
-    _refuse_summary_row(sheet)
-    return sheet
+    frame = pd.DataFrame(body, columns=header, dtype=object).iloc[:, kept]
+    cells = Sheet(grid.source, frame, grid.lines[start + 1 :], grid.notes + notes, grid.delimiter)
+    _refuse_units_row(cells)
+    if header_row is None:
+        _refuse_summary_row(cells, line)
+    return cells
 
 
-def _text(source: str) -> str:
-    data = Path(source).read_bytes()
-    try:
-        data = _DECOMPRESS.get(Path(source).suffix.lower(), bytes)(data)
-    except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
-        raise ValueError(f"{source}: cannot decompress it ({error}); copy it again") from None
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-    try:
-        return data.decode(found or "")
-    except (LookupError, UnicodeError):  # none was found
-        raise ValueError(f'{source}: this is not CSV text; save it as "CSV UTF-8"') from None
+def is_workbook(path: str) -> bool:
+    """Whether `path` names an Excel workbook."""
+    return path.lower().endswith((".xlsx", ".xlsm"))
 
 
-def _parse(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
-    text = re.sub(rf'" +(?=[{delimiter}\r\n]|$)', '"', text)  # the parser forbids these spaces
-    stream = io.StringIO(text, newline=None)
-    return csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _read_grid(path: str, sheet: str | None, encoding: str | None) -> Grid:
+    if encoding is not None and not isinstance(encoding, str):
+        raise TypeError(f"encoding must be a name like cp1251, not {encoding!r}")
+    if is_workbook(path):
+        from linbandit_fast._tables import workbooks  # openpyxl is slow to load
+
+        grid = workbooks.read_grid(path, sheet)
+    elif sheet is not None:
+        raise ValueError(f"{path}: only a workbook (.xlsx) has sheets; leave out `sheet`")
+    else:
+        grid = delimited.read_grid(path, encoding)
+    if not grid.rows:
+        raise ValueError(f"{path}: it is empty; it needs column names and rows")
+    return grid
 
 
-def _delimiter(text: str) -> str:
-    """The delimiter that splits the most lines, and the most of them alike."""
-
-    def score(delimiter: str) -> int:
-        rows = islice(_parse(text[: csv.field_size_limit()], delimiter, strict=False), _SAMPLE)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        return widths.total() + max(widths.values(), default=0)
-
-    return max(_DELIMITERS, key=score)
-
-
-def _split(source: str, text: str, delimiter: str) -> tuple[list[int], list[list[str]]]:
-    """The rows that hold anything, and their line numbers as a spreadsheet shows them."""
-    lines, rows, line = [], [], 0
-    try:
-        for line, cells in enumerate(_parse(text, delimiter, strict=True), 1):
-            row = [
-                cell.removeprefix("'") if cell[:2] in _MARKED_AS_TEXT else cell for cell in cells
-            ]
-            if any(row := [tidy(cell) for cell in row]):
-                lines.append(line)
-                rows.append(row)
-    except csv.Error as error:
-        raise ValueError(f"{source}, line {line + 1}: {error}; check its quotation marks") from None
-    if not rows:
-        raise ValueError(f"{source}: the file is empty; it needs column names and rows")
-    return lines, rows
+def _index(grid: Grid, header_row: int) -> int:
+    if (line := _checks.count(header_row, "header_row")) not in grid.lines:
+        raise ValueError(f"{grid.source}: line {line} is empty; `header_row` counts lines from 1")
+    return grid.lines.index(line)
 
 
 def _header_index(rows: list[list[str]]) -> int:
@@ -141,10 +147,46 @@ def _square_up(source: str, width: int, body: list[list[str]], lines: list[int])
     return [f"{source}: missing cells at the end of line {short[0]} and its like count as empty"]
 
 
-def _refuse_summary_row(sheet: Sheet) -> None:
+def _refuse_odd_header(grid: Grid, start: int) -> None:
+    header, body, line = grid.rows[start], grid.rows[start + 1 :], grid.lines[start]
+    if _is_data(header, [row for row in body[:SAMPLE] if row != header]):
+        raise ValueError(
+            f"{grid.source}, line {line}: this looks like data, not column names; put a row above "
+            f"it that names every column or, if these are the names, give `header_row={line}`"
+        )
+    if header in body:  # two exports were joined
+        again = grid.lines[grid.rows.index(header, start + 1)]
+        raise ValueError(f"{grid.source}, line {again}: it repeats the column names; delete it")
+
+
+def _refuse_merges(grid: Grid, header: int) -> None:
+    """A cell merged down the body belongs to each of its rows. Others could mean anything."""
+    for merge in grid.merges:
+        if merge.top <= header < merge.bottom or (merge.across and merge.top == header):
+            fix = "unmerge them or, if the names are on a lower line, give it as `header_row`"
+        elif merge.across and merge.top > header:
+            fix = "unmerge them and give each column its own value, or delete the row"
+        else:
+            continue
+        raise ValueError(f"{grid.source}: the cells {merge.name} are merged; {fix}")
+
+
+def _refuse_units_row(sheet: Sheet) -> None:
+    """A first row without numbers, but with a unit above a column of numbers or of nothing."""
+    first = [str(cell).strip() for cell in sheet.cells.iloc[0]]
+    if len(sheet.cells) == 1 or any(map(is_number, first)):
+        return
+    for name, cell in zip(sheet.names, first, strict=True):
+        if _UNIT.fullmatch(cell):
+            below = Column(Sheet(sheet.source, sheet.cells[[name]].iloc[1:]), name).without_marks()
+            if below.is_empty or all(is_number(text) for text in below.levels()[1] if text):
+                message = f"{cell!r} is not a number but a unit; delete that row of units"
+                raise sheet.error(message, 0, name)
+
+
+def _refuse_summary_row(sheet: Sheet, header: int) -> None:
     last = len(sheet.cells) - 1
     name, cell = next((name, cell) for name, cell in sheet.cells.iloc[last].items() if cell)
     if _SUMMARY.fullmatch(cell) and (sheet.cells[name] == cell).sum() == 1:
-        raise sheet.error(
-            f"{cell!r} starts a summary, not a candidate; delete the row", last, str(name)
-        )
+        fix = f"delete the row or, if it is a candidate, give `header_row={header}`"
+        raise sheet.error(f"{cell!r} seems to start a summary; {fix}", last, str(name))

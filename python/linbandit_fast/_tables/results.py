@@ -1,16 +1,18 @@
 """Results files: batches that were written by `runs`, run, and filled in."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.reading import read_sheet
-from linbandit_fast._tables.runs import ROW, output_name
+from linbandit_fast._tables.reading import Source, as_pandas, is_workbook, read_sheet
+from linbandit_fast._tables.runs import ROW, SHEET, differences, output_name, respellings
 from linbandit_fast._tables.sheet import Sheet
 from linbandit_fast._tables.table import Table
 
@@ -35,9 +37,11 @@ class Results:
         return Counter(zip(self.rows, self.rewards, *cells, strict=True))
 
 
-def read_results(paths: Sequence[str], table: Table, reward: str) -> list[Results]:
-    """The batches at `paths`, each checked against `table` and against the others."""
-    batches = [_read(path, table, reward) for path in paths]
+def read_results(
+    sources: Sequence[Source], table: Table, reward: str, encoding: str | None = None
+) -> list[Results]:
+    """The batches in files or frames, each checked against `table` and against the others."""
+    batches = [_read(_open(source, i, encoding), table, reward) for i, source in enumerate(sources)]
     for earlier, later in combinations(batches, 2):
         if _repeats(earlier, later):
             raise later.sheet.error(
@@ -47,44 +51,58 @@ def read_results(paths: Sequence[str], table: Table, reward: str) -> list[Result
     return batches
 
 
-def _read(path: str, table: Table, reward: str) -> Results:
-    sheet = read_sheet(path)
-    for name in [ROW, *(output_name(factor.name) for factor in table.factors)]:
-        if sheet.match(name) is None:
-            raise sheet.error(f"there is no column {name!r}; keep the columns that certify wrote")
-    rows = _rows(sheet, table)
-    for factor in table.factors:
-        _check_factor(Column(sheet, sheet.find(output_name(factor.name))), factor, rows)
-    column = Column(sheet, sheet.find(output_name(reward)), advice="write the measured value")
+def _open(source: Source, number: int, encoding: str | None) -> Sheet:
+    if not isinstance(source, str | os.PathLike):
+        name = f"results[{number}]"
+        return Sheet(name, as_pandas(source, name, "a path or a data frame"))
+    if is_workbook(os.fspath(source)):
+        with suppress(ValueError):  # the user may have added sheets to the one that was written
+            return read_sheet(source, sheet=SHEET)
+    elif encoding is not None:
+        with suppress(ValueError):  # whatever the table's encoding, runs are written in UTF-8
+            return read_sheet(source, encoding="utf-8")
+    return read_sheet(source, encoding=encoding)
+
+
+def _column(sheet: Sheet, name: str) -> Column:
+    """The column that was written as `name`."""
+    for spelling in [name, *respellings(name)]:
+        if (found := sheet.match(spelling)) is not None:
+            return Column(sheet, found)
+    raise sheet.error(f"there is no column {name!r}; keep the columns that certify wrote")
+
+
+def _read(sheet: Sheet, table: Table, reward: str) -> Results:
+    numbered = _column(sheet, ROW)
+    given = [_column(sheet, output_name(factor.name)) for factor in table.factors]
+    rows = _rows(numbered, table)
+    for cells, factor in zip(given, table.factors, strict=True):
+        _check_factor(cells, factor, rows)
+    column = replace(_column(sheet, output_name(reward)), advice="write the measured value")
     column.refuse_empty_cells(_NO_GAPS)
     rewards = column.numbers()
-    ours = {sheet.match(name) for name in [ROW, column.name, *map(output_name, table.sheet.names)]}
+    written = [ROW, column.name, *map(output_name, table.sheet.names)]
+    ours = {sheet.match(spelling) for name in written for spelling in respellings(name)}
     return Results(sheet, rows, rewards, set(sheet.names) - ours)
 
 
-def _rows(sheet: Sheet, table: Table) -> Ints:
-    advice = f"it should be a row of {table.sheet.source}, from 0 to {len(table.features) - 1}"
-    column = Column(sheet, sheet.find(ROW), advice=advice)
+def _rows(column: Column, table: Table) -> Ints:
+    advice = f"it should be a row of {table.sheet.source}, from 0 to {len(table) - 1}"
+    column = replace(column, advice=advice)
     column.refuse_empty_cells(advice)
     rows = column.numbers()
-    if (bad := (rows < 0) | (rows >= len(table.features)) | (rows % 1 != 0)).any():
+    if (bad := (rows < 0) | (rows >= len(table)) | (rows % 1 != 0)).any():
         run = int(bad.argmax())
-        raise sheet.error(f"{column.texts[run]!r} is no row; {advice}", run, column.name)
+        raise column.sheet.error(f"{column.texts[run]!r} is no row; {advice}", run, column.name)
     return rows.astype(np.int64)
 
 
 def _check_factor(given: Column, factor: Column, rows: Ints) -> None:
-    expected = factor.texts[rows]
-    differs = given.texts != expected
-    if differs.any() and factor.is_numeric:
-        # A spreadsheet respells numbers, and keeps about ten digits when it saves them.
-        values = factor.numbers()[rows]
-        differs &= ~np.isclose(given.numbers(), values, rtol=1e-8, atol=0)
-    if differs.any():
+    if (differs := differences(given, factor, rows)).any():
         run = int(differs.argmax())
         raise given.sheet.error(
-            f"{given.texts[run]!r} does not match {expected[run]!r} in row {rows[run]} of "
-            f"{factor.sheet.source}; correct it, and keep that table in its first order",
+            f"{given.texts[run]!r} does not match {factor.texts[rows[run]]!r} in row {rows[run]} "
+            f"of {factor.sheet.source}; correct it, and keep that table in its first order",
             run,
             given.name,
         )

@@ -3,72 +3,194 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from linbandit_fast._tables.columns import Column
+from linbandit_fast._tables.rewards import Mask, finished_rows, is_second_result
 from linbandit_fast._tables.sheet import Sheet
+from linbandit_fast._tables.terms import Factor
+
+Names: TypeAlias = str | Sequence[str] | None
 
 _SLIPS_PER_COLUMN = 3
 _COMMON = 5  # rows for a typical level, above which a level with a single row stands out
+_MANY = 20  # different strings of one length, which is then hardly chance
+_LETTERS = re.compile(r"[A-Z*-]{2,}|[a-z*-]{2,}")
 
 
-def default_columns(sheet: Sheet, reward: str | None) -> list[Column]:
-    """Every column but the reward, labels and empty columns."""
-    columns = [Column(sheet, name) for name in sheet.names if name != reward]
-    columns = [column for column in columns if not column.is_empty]
-    if factors := [column for column in columns if not column.is_label]:
-        return factors
-    candidates = [column for column in columns if not column.is_named_as_label] or columns
-    if len(candidates) != 1:
-        raise sheet.error("no column looks like a factor; name the factors with `columns`")
-    return candidates
+class Selection:
+    """The columns of a sheet, and what the user has said about them."""
 
+    def __init__(
+        self,
+        sheet: Sheet,
+        reward: str | None,
+        ignore: Names,
+        sequences: Names,
+        *,
+        is_experiment: bool,
+    ) -> None:
+        self.sheet, self.reward, self._is_experiment = sheet, reward, is_experiment
+        self._columns = {name: Column(sheet, name) for name in sheet.names}
+        self._ignored = {sheet.find(name) for name in _names(ignore, "ignore")}
+        self._sequences = [self.column(name) for name in _names(sequences, "sequences")]
 
-def doubt(sheet: Sheet, reward: str | None, factors: list[Column]) -> str | None:
-    """Why a column of names that was taken for a label may be a factor, if one may."""
-    used = {reward, *(factor.name for factor in factors)}
-    others = (Column(sheet, name) for name in sheet.names if name not in used)
-    labels = [c.name for c in others if not (c.is_empty or c.is_numeric or c.is_named_as_label)]
-    if labels and pd.DataFrame({c.name: c.levels()[0] for c in factors}).duplicated().any():
-        return (
-            f"some rows differ only in {labels[0]!r}, which was taken for a label, so they count "
-            "as one; name the factors with `columns`, with or without it"
+    def column(self, name: object) -> Column:
+        """The column that the user asked for as a factor."""
+        if (found := self.sheet.find(name)) == self.reward:
+            raise self.sheet.error("the reward cannot also be a factor; leave it out", column=found)
+        if found in self._ignored:
+            raise self.sheet.error("it is both a factor and in `ignore`; choose one", column=found)
+        return self._columns[found]
+
+    def named(self, names: Sequence[str]) -> list[Column]:
+        """The columns that the user listed as factors, and the sequences, each once."""
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            raise TypeError(f"columns must be a list of names, not {names!r}")
+        if not (columns := [self.column(name) for name in names]):
+            raise ValueError("`columns` is empty; name at least one factor")
+        return list(dict.fromkeys(columns + self._sequences))
+
+    def default(self) -> list[Column]:
+        """Every column but the reward, second results, labels, and empty or ignored columns."""
+        columns = [c for c in self._others([]) if not c.is_empty and c not in self._second_results]
+        if factors := [c for c in columns if c in self._sequences or not c.is_label]:
+            return factors
+        candidates = [column for column in columns if not column.is_named_as_label] or columns
+        if len(candidates) != 1:
+            raise self.sheet.error("no column looks like a factor; name the factors with `columns`")
+        return candidates
+
+    def _others(self, factors: list[Column]) -> list[Column]:
+        """The columns that are neither `factors`, nor the reward, nor ignored."""
+        taken = {self.reward, *self._ignored, *(factor.name for factor in factors)}
+        return [column for name, column in self._columns.items() if name not in taken]
+
+    @cached_property
+    def _finished(self) -> Mask | None:
+        if self.reward is None or not self._is_experiment:
+            return None
+        return finished_rows(self._columns[self.reward])
+
+    @cached_property
+    def _second_results(self) -> set[Column]:
+        if (finished := self._finished) is None:
+            return set()
+        columns = self._others(self._sequences)
+        return {column for column in columns if is_second_result(column, finished)}
+
+    def second_results(self, factors: list[Column]) -> list[Column]:
+        """The other columns that were measured along with the reward."""
+        return [column for column in self._others(factors) if column in self._second_results]
+
+    def factors_of(self, column: Column) -> list[Factor]:
+        """The one factor that a column is, or one for each position of a sequence."""
+        how = "by naming the others with `columns`"
+        if self._is_experiment:
+            how = f"with `ignore={[column.name]!r}`"
+        column.refuse_empty_cells(
+            f"fill it in, delete the row if it is a footnote or units, or "
+            f"leave the column out {how}"
         )
-    return None
+        return _positions(column) if column in self._sequences else [Factor.of_column(column)]
+
+    def doubt(self, factors: list[Column]) -> str | None:
+        """Why a column that was left out may be a factor, if one may."""
+        for column in self._others(factors):
+            if column in self._second_results:
+                if np.all(self._finished) and "" in column.levels()[1]:
+                    return (
+                        f"{column.name!r} has empty cells, and was taken for a second result; fill "
+                        f"them in if it is a factor, and otherwise give `ignore={[column.name]!r}`"
+                    )
+            elif _is_doubtful_label(column) and not column.is_numeric and _repeats(factors):
+                return (
+                    f"some rows differ only in {column.name!r}, which was taken for a label, so "
+                    "they count as one; name the factors with `columns`, with or without it"
+                )
+        return None
+
+    def notes(self, factors: list[Column], *, guessed: bool) -> Iterator[str]:
+        """A line for each column that is no factor, then the warnings."""
+        used = {factor.name for factor in factors}
+        for name, column in self._columns.items():
+            if name not in used:
+                yield f"{name}: {self._part(column)}"
+        for column in self._others(factors) if guessed else []:
+            # Run numbers start at 0 or 1, and rows seldom differ in nothing else.
+            counts_up = column.is_numeric and _is_doubtful_label(column)
+            if counts_up and (not {"0", "1"} & set(column.levels()[1]) or _repeats(factors)):
+                yield (
+                    f"warning: {column.name!r} counts up by one, so it was taken for a label; "
+                    "if it is a factor, name it and the others with `columns`"
+                )
+        for column in factors + (self._others(factors) if guessed else []):
+            if column not in self._sequences and _holds_sequences(column):
+                yield (
+                    f"warning: {column.name!r} seems to hold sequences; to learn from each "
+                    f"position, give `sequences={column.name!r}`"
+                )
+        for column in factors:
+            if not column.is_numeric and column not in self._sequences:
+                for slip in islice(_slips(column), _SLIPS_PER_COLUMN):
+                    yield f"warning: in column {column.name!r}, {slip}"
+
+    def _part(self, column: Column) -> str:
+        if column.name == self.reward:
+            return "the reward"
+        if column.name in self._ignored:
+            return "ignored"
+        if column in self._second_results:
+            return "a second result, not a factor"
+        return f"{'empty, ' if column.is_empty else 'a label, ' * column.is_label}not a factor"
 
 
-def named_column(sheet: Sheet, name: object, reward: str | None) -> Column:
-    """The column that the user asked for as a factor."""
-    if (found := sheet.find(name)) == reward:
-        raise sheet.error("the reward cannot also be a factor; leave it out", column=found)
-    return Column(sheet, found)
+def _names(names: Names, argument: str) -> list[str]:
+    if names is None or isinstance(names, str):
+        return [] if names is None else [names]
+    if not isinstance(names, Iterable):
+        raise TypeError(f"{argument} must be a column's name or a list of names, not {names!r}")
+    return list(names)
 
 
-def named_columns(sheet: Sheet, names: Sequence[str], reward: str | None) -> list[Column]:
-    """The columns that the user listed as factors, each once."""
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        raise TypeError(f"columns must be a list of names, not {names!r}")
-    if not (found := dict.fromkeys(sheet.find(name) for name in names)):
-        raise ValueError("columns is empty; name at least one factor")
-    return [named_column(sheet, name, reward) for name in found]
+def _is_doubtful_label(column: Column) -> bool:
+    return not column.is_empty and column.is_label and not column.is_named_as_label
 
 
-def column_notes(sheet: Sheet, reward: str | None, factors: list[Column]) -> Iterator[str]:
-    """A line for each column that is no factor, then for each doubtful level."""
-    used = {column.name for column in factors}
-    for column in (Column(sheet, name) for name in sheet.names if name not in used):
-        if column.name == reward:
-            yield f"{column.name}: the reward"
-        else:
-            kind = "empty, " if column.is_empty else "a label, " if column.is_label else ""
-            yield f"{column.name}: {kind}not a factor"
-    for column in factors:
-        if not column.is_numeric:
-            for slip in islice(_slips(column), _SLIPS_PER_COLUMN):
-                yield f"warning: in column {column.name!r}, {slip}"
+def _repeats(factors: list[Column]) -> bool:
+    """Whether some rows are equal in all of `factors`."""
+    return bool(pd.DataFrame({c.name: c.levels()[0] for c in factors}).duplicated().any())
+
+
+def _holds_sequences(column: Column) -> bool:
+    texts = column.levels()[1]
+    if len(texts) <= _MANY or column.is_named_as_label:  # there are 20 amino acids
+        return False
+    return all(len(text) == len(texts[0]) and _LETTERS.fullmatch(text) for text in texts)
+
+
+def _positions(column: Column) -> list[Factor]:
+    """A factor for each position, counted from 1, in which the strings differ."""
+    codes, texts = column.levels()
+    lengths = np.array([len(text) for text in texts])[codes]
+    if (odd := lengths != (usual := np.bincount(lengths).argmax())).any():
+        row = int(odd.argmax())
+        message = (
+            f"its length is {lengths[row]} and others' is {usual}; `sequences` need one length"
+        )
+        raise column.sheet.error(message, row, column.name)
+    letters = np.array(texts).view(np.uint32).reshape(len(texts), usual)
+    factors = []
+    for position in np.flatnonzero((letters != letters[0]).any(axis=0)):
+        levels, places = np.unique(letters[:, position], return_inverse=True)
+        name = f"{column.name}[{position + 1}]"
+        factors.append(Factor(name, places[codes], [chr(level) for level in levels]))
+    return factors or [Factor(column.name, codes, texts)]
 
 
 def _slips(column: Column) -> Iterator[str]:

@@ -2,12 +2,40 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
-from linbandit_fast._cells import tidy
+from linbandit_fast import _warnings
+from linbandit_fast._cells import needs, tidy
+
+MAX_BYTES = 256 << 20  # to which a workbook or a compressed file may unpack
+SAMPLE = 200  # rows from which a file's layout is judged
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Merged cells of a workbook, such as "A2:A5", from the line `top` to the line `bottom`."""
+
+    name: str
+    top: int
+    bottom: int
+    across: bool  # whether they span several columns
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The rows of a file that hold anything, before one of them is taken for the column names."""
+
+    source: str
+    lines: list[int]
+    rows: list[list[str]]
+    notes: list[str]
+    delimiter: str | None  # a workbook has none
+    merges: Sequence[Merge] = ()
 
 
 @dataclass
@@ -18,7 +46,8 @@ class Sheet:
     cells: pd.DataFrame
     lines: Sequence[int] | None = None  # where each row is in the file
     notes: list[str] = field(default_factory=list)
-    delimiter: str = ","
+    delimiter: str | None = ","
+    parsed: dict[str, Any] = field(default_factory=dict)  # what `columns` has worked out so far
 
     def __post_init__(self) -> None:
         names = [tidy(str(name)) or f"Unnamed: {i}" for i, name in enumerate(self.cells.columns)]
@@ -33,6 +62,17 @@ class Sheet:
     def names(self) -> list[str]:
         """The column names, in order."""
         return list(self.cells.columns)
+
+    @cached_property
+    def decimal_mark(self) -> str:
+        """The decimal mark that its cells show, or "?" if it is in doubt."""
+        cells = pd.unique(self.cells.select_dtypes(exclude="number").to_numpy().ravel())
+        if any(needs(str(cell), ",") for cell in cells):
+            return ","
+        # Spreadsheets put semicolons between cells where the comma is the decimal mark.
+        if self.delimiter == ";" and not any(needs(str(cell), ".") for cell in cells):
+            return "?"
+        return "."
 
     def match(self, name: object) -> str | None:
         """The column called `name`, in any letter case if that leaves only one."""
@@ -52,6 +92,10 @@ class Sheet:
         """As `match`, for a column that has to be there."""
         if (found := self.match(name)) is not None:
             return found
+        for line, row in zip(self.lines or [], self.cells[:SAMPLE].to_numpy(), strict=False):
+            if str(name).casefold() in map(str.casefold, row):  # a wide title passed for the names
+                fix = f"if the column names are on line {line}, give `header_row={line}`"
+                raise self.error(f"there is no column {name!r}; {fix}")
         if close := self.closest(name):
             raise self.error(f"there is no column {name!r}; did you mean {close!r}?{otherwise}")
         raise self.error(f"there is no column {name!r}; choose from {listed(self.names, 12)}")
@@ -64,6 +108,18 @@ class Sheet:
         if column is not None:
             place.append(f"column {column!r}")
         return ValueError(f"{', '.join(place)}: {message}")
+
+
+def unmarked(cell: str) -> str:
+    """`cell` without the apostrophe that `runs` puts before what looks like a formula."""
+    return cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell
+
+
+def warn(notes: Iterable[str]) -> None:
+    """Issue the warnings among `notes`, which a command would print."""
+    for note in notes:
+        if note.startswith("warning: "):
+            _warnings.warn(note.removeprefix("warning: "))
 
 
 def listed(items: Sequence[str], most: int) -> str:

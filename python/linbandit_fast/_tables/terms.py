@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,50 +17,60 @@ from linbandit_fast._tables.sheet import Sheet, listed
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """Levels, as one code for each row, or numbers, as (rows, len(names)) values."""
+    """Levels, as one code for each row, or numbers, as a row of values for each."""
 
-    names: list[str]
-    values: NDArray[np.intp] | Floats
-    note: str
-
-    @classmethod
-    def of_levels(cls, name: str, codes: NDArray[np.intp], levels: list[str]) -> "Factor":
-        """One feature for each level."""
-        note = f"text, {len(levels):,} level{'s' * (len(levels) != 1)} ({listed(levels, 3)})"
-        return cls([f"{name}[{level}]" for level in levels], codes, f"{name}: {note}")
-
-    @classmethod
-    def of_numbers(cls, name: str, values: Floats) -> "Factor":
-        """One feature for each column of `values`."""
-        values = values.reshape(len(values), -1)
-        names = [f"{name}[{i}]" for i in range(values.shape[1])] if values.shape[1] > 1 else [name]
-        return cls(names, values, f"{name}: numbers from {values.min():g} to {values.max():g}")
+    name: str
+    values: NDArray[Any]
+    levels: list[str] = field(default_factory=list)
 
     @classmethod
     def of_column(cls, column: Column) -> "Factor":
         """Numbers if the column holds numbers, and levels if not."""
-        column.refuse_empty_cells()
         if column.is_numeric:
-            return cls.of_numbers(column.name, column.numbers())
-        return cls.of_levels(column.name, *column.levels())
+            return cls(column.name, column.numbers()[:, None])
+        return cls(column.name, *column.levels())
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it is numbers."""
+        return not self.levels
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of its features: one for each level, or for each value in a row."""
+        if self.is_numeric and self.values.shape[1] == 1:
+            return [self.name]
+        return [f"{self.name}[{part}]" for part in self.levels or range(self.values.shape[1])]
+
+    @cached_property
+    def note(self) -> str:
+        """A line that shows how it was taken."""
+        if self.is_numeric:
+            return f"{self.name}: numbers from {self.values.min():g} to {self.values.max():g}"
+        count = len(self.levels)
+        return f"{self.name}: text, {count:,} level{'s' * (count != 1)} ({listed(self.levels, 3)})"
+
+    def scaling(self, *, centre: bool) -> tuple[Floats, Floats, Floats]:
+        """The three with which (values / unit - mean) / spread has a mean square of 1."""
+        # Dividing first keeps sums from overflowing, and makes a constant exactly its own mean.
+        unit = _or_one(np.abs(self.values).max(axis=0))
+        values = self.values / unit
+        mean = values.mean(axis=0) if centre else np.zeros_like(unit)
+        return unit, mean, _or_one(np.sqrt(np.mean((values - mean) ** 2, axis=0)))
 
     def block(self, *, centre: bool) -> Floats:
         """Its features: 0 or 1 for levels, and numbers of mean square 1."""
-        if self.values.ndim == 1:
-            return np.equal.outer(self.values, np.arange(len(self.names))).astype(np.float64)
-        # Dividing first keeps sums from overflowing, and makes a constant exactly its own mean.
-        values = self.values / _or_one(np.abs(self.values).max(axis=0))
-        if centre:
-            values = values - values.mean(axis=0)
-        return values / _or_one(np.sqrt(np.mean(values**2, axis=0)))
+        if not self.is_numeric:
+            return np.equal.outer(self.values, np.arange(len(self.levels))).astype(np.float64)
+        unit, mean, spread = self.scaling(centre=centre)
+        return (self.values / unit - mean) / spread
 
 
 Term = tuple[Factor, ...]  # a product of factors; the empty one is the intercept
 
 
-def standard_terms(sheet: Sheet, columns: list[Column], *, interactions: bool) -> list[Term]:
+def standard_terms(sheet: Sheet, factors: list[Factor], *, interactions: bool) -> list[Term]:
     """An intercept, each factor, and with `interactions` each product of two."""
-    factors = [Factor.of_column(column) for column in columns]
     terms: list[Term] = [(), *((factor,) for factor in factors)]
     if interactions:
         # Counted before they are listed: a wide table has millions of pairs.
@@ -82,11 +94,21 @@ def _refuse_too_many(sheet: Sheet, count: int, factors: Sequence[Factor]) -> Non
         )
 
 
+def count_features(terms: Sequence[Term]) -> int:
+    """How many features `terms` make."""
+    return sum(math.prod(len(factor.names) for factor in term) for term in terms)
+
+
+def checked_count(sheet: Sheet, terms: Sequence[Term]) -> int:
+    """The same, or an error if they pass the limit."""
+    _refuse_too_many(sheet, count := count_features(terms), [f for term in terms for f in term])
+    return count
+
+
 def encode(sheet: Sheet, terms: Sequence[Term]) -> tuple[list[str], Floats]:
     """The names and values of the features of `terms`."""
     factors = list(dict.fromkeys(factor for term in terms for factor in term))
-    count = sum(math.prod(len(factor.names) for factor in term) for term in terms)
-    _refuse_too_many(sheet, count, factors)
+    count = checked_count(sheet, terms)
 
     # Centring x turns x * z into x * z - mean * z: the same model only if z is in it too.
     present = {frozenset(term) for term in terms}

@@ -1,0 +1,155 @@
+import datetime
+import re
+import tracemalloc
+import zipfile
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from linbandit_fast import tables
+from linbandit_fast._tables import workbooks
+
+NAMES = ["base", "conc", "yield"]
+BODY = [["KOH", 1.234, 12], ["KOH", 0.5, 30], ["CsF", 1.234, 48], ["CsF", 0.5, 7]]
+EXPECTED = pd.DataFrame(BODY, columns=NAMES)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "t.xlsx"
+
+
+def book(rows=(NAMES, *BODY), *merged):
+    made = openpyxl.Workbook()
+    for row in rows:
+        made.active.append(row)
+    for cells in merged:
+        made.active.merge_cells(cells)
+    return made
+
+
+def read(made, path, **options):
+    made.save(path)
+    return tables.read(path, **options)
+
+
+def edit(path, pattern, replacement):
+    """Change the XML, to get what openpyxl does not write."""
+    with zipfile.ZipFile(path) as old:
+        parts = {name: old.read(name).decode() for name in old.namelist()}
+    assert any(re.search(pattern, xml) for xml in parts.values())
+    with zipfile.ZipFile(path, "w") as new:
+        for name, xml in parts.items():
+            new.writestr(name, re.sub(pattern, replacement, xml))
+
+
+LAYOUTS = {
+    "plain": [[NAMES, *BODY]],
+    "title": [[["Screen 4"], [], NAMES, *BODY]],
+    "merged title": [[["Screen 4"], NAMES, *BODY], "A1:C1"],
+    "margins": [[[], [None, "Screen 4"], *([None, *row] for row in [NAMES, *BODY])]],
+    "groups of names": [[["Conditions", None, "yield"], NAMES, *BODY], "A1:B1", "C1:C2"],
+    "merged levels": [[NAMES, *BODY], "A2:A3", "A4:A5"],
+    "numbers as text": [[NAMES, *([str(cell) for cell in row] for row in BODY)]],
+    "a formula's rounding": [[NAMES, ["KOH", 1.234 + 4e-16, 12], *BODY[1:]]],
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_workbook_laid_out_another_way_reads_as_the_plain_one(path, layout):
+    pd.testing.assert_frame_equal(read(book(*LAYOUTS[layout]), path), EXPECTED, check_exact=True)
+
+
+def test_a_wrongly_declared_size_loses_no_rows(path):
+    book().save(path)
+    edit(path, 'ref="A1:C5"', 'ref="A1:B2"')
+    pd.testing.assert_frame_equal(tables.read(path), EXPECTED)
+
+
+def test_one_of_several_sheets_must_be_named(path):
+    made = book()
+    made.create_sheet("Empty", 0)
+    made.create_sheet("Lists").append(["KOH"])
+    made["Lists"].sheet_state = "hidden"
+    pd.testing.assert_frame_equal(read(made, path), EXPECTED)
+    made.create_sheet("Notes", 0).append(["by me"])
+    with pytest.raises(ValueError, match=r"several sheets \('Notes', 'Sheet'\).*`sheet`"):
+        read(made, path)
+    pd.testing.assert_frame_equal(tables.read(path, sheet="sheet"), EXPECTED)
+    with pytest.raises(ValueError, match=r"no sheet 'Data'.*'Notes'"):
+        tables.read(path, sheet="Data")
+
+
+@pytest.mark.parametrize(
+    ("form", "first"), [("0%", 45), ("0.00%;[Red]-0.00%", 45), ('0.0"%"', 0.45), (r"0\%", 0.45)]
+)
+def test_a_percentage_is_the_number_that_the_sheet_shows(path, form, first):
+    made = book([["x", "y"], ["a", 0.45], ["b", 0.07]])
+    made.active["B2"].number_format = made.active["B3"].number_format = form
+    assert read(made, path)["y"][0] == first
+
+
+def test_dates_and_truth_values_are_text(path):
+    days = [datetime.date(2024, 3, 1), datetime.datetime(2024, 3, 2, 9, 30)]
+    frame = read(book([["day", "dry"], [days[0], True], [days[1], False]]), path)
+    assert frame.to_dict("list") == {
+        "day": ["2024-03-01", "2024-03-02 09:30:00"],
+        "dry": ["True", "False"],
+    }
+
+
+def test_a_formula_gives_its_saved_value_or_is_refused(path):
+    made = book([["x", "y"], ["a", 5], ["b", "=2*3"], ["c", "=IF(1,T(0))"]])
+    with pytest.raises(ValueError, match="formula in cell B3 was saved without its value"):
+        read(made, path)
+    edit(path, r"</f><v ?/>|</f><v></v>", "</f><v>0</v>")  # as XlsxWriter leaves them
+    with pytest.raises(ValueError, match="formula in cell B3 was saved without its value"):
+        tables.read(path)
+    edit(path, r"3</f><v>0", "3</f><v>6")
+    edit(path, r'<c r="B4">(.*?</f>)<v>0', r'<c r="B4" t="str">\1<v>')
+    assert tables.read(path)["y"].fillna(-1).tolist() == [5, 6, -1]
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        ([[NAMES, *BODY], "A1:B1"], "A1:B1 are merged"),
+        ([[NAMES, [None, "stock"], *BODY], "A1:A2", "C1:C2"], r"1:.2 are merged.*`header_row`"),
+        ([[NAMES, ["Series A"], *BODY], "A2:C2"], "A2:C2 are merged"),
+        ([[NAMES, *BODY, ["KOH", "0,7", 1]]], "'conc'.*decimal mark"),
+        ([[NAMES, *BODY, ["KOH", datetime.date(2024, 1, 2), 1]]], "'2024-01-02' is not a number"),
+        ([[NAMES, *BODY, ["KOH", 1, "#DIV/0!"]]], r"line 6\), column 'yield': '#DIV/0!'"),
+        ([[]], "empty"),
+    ],
+)
+def test_a_workbook_that_could_be_misread_is_refused(path, layout, message):
+    with pytest.raises(ValueError, match=message):
+        read(book(*layout), path)
+
+
+def test_a_file_that_is_no_workbook_is_refused(path):
+    path.write_text("x,y\na,1\n")
+    with pytest.raises(ValueError, match=r"t\.xlsx: cannot open it as a workbook"):
+        tables.read(path)
+
+
+def test_a_workbook_past_the_limits_is_refused_before_memory_is_taken(path, monkeypatch):
+    made = book()
+    made.active["XFD9"] = made.active["XFD10"] = "stray"
+    monkeypatch.setattr(workbooks, "MAX_CELLS", 20_000)
+    with pytest.raises(ValueError, match="limit of 20,000 cells"):
+        read(made, path)
+    with (
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed,
+        packed.open("xl/sharedStrings.xml", "w") as part,
+    ):
+        for _ in range(257):
+            part.write(bytes(1 << 20))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="limit of 256 MiB"):
+            tables.read(path)
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
