@@ -1,5 +1,6 @@
 """Read a table of candidates, and turn its factors into features. Needs the extra `tables`."""
 
+from linbandit_fast._blocks.encoder import Encoder
 from linbandit_fast._tables.frames import features, read
 
-__all__ = ["features", "read"]
+__all__ = ["Encoder", "features", "read"]

@@ -1,0 +1,88 @@
+import copy
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import linbandit_fast as lb
+from linbandit_fast.tables import Encoder, features
+
+FRAME = pd.DataFrame(
+    {
+        "id": [7, 3, 9, 4],
+        "plan": ["free", "pro", "pro", "team"],
+        "age": [20, 30, 30, 60],
+        " shop": pd.Categorical([1, 2, 2, 1]),
+        "new": [True, False, True, True],
+        "share": ["0,5", "0,25", "1", "0,5"],
+    }
+)
+ROW = FRAME.to_dict("records")[1]
+
+
+@pytest.mark.parametrize("options", [{}, {"interactions": True}, {"columns": ["age", "plan"]}])
+def test_every_form_of_rows_gets_the_features_of_the_fitted_frame(options):
+    encoder, expected = Encoder(FRAME, **options), features(FRAME, **options)
+    assert list(encoder.feature_names) == list(expected)
+    for rows in [FRAME, FRAME.iloc[:, ::-1], FRAME.to_dict("records")]:
+        np.testing.assert_array_equal(encoder(rows), expected)
+    for row in [ROW, FRAME.iloc[1], {**ROW, " shop": 2.0, "plan": "pro "}]:
+        np.testing.assert_array_equal(encoder(row), expected.iloc[1])
+    assert encoder([]).shape == encoder(FRAME[:0]).shape == (0, expected.shape[1])
+
+
+def test_later_rows_keep_the_first_scale():
+    first, later = pd.DataFrame({"temp": [20, 40, 60]}), pd.DataFrame({"temp": [80, 100]})
+    encoder = Encoder(first)
+    posterior = lb.Posterior(2, noise_sd=0.01, prior_sd=100)
+    posterior.update_many(encoder(first), first["temp"].to_numpy())
+    np.testing.assert_allclose(posterior.predict(encoder(later)), [80, 100], rtol=1e-6)
+
+
+def test_an_unseen_level_gives_zeros():
+    encoder = Encoder(FRAME, columns=["plan", "new"], interactions=True)
+    got = dict(zip(encoder.feature_names, encoder({"plan": "gold", "new": True}), strict=True))
+    assert {name for name, value in got.items() if value} == {"Intercept", "new[True]"}
+
+
+def test_a_polars_frame_is_fitted_and_encoded():
+    frame = pytest.importorskip("polars").DataFrame(FRAME[["plan", "age"]].to_dict("list"))
+    np.testing.assert_array_equal(Encoder(frame)(frame), features(FRAME[["plan", "age"]]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ({"plan": "pro"}, "one column 'age'"),
+        ({**ROW, "age": "old"}, "'age' must be a finite number"),
+        ({**ROW, "age": None}, "'age' must be a finite number"),
+        ([ROW, {**ROW, "plan": float("nan")}], "row 1: column 'plan' is empty"),
+        (FRAME.assign(age=[1, 2, np.inf, 4]), "row 2: column 'age'"),
+        (FRAME.to_dict("list"), "as a frame"),
+        (np.eye(2), "rows must be"),
+    ],
+)
+def test_bad_rows_are_explained(rows, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        Encoder(FRAME)(rows)
+
+
+def test_it_lasts_through_a_pickle_a_copy_and_a_file_that_loads_without_pandas(tmp_path):
+    encoder = Encoder(FRAME, interactions=True)
+    encoder.save(tmp_path / "e")
+    for twin in [
+        pickle.loads(pickle.dumps(encoder)),
+        copy.deepcopy(encoder),
+        lb.load(tmp_path / "e"),
+    ]:
+        assert twin.feature_names == encoder.feature_names
+        np.testing.assert_array_equal(twin(FRAME), encoder(FRAME))
+    script = (
+        "import sys; sys.modules['pandas'] = None; import linbandit_fast as lb\n"
+        f"print(lb.load('e')({ROW!r}).tolist())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed == f"{encoder(ROW).tolist()}\n"
