@@ -1,75 +1,122 @@
 import itertools
+from collections import Counter
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from linbandit_fast import tables
+from linbandit_fast._blocks import batch_choice
 from linbandit_fast._experiments.suggestion import suggest
-from linbandit_fast._tables import load
 
-GRID = pd.DataFrame(itertools.product("abcd", "efgh", "ijkl"))
-X = tables.features(GRID).to_numpy()  # rank 10
-Y = 50 + 10 * X @ np.random.default_rng(0).normal(size=13)
+GRID = list(np.array(list(itertools.product(range(4), repeat=3))).T)
+Y = 50 + 10 * np.random.default_rng(0).normal(size=(3, 4))[[[0], [1], [2]], GRID].sum(axis=0)
 SOME = np.where(np.arange(64) % 7, np.nan, Y)
+SKEWED = np.where(np.arange(64) % 3, np.exp(Y / 8) / 100, np.nan)
 NONE = np.full(64, np.nan)
+ONE_HOT = np.hstack([np.eye(4)[factor] for factor in GRID])
+either_model = pytest.mark.parametrize("linear", [False, True])
 
 
-@pytest.mark.parametrize("size", [1, 4, 9, 10, 64])
-def test_the_first_batch_is_different_rows_of_the_highest_possible_rank(size):
-    batch = suggest(X, NONE, size, seed=0)
-    assert len(set(batch.rows)) == size
-    assert np.linalg.matrix_rank(X[batch.rows]) == min(size, 10)
+def mask(rows, size=64):
+    return np.isin(np.arange(size), rows)
+
+
+def campaign(factors, truth, batches, size, seed=0):
+    rewards = np.full(len(truth), np.nan)
+    for _ in range(batches):
+        rows = suggest(factors, rewards, size, seed=seed).rows
+        rewards[rows] = truth[rows]
+    return np.nanmax(rewards)
+
+
+def test_the_first_batch_uses_every_level_equally():
+    batch = suggest(GRID, NONE, 8, seed=0)
+    assert all(np.bincount(factor[batch.rows]).tolist() == [2] * 4 for factor in GRID)
     assert np.isnan(batch.predicted).all()
 
 
-def test_results_that_are_all_alike_lead_to_untried_levels():
-    rewards = NONE.copy()
-    rewards[[0, 21]] = 0  # levels a, e, i and b, f, j
-    rows = suggest(X, rewards, 2, seed=0).rows
-    assert set(GRID.loc[rows].to_numpy().ravel()) == set("cdghkl")
+@either_model
+def test_runs_under_way_and_equal_results_lead_to_untried_levels(linear):
+    rewards, features = np.where(mask([0]), 0, np.nan), ONE_HOT if linear else None
+    rows = suggest(GRID, rewards, 2, seed=0, running=mask([21]), features=features).rows
+    assert all(sorted(factor[rows]) == [2, 3] for factor in GRID)
+
+
+def test_a_run_under_way_turns_the_batch_away_from_its_neighbours():
+    dose = np.linspace(0, 1, 101)
+    rewards = np.where(mask([0, 50, 100], 101), 1 - np.abs(dose - 0.5), np.nan)
+    [first] = suggest([dose], rewards, 1, seed=0).rows
+    [despite] = suggest([dose], rewards, 1, seed=0, running=mask([first], 101)).rows
+    assert abs(despite - first) > 10
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(0.01, 0), (1, 273.15), (1e300, 0), (1e-300, 0)])
-def test_the_rewards_units_do_not_matter(scale, shift):
-    one, other = (suggest(X, rewards, 8, seed=3) for rewards in [SOME, scale * SOME + shift])
+@pytest.mark.parametrize("rewards", [SOME, SKEWED], ids=["even", "skewed"])
+def test_the_units_do_not_matter(scale, shift, rewards):
+    one = suggest([*GRID[:2], GRID[2] * 1.0], rewards, 8, seed=3)
+    other = suggest([*GRID[:2], GRID[2] * 1.0 * scale + shift], scale * rewards + shift, 8, seed=3)
     np.testing.assert_array_equal(other.rows, one.rows)
-    np.testing.assert_allclose(other.predicted, scale * one.predicted + shift)
-    np.testing.assert_allclose(other.uncertainty, scale * one.uncertainty)
-
-
-def test_predictions_are_those_of_the_equivalent_gaussian_process():
-    batch = suggest(X, SOME, 54, seed=0)
-    done = ~np.isnan(SOME)
-    assert sorted(batch.rows) == np.flatnonzero(~done).tolist()
-    kernel = X @ X.T / 4  # every row has four ones
-    cross = kernel[batch.rows][:, done]
-    gain = cross @ np.linalg.inv(kernel[done][:, done] + 0.25 * np.eye(10))
-    y = Y[done]
-    np.testing.assert_allclose(batch.predicted, y.mean() + gain @ (y - y.mean()))
-    variance = 1 - np.sum(gain * cross, axis=1) + 0.25
-    np.testing.assert_allclose(batch.uncertainty, y.std() * np.sqrt(variance))
+    np.testing.assert_allclose(other.predicted, scale * one.predicted + shift, 1e-5)
+    np.testing.assert_allclose(other.uncertainty, scale * one.uncertainty, 1e-5)
 
 
 @pytest.mark.parametrize("rewards", [NONE, SOME])
 def test_the_seed_decides_the_batch(rewards):
-    first, again, other = (suggest(X, rewards, 8, seed=seed).rows.tolist() for seed in [7, 7, 8])
+    first, again, other = (suggest(GRID, rewards, 8, seed=s).rows.tolist() for s in [7, 7, 8])
     assert first == again != other
 
 
-@pytest.mark.parametrize(
-    ("name", "gain"), [("aryl_amination", 2), ("direct_arylation", 2), ("amidation", 1)]
-)
-def test_replayed_campaigns_beat_random_rows(data, name, gain):
-    table = load(data / f"{name}.csv", "yield")
-    campaigns = []
-    for seed in range(20):
-        known, rows = np.full(len(table.rewards), np.nan), []
-        for _ in range(10):
-            rows.extend(suggest(table.features, known, 5, seed=seed).rows)
-            known[rows] = table.rewards[rows]
-        campaigns.append(table.rewards[rows])
+@either_model
+@pytest.mark.parametrize("results", [0, 2])
+def test_a_condition_is_repeated_only_when_no_new_one_is_left(linear, results):
+    levels = np.tile(np.arange(6), 3)
+    rewards = np.where(np.arange(18) < results, levels, np.nan)
+    marks = {"running": mask([2], 18), "set_aside": mask([3], 18)}
+    new = [level for level in (0, 1, 4, 5) if level >= results]
+
+    def batch(size):
+        features = np.eye(6)[levels] if linear else None
+        return suggest([levels], rewards, size, seed=0, features=features, **marks)
+
+    assert sorted(levels[batch(len(new)).rows]) == new
+    assert (batch(len(new)).repeats, batch(len(new) + 5).repeats) == (0, 5)
+    assert Counter(levels[batch(len(new) + 5).rows]) == Counter([*new, 0, 1, 2, 4, 5])
+    assert sorted(batch(16 - results).rows) == [*range(results, 2), *range(4, 18)]
+    with pytest.raises(ValueError, match=f"at most {16 - results}"):
+        batch(17 - results)
+
+
+def test_replicates_of_one_condition_give_forecasts():
+    batch = suggest([np.array([0, 0, 0, 1, 2])], np.array([1, 2, 3, np.nan, np.nan]), 2, seed=0)
+    np.testing.assert_allclose(batch.predicted, 2)
+    assert (batch.uncertainty > np.std([1, 2, 3])).all()
+
+
+def test_factors_that_never_vary_are_harmless():
+    batch = suggest([np.zeros(4, int), np.ones(4)], np.array([1, 3, np.nan, np.nan]), 2, seed=0)
+    assert (sorted(batch.rows), batch.repeats) == ([2, 3], 2)
+    np.testing.assert_allclose(batch.predicted, 2)
+
+
+def test_it_finds_a_peak_inside_the_range_of_two_numbers():
+    x, y = np.array(list(itertools.product(np.linspace(0, 1, 21), repeat=2))).T
+    assert campaign([x, y], -(np.hypot(x - 0.3, y - 0.65) ** 2), 6, 4) > -1e-9
+
+
+def test_it_finds_the_few_factors_that_matter_among_many():
     rng = np.random.default_rng(0)
-    random = np.mean([rng.choice(table.rewards, 50, replace=False).max() for _ in range(5000)])
-    assert np.max(campaigns, axis=1).mean() > random
-    assert np.mean(np.array(campaigns)[:, 25:]) > gain * table.rewards.mean()
+    factors = list(rng.integers(4, size=(40, 1500)))
+    truth = 1.0 * (factors[3] == 1) + (factors[17] == 2) + (factors[30] == 0)
+    rewards = np.where(np.arange(1500) < 80, truth, np.nan)
+    assert truth[suggest(factors, rewards, 10, seed=0).rows].mean() > 2.5  # the table's is 0.75
+
+
+def test_a_shortlist_and_a_very_large_batch_keep_the_promising_rows(monkeypatch):
+    for name, value in [("_MOST_HELD", 0), ("_FEWEST_SCORED", 1), ("_MOST_UPDATES", 4)]:
+        monkeypatch.setattr(batch_choice, name, value)
+    shares, rewards = [], np.where(np.arange(64) % 3, np.nan, Y)
+    rows = suggest(GRID, rewards, 10, seed=0, progress=shares.append).rows
+    assert len(set(rows)) == 10
+    assert np.nanargmax(np.where(np.isnan(rewards), Y, np.nan)) in rows
+    assert len(shares) > 4
+    assert 0 <= shares[0] <= shares[-1] <= 1
+    assert shares == sorted(shares)

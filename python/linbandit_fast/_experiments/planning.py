@@ -43,7 +43,8 @@ def plan_suggestions(
         fix = f"use `batch={left}` or less" if left else "add candidates with an empty result"
         raise table.sheet.error(f"{left} rows are left to run; {fix}", column=table.reward)
     sign, results = -1 if minimize else 1, len(table.rewards) - left
-    chosen = suggest(table.features, sign * table.rewards, batch, seed=seed)
+    rows, rewards = np.arange(len(table.rewards)), sign * table.rewards
+    chosen = suggest([rows], rewards, batch, seed=seed, features=table.features)
     if np.isnan(chosen.predicted).all():
         reason = "No two results differ yet" if results else "No results yet"
         note = f"{reason}, so these rows are a design: spread out, with no predictions."

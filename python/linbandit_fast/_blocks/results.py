@@ -1,0 +1,74 @@
+"""Results pooled by row, and the changes of scale that a model needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linbandit_fast._checks import Floats, Ints
+
+# Results more skewed than this are put on a log scale, with the first of these offsets, as shares
+# of their range, that brings the skewness under it.
+_MOST_SKEWNESS, _OFFSETS = 1.0, (0.3, 0.1, 0.03, 0.01)
+# The skewness of fewer rows than this is mostly chance.
+_FEWEST_FOR_SKEWNESS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """Distinct `rows`, with the number of results on each, their mean and their scatter."""
+
+    rows: Ints
+    counts: Ints
+    means: Floats
+    scatter: Floats  # the sum of squared deviations from the row's mean
+
+    @classmethod
+    def pooled(cls, rows: Ints, results: Floats) -> Results:
+        """Return single `results` on `rows`, which may repeat."""
+        distinct, places, counts = np.unique(rows, return_inverse=True, return_counts=True)
+        means = np.bincount(places, results) / counts
+        scatter = np.bincount(places, (results - means[places]) ** 2)
+        return cls(distinct, counts, means, scatter.astype(np.float64))
+
+    def __getitem__(self, some: slice | Ints) -> Results:
+        return Results(self.rows[some], self.counts[some], self.means[some], self.scatter[some])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def total(self) -> float:
+        """The number of single results."""
+        return float(self.counts.sum(dtype=float))
+
+    def centre_and_scale(self) -> tuple[float, float]:
+        """Return the mean and the standard deviation of the single results; 1 if they are equal."""
+        centre = self.counts @ self.means / self.total
+        squares = self.counts @ (self.means - centre) ** 2 + self.scatter.sum()
+        return float(centre), float(np.sqrt(squares / self.total)) or 1.0
+
+    def rescaled(self, centre: float, scale: float) -> Results:
+        """Return the results less `centre`, over `scale`."""
+        means, scatter = (self.means - centre) / scale, self.scatter / scale / scale
+        return Results(self.rows, self.counts, means, scatter)
+
+    def unskewed(self) -> Results:
+        """Return these results on a log scale if a few lie far above the rest, or else themselves.
+
+        Effects then tend to multiply, and the differences among small results say which they are.
+        """
+        if len(self) < _FEWEST_FOR_SKEWNESS or _skewness(self.means) <= _MOST_SKEWNESS:
+            return self
+        heights = self.means - self.means.min()
+        for offset in _OFFSETS:
+            shifted = heights + offset * heights.max()
+            if _skewness(np.log(shifted)) <= _MOST_SKEWNESS:
+                break
+        return Results(self.rows, self.counts, np.log(shifted), self.scatter / shifted**2)
+
+
+def _skewness(values: Floats) -> float:
+    deviations = (values - values.mean()) / (np.ptp(values) or 1.0)
+    return float(np.mean(deviations**3) / (np.mean(deviations**2) or 1.0) ** 1.5)
