@@ -130,7 +130,7 @@ class BatchPolicy(Saveable):
                     "rows cannot be added while a batch is under way: first report the "
                     f"{before.running.owed.sum():,} pulls that select_many() still lists"
                 )
-            batch = Batch.tallied(rows, np.ones_like(rows), rewards)
+            batch = Batch.of_pulls(rows, rewards)
             after = self._history = self._completed(before, batch)
         if warn:
             self._warn(before, after)

@@ -17,11 +17,15 @@ KEY_LENGTH = 4
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Pulls by arm: increasing `rows`, how often each is pulled, and its total reward."""
+    """Pulls by arm: increasing `rows`, how often each is pulled, and its total reward.
+
+    `scatter` is each row's sum of squared deviations from its mean, if that is being kept.
+    """
 
     rows: Ints
     counts: Ints
     sums: Floats
+    scatter: Floats | None = None
 
     @classmethod
     def planned(cls, rows: Ints, counts: Ints) -> "Batch":
@@ -38,6 +42,14 @@ class Batch:
         return cls(distinct, totals, np.bincount(places, sums).astype(np.float64))
 
     @classmethod
+    def of_pulls(cls, rows: Ints, rewards: Floats) -> "Batch":
+        """Return the batch of these single pulls, with their scatter."""
+        batch = cls.tallied(rows, np.ones_like(rows), rewards)
+        places = np.searchsorted(batch.rows, rows)
+        deviations = rewards - (batch.sums / batch.counts)[places]
+        return replace(batch, scatter=np.bincount(places, deviations**2).astype(np.float64))
+
+    @classmethod
     def pooled(cls, batches: Sequence["Batch"]) -> "Batch":
         """Return all the pulls of one or more batches as one."""
         return cls.tallied(
@@ -50,6 +62,13 @@ class Batch:
     def size(self) -> int:
         """The number of pulls."""
         return int(self.counts.sum())
+
+    def scatter_added_to(self, counts: Ints, sums: Floats) -> Floats:
+        """Return what this batch adds to the scatter of earlier pulls of the same rows."""
+        assert self.scatter is not None
+        shift = self.sums / self.counts - sums / np.maximum(counts, 1)
+        added: Floats = self.scatter + counts / (counts + self.counts) * self.counts * shift**2
+        return added
 
     def fit(self, points: Floats) -> LeastSquares:
         """Return least squares on this batch alone, whose rows lie at `points`."""
@@ -90,7 +109,11 @@ class Running:
         sums = self.batch.sums.copy()
         # One addition per pull, in order, so the sums do not depend on how feedback was grouped.
         np.add.at(sums, places, rewards)
-        return Running(Batch(self.batch.rows, self.batch.counts, sums), owed, self.order)
+        if (scatter := self.batch.scatter) is not None:
+            new, scatter = Batch.of_pulls(places, rewards), scatter.copy()
+            earlier = (self.batch.counts - self.owed)[new.rows], self.batch.sums[new.rows]
+            scatter[new.rows] += new.scatter_added_to(*earlier)
+        return Running(Batch(self.batch.rows, self.batch.counts, sums, scatter), owed, self.order)
 
     def _not_owed(self, rows: Ints, name: str) -> str:
         owed = dict(zip(self.batch.rows.tolist(), self.owed.tolist(), strict=True))
