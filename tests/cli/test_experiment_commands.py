@@ -10,9 +10,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
+from linbandit_fast import experiments, tables
 from linbandit_fast._cli import main
 
 GRID = pd.DataFrame(
@@ -297,7 +299,7 @@ def test_an_output_is_replaced_only_while_nothing_has_been_typed_into_it(run):
         before = Path(name).read_bytes()
         assert "would overwrite" in run(f"{command} --output {name}", status=2).last
         assert Path(name).read_bytes() == before
-    assert "plain CSV" in run(f"{COMMANDS[0]} --output out.xlsx", status=2).last
+    assert "plain CSV" in run(f"{COMMANDS[0]} --output out.ods", status=2).last
 
 
 def test_certify_does_not_take_a_column_for_a_label_if_that_merges_rows(run):
@@ -316,3 +318,105 @@ def test_certify_refuses_a_corrected_copy_and_takes_files_after_its_options(run)
     assert "repeats" in run(f"certify t.csv 1.csv {CERTIFY} fixed.csv", status=2).last
     batch.head(2).to_csv("part.csv", index=False)
     assert "too small" in run(f"{COMMANDS[2]} part.csv").err
+
+
+SOME = np.where(np.arange(18) % 3, np.nan, MEANS)
+
+
+def test_each_command_gives_the_rows_of_its_function(run):
+    save(SOME)
+    designed = experiments.design("t.csv", reward="yield", batch=8)
+    suggested = experiments.suggest("t.csv", "yield", batch=8, minimize=True, seed=3)
+    for line, frame in [(COMMANDS[0], designed), (f"{COMMANDS[1]} --minimize --seed 3", suggested)]:
+        run(f"{line} --output o.csv")
+        pd.testing.assert_frame_equal(tables.read("o.csv"), frame, check_dtype=False)
+
+
+def test_explain_prints_its_report_and_writes_forecasts_and_a_plot(run):
+    save(SOME)
+    report = experiments.explain("t.csv", "yield")
+    assert run("explain t.csv --reward yield --output all.csv --plot p.png").out == f"{report}\n"
+    written = tables.read("all.csv")
+    assert written["row"].tolist() == list(range(18))
+    np.testing.assert_allclose(written[list(report.predictions)], report.predictions, rtol=1e-5)
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+    save()
+    assert "no two results differ" in run("explain t.csv --reward yield", 2).last
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_a_workbook_goes_in_and_comes_out_like_csv(run, line):
+    save(SOME)
+    run(f"{line} --output o.csv")
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("Plan")
+    for cells in [["Screen 4"], *csv.reader(io.StringIO(Path("t.csv").read_text("utf-8")))]:
+        sheet.append(cells)
+    for cell in sheet["B"]:
+        cell.data_type = "s"
+    book.save("t.xlsx")
+    line = line.replace("t.csv", "t.xlsx")
+    assert "with --sheet" in run(line, 2).last
+    for _ in range(2):  # nothing has been typed into it, so it may be replaced
+        run(f"{line} --sheet Plan --output o.xlsx")
+    pd.testing.assert_frame_equal(tables.read("o.xlsx"), tables.read("o.csv"))
+    written = openpyxl.load_workbook("o.xlsx")
+    assert {(cell.value, cell.data_type) for cell in written.active["C"]} >= {("=A1", "s")}
+    assert {cell.data_type for cell in written.active["D"][1:]} == {"n"}
+    written.active["E2"] = 77.7
+    written.save("o.xlsx")
+    assert "would overwrite" in run(f"{line} --sheet Plan --output o.xlsx", 2).last
+
+
+def test_a_written_workbook_keeps_percentages_and_codes(run):
+    Path("t.csv").write_text("id,load,x\n007,2.5%,#N/A\n012,10%,b\n")
+    run("design t.csv --batch 2 --output o.xlsx")
+    first = openpyxl.load_workbook("o.xlsx").active[2]
+    assert [(c.value, c.data_type) for c in first[1:]] == [
+        ("007", "s"),
+        (0.025, "n"),
+        ("#N/A", "s"),
+    ]
+    assert tables.read("o.xlsx")["load"].tolist() == [2.5, 10]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "said"),
+    [
+        (GRID, "--reward dose --reward yield", "make one combined column"),
+        (GRID.assign(pH=range(4, 22)), "", "warning: 'pH' counts up by one.* --columns"),
+        (GRID, "", r"straight line in 'dose'.* --formula 'base \+ ligand \+ poly\(dose, 2\)'"),
+    ],
+)
+def test_a_command_points_out_what_may_not_be_meant(run, table, options, said):
+    save(table=table)
+    assert re.search(said, run(f"design t.csv --batch 8 {options}").err)
+
+
+def test_the_flag_that_a_message_names_mends_the_table(run):
+    save(table=GRID.assign(notes=[""] * 17 + ["old bottle"]))
+    assert run(COMMANDS[1], 2).last.endswith("with --ignore notes")
+    run(f"{COMMANDS[1]} --ignore notes")
+    save(table=GRID.replace("Café", "Толуол"), encoding="cp1251")
+    assert re.search("not UTF-8.*--encoding", run(COMMANDS[0]).err)
+    assert "Толуол" in run(f"{COMMANDS[0]} --encoding cp1251").out
+
+
+@pytest.mark.parametrize("saved_as", ["cp1252", "utf-8-sig"])
+def test_certify_takes_a_batch_that_excel_opened_as_windows_text(run, saved_as):
+    table = GRID.rename(columns={"dose": "T °C"}).assign(base=GRID["base"] == "KOH")
+    save(table=table)
+    run(f"{COMMANDS[2]} --output 1.csv")
+    assert Path("1.csv").read_bytes().startswith(b"row,")
+    fill("1.csv", MEANS, np.random.default_rng(0))
+    clean = run(f"{COMMANDS[2]} 1.csv").out
+    shown = Path("1.csv").read_text("cp1252").replace("True", "TRUE").replace("False", "FALSE")
+    Path("1.csv").write_text(shown.replace("\n", ",Zoé\n"), saved_as)
+    assert run(f"{COMMANDS[2]} 1.csv").out == clean
+
+
+def test_a_long_call_shows_progress_on_a_terminal_only(run, monkeypatch):
+    assert "%|" not in run(COMMANDS[0]).err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "%|" in run(COMMANDS[0]).err

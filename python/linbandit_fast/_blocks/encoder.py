@@ -155,7 +155,7 @@ class Encoder(Saveable):
         else:
             raise TypeError("rows must be a dict, a list of dicts or a data frame")
         if self._interactions:
-            return plain.take(self._left, axis=-1) * plain.take(self._right, axis=-1)
+            return np.multiply(plain[..., self._left], plain[..., self._right], order="C")
         return plain
 
     def _one(self, row: Any) -> Floats:

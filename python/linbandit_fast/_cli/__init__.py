@@ -11,11 +11,11 @@ from typing import Any, NoReturn
 from linbandit_fast import __version__
 from linbandit_fast._cli.flags import say
 
-_COMMANDS = ("compare", "identify", "design", "suggest", "certify", "plugins")
+_COMMANDS = ("compare", "identify", "design", "suggest", "explain", "certify", "plugins")
 
 _EXAMPLES = """examples:
   linbandit compare --plot regret.png
-  linbandit suggest experiments.csv --reward yield --batch 5
+  linbandit suggest experiments.xlsx --reward yield --batch 5
 
 `linbandit COMMAND --help` describes a command."""
 
@@ -50,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:
         args.results = [*args.results, *rest]
+    args.argv = list(sys.argv[1:] if argv is None else argv)  # for a command that quotes itself
 
     with warnings.catch_warnings():
         warnings.showwarning = lambda text, *_, **__: say(args, text, prefix="linbandit: warning: ")

@@ -4,7 +4,12 @@ import argparse
 from typing import Any
 
 from linbandit_fast._cli.flags import say
-from linbandit_fast._cli.run_sheet import add_run_sheet_options, check_run_sheet_options, write
+from linbandit_fast._cli.run_sheet import (
+    Reward,
+    add_run_sheet_options,
+    check_run_sheet_options,
+    write,
+)
 from linbandit_fast._cli.table_options import load_table
 
 _EXAMPLES = """examples:
@@ -19,9 +24,10 @@ def add_parser(commands: Any) -> None:
         description="Write N runs that make a G-optimal design, and report their efficiency.",
         epilog=_EXAMPLES,
     )
-    parser.add_argument("--batch", type=int, required=True, metavar="N", help="how many runs")
-    parser.add_argument("--reward", metavar="COLUMN", help="a column of results, not a factor")
-    parser.add_argument("--no-repeats", dest="repeats", action="store_false", help="no row twice")
+    add = parser.add_argument
+    add("--batch", type=int, required=True, metavar="N", help="how many runs")
+    add("--reward", action=Reward, metavar="COLUMN", help="a column of results, not a factor")
+    add("--no-repeats", dest="repeats", action="store_false", help="run no row twice")
     add_run_sheet_options(parser)
     parser.set_defaults(run=run)
 

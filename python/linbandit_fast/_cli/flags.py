@@ -9,7 +9,7 @@ import sys
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""  # the user's own text
 _LITERAL = rf"True|False|-?\d+(?:\.\d+)?|{_QUOTED}|\[{_QUOTED}(?:, {_QUOTED})*\]"
 _ARGUMENT = re.compile(rf"{_QUOTED}|^(\w+)(?= must )|`(\w+)(?:=({_LITERAL}))?`")
-_NOT_FLAGS = ("file", "results", "run")
+_NOT_FLAGS = ("argv", "file", "results", "run")
 
 
 def say(args: argparse.Namespace, *lines: object, prefix: str = "") -> None:

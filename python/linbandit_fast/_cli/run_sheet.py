@@ -1,36 +1,49 @@
-"""What `design`, `suggest` and `certify` share: a table comes in, and a list of runs goes out."""
+"""What the commands for experiments share: a table comes in, and a list of runs goes out."""
 
 import argparse
 import io
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from linbandit_fast import _checks
+from linbandit_fast._cli.flags import say
 from linbandit_fast._cli.table_options import add_table_options
 
 if TYPE_CHECKING:
     from linbandit_fast._tables.runs import Runs
 
-_MAX_RUNS = 1_000_000  # about what a spreadsheet can open
-_NOT_CSV = (".gz", ".bz2", ".xz", ".xls", ".xlsx", ".ods")
+_NOT_WRITTEN = (".gz", ".bz2", ".xz", ".xls", ".xlsm", ".ods")
 
 
-def add_run_sheet_options(parser: argparse.ArgumentParser) -> None:
+class Reward(argparse.Action):
+    """Keeps the last --reward, and warns someone who hopes to improve two at once."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, option_string: Any = None) -> None:
+        if args.reward not in (None, value):
+            say(
+                args,
+                f"linbandit: warning: --reward is one column, so {value!r} replaces "
+                f"{args.reward!r}; to weigh both, make one combined column and name that",
+            )
+        args.reward = value
+
+
+def add_run_sheet_options(
+    parser: argparse.ArgumentParser, output: str = "write the runs here, as .csv or .xlsx"
+) -> None:
     """Add FILE, the options for its columns, --output and --seed."""
-    parser.add_argument("file", metavar="FILE", help="a CSV table with one candidate in each row")
-    parser.add_argument("--output", metavar="FILE", help="write the runs here, not to the screen")
+    parser.add_argument("file", metavar="FILE", help="CSV or .xlsx, with one candidate in each row")
+    parser.add_argument("--output", metavar="FILE", help=output)
     parser.add_argument("--seed", type=int, default=0, help="for random choices (default: 0)")
     add_table_options(parser)
 
 
 def check_run_sheet_options(args: argparse.Namespace, *other_inputs: str) -> None:
-    """Refuse bad options before any work is done, above all an output that is an input."""
-    _checks.count(args.seed, "--seed", least=0)
-    if args.batch is not None:
-        _checks.count(args.batch, "--batch", most=_MAX_RUNS)
-    if args.output is not None and args.output.lower().endswith(_NOT_CSV):
-        raise ValueError(f"--output is plain CSV, so end its name in .csv, not as in {args.output}")
+    """Refuse a bad --output before any work is done, above all one that is an input."""
+    if args.output is not None and args.output.lower().endswith(_NOT_WRITTEN):
+        raise ValueError(f"--output is plain CSV, or a workbook if it ends in .xlsx: {args.output}")
+    if args.output is not None and not os.path.isdir(os.path.dirname(args.output) or "."):
+        raise ValueError(f"--output {args.output}: there is no such folder; create it first")
     if args.output is not None and os.path.exists(args.output):
         for path in (args.file, *other_inputs):
             if os.path.samefile(args.output, path):

@@ -57,7 +57,7 @@ def run_study(
     study: Callable[..., Any], args: argparse.Namespace, defaults: list[str], **goal: Any
 ) -> int:
     """Call `simulate` or `identify`, with the `defaults` if no policy is named, and report."""
-    _check_plot(args)
+    check_plot(args.plot, args.table)
     runs = {"runs": args.runs, "seed": args.seed, "jobs": args.jobs}
     result = study(_problem(args), args.policy or defaults, **runs, **goal)
     print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
@@ -111,17 +111,17 @@ def _tabulated(args: argparse.Namespace) -> Problem:
     return Problem._from_rows(table.features, table.rewards, args.noise)
 
 
-def _check_plot(args: argparse.Namespace) -> None:
+def check_plot(plot: str | None, table: str | None) -> None:
     """Refuse a plot that could not be written, before the runs take their time."""
-    if args.plot is None:
+    if plot is None:
         return
     with needs("plot"):
         from matplotlib.backend_bases import FigureCanvasBase
 
-    path = Path(args.plot)
+    path = Path(plot)
     if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
         raise ValueError(f"--plot {path}: end the name with an image type: .png, .svg or .pdf")
     if not path.parent.is_dir():
         raise ValueError(f"--plot {path}: there is no folder {path.parent}; create it first")
-    if args.table is not None and path.exists() and path.samefile(args.table):
+    if table is not None and path.exists() and path.samefile(table):
         raise ValueError(f"--plot {path} would overwrite the table; choose another name")

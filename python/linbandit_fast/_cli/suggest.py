@@ -4,14 +4,20 @@ import argparse
 from typing import Any
 
 from linbandit_fast._cli.flags import say
-from linbandit_fast._cli.run_sheet import add_run_sheet_options, check_run_sheet_options, write
+from linbandit_fast._cli.run_sheet import (
+    Reward,
+    add_run_sheet_options,
+    check_run_sheet_options,
+    write,
+)
 from linbandit_fast._cli.table_options import load_table
 
 _EXAMPLES = """examples:
   linbandit suggest reactions.csv --reward yield --batch 5
   linbandit suggest reactions.csv --reward impurity --minimize --batch 8 --output next.csv
 
-Run the rows, type their results into FILE, and ask again."""
+Run the rows, type their results into FILE, and ask again. In the reward column, "running"
+marks a run under way, and "failed" or "skip" one to set aside."""
 
 
 def add_parser(commands: Any) -> None:
@@ -21,9 +27,10 @@ def add_parser(commands: Any) -> None:
         description="Write the next N different rows to run, among those whose reward is empty.",
         epilog=_EXAMPLES,
     )
-    parser.add_argument("--reward", required=True, metavar="COLUMN", help="the column of results")
-    parser.add_argument("--batch", type=int, required=True, metavar="N", help="how many rows")
-    parser.add_argument("--minimize", action="store_true", help="smaller results are better")
+    add = parser.add_argument
+    add("--reward", action=Reward, required=True, metavar="COLUMN", help="the column of results")
+    add("--batch", type=int, required=True, metavar="N", help="how many rows")
+    add("--minimize", action="store_true", help="smaller results are better")
     add_run_sheet_options(parser)
     parser.set_defaults(run=run)
 

@@ -43,8 +43,8 @@ def _groups(values: Floats) -> list[list[int]]:
     precision = np.linalg.inv(covariance + 1e-12 * np.eye(len(ranges)))
     # Row j, over its diagonal entry, holds the coefficients that leave column j's residual.
     weights = precision / np.diag(precision)[:, None] * ranges[:, None] / ranges
-    groups = dict.fromkeys(tuple(np.flatnonzero(np.abs(row - 1) < 0.25)) for row in weights)
-    return [list(group) for group in groups if len(group) > 1]
+    groups = np.unique(np.abs(weights - 1) < 0.25, axis=0)
+    return [np.flatnonzero(group).tolist() for group in groups if group.sum() > 1]
 
 
 def _rounded_total(parts: Floats) -> float | None:

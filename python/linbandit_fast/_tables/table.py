@@ -166,7 +166,8 @@ def load(
     else:
         terms = standard_terms(cells, [exact.get(f, f) for f in inputs], interactions=interactions)
 
-    marks = Marks(*np.zeros((2, len(cells.cells)), dtype=bool), [])
+    unmarked = np.zeros(len(cells.cells), dtype=bool)
+    marks = Marks(unmarked, unmarked, [])
     if reward is not None and missing_rewards:
         marks = read_marks(Column(cells, reward), selection.second_results(factors))
     guessed = columns is None and formula is None

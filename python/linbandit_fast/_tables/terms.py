@@ -61,9 +61,9 @@ class Factor:
     def block(self, *, centre: bool) -> Floats:
         """Its features: 0 or 1 for levels, and numbers of mean square 1."""
         if not self.is_numeric:
-            return np.equal.outer(self.values, np.arange(len(self.levels))).astype(np.float64)
+            return np.asarray(self.values[:, None] == np.arange(len(self.levels)), dtype=np.float64)
         unit, mean, spread = self.scaling(centre=centre)
-        return (self.values / unit - mean) / spread
+        return np.asarray((self.values / unit - mean) / spread)
 
 
 Term = tuple[Factor, ...]  # a product of factors; the empty one is the intercept

@@ -8,7 +8,7 @@ import zipfile
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import Any
 from xml.etree.ElementTree import iterparse
 
 from tqdm import tqdm
@@ -50,9 +50,7 @@ def read_grid(path: str, sheet: str | None) -> Grid:
         cells = _cells(chosen)
         part = next(r.target for s, r in reader.parser.find_sheets() if s.name == chosen.title)
         stale = b'fullCalcOnLoad="1"' in reader.archive.read(reader.parser.workbook_part_name)
-        with reader.archive.open(part) as xml:
-            merged = _merged_ranges(xml, stale=stale)
-        merges = _fill_down(cells, merged)
+        merges = _fill_down(cells, _merged_ranges(reader.archive.read(part), stale=stale))
         used = sorted(set().union(*cells.values()))
         _refuse_past_limit(len(cells) * len(used))
     rows = [[row.get(column, "") for column in used] for row in cells.values()]
@@ -94,7 +92,10 @@ def _choose(sheets: list[Any], wanted: str | None) -> Any:
     filled = [sheet for sheet in visible if next(_rows(sheet), None)]
     if len(filled) > 1:
         titles = listed([sheet.title for sheet in filled], 12)
-        raise _Refusal(f"it has several sheets ({titles}); say which holds the table with `sheet`")
+        raise _Refusal(
+            f"it has several sheets ({titles}); say which holds the table with `sheet` or, "
+            "in a batch of results, name that one 'runs'"
+        )
     return (filled or visible)[0]
 
 
@@ -133,13 +134,15 @@ def _text(cell: Any) -> str:
     return str(value) if isinstance(value, int) else f"{value:.15g}"
 
 
-def _merged_ranges(xml: IO[bytes], *, stale: bool) -> list[str]:
+def _merged_ranges(xml: bytes, *, stale: bool) -> list[str]:
     """The merged ranges, which openpyxl does not stream. A formula without a value is refused.
 
     Programs that cannot work formulas out save no value, or save 0 and mark the workbook `stale`.
     """
+    if not re.search(rb"[<:](?:f[ />]|mergeCell )", xml):
+        return []
     ranges, formulas, unknown = [], 0, []
-    for _, element in iterparse(xml):
+    for _, element in iterparse(io.BytesIO(xml)):
         if element.tag == f"{_TAG}mergeCell":
             ranges.append(element.attrib["ref"])
         elif element.tag == f"{_TAG}c" and element.find(f"{_TAG}f") is not None:

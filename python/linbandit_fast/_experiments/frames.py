@@ -1,0 +1,162 @@
+"""The public view of experiments: a path or a data frame in, data frames out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from linbandit_fast._checks import Seed
+from linbandit_fast._experiments.explanation import Report
+from linbandit_fast._experiments.planning import make_report, plan_design, plan_suggestions
+from linbandit_fast._tables import Table, load, warn
+from linbandit_fast._tables.reading import Source
+from linbandit_fast._tables.runs import Runs
+
+
+def design(
+    table: Source,
+    *,
+    batch: int,
+    reward: str | None = None,
+    repeats: bool = True,
+    columns: Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = None,
+    sequences: str | Sequence[str] | None = None,
+    interactions: bool = False,
+    formula: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    seed: Seed = 0,
+) -> pd.DataFrame:
+    """The `batch` runs from which a linear model best predicts every row of `table`.
+
+    `table` is a CSV file, a workbook or a data frame, with one candidate in each row. The result
+    has `row`, which counts those rows from 0, and then the table's columns. Its `attrs["notes"]`
+    say how each column was taken, and give the design's G-efficiency.
+
+    A row may appear more than once unless `repeats` is false. `reward` names a column that is no
+    factor; rows that it marks `failed` or `skip` are left out.
+
+    `columns` names the factors, or `ignore` the columns that are none. `sequences` splits a column
+    of strings of one length into a factor for each position. `interactions` and `formula` are as
+    in `tables.features`, and `sheet`, `encoding` and `header_row` as in `tables.read`.
+
+    >>> import pandas as pd
+    >>> design(pd.DataFrame({"temp": [40, 60, 80, 100, 120]}), batch=3, formula="poly(temp, 2)")
+       row  temp
+    0    0    40
+    1    2    80
+    2    4   120
+    """
+    loaded = _load(
+        table,
+        reward,
+        columns=columns,
+        ignore=ignore,
+        sequences=sequences,
+        interactions=interactions,
+        formula=formula,
+        sheet=sheet,
+        encoding=encoding,
+        header_row=header_row,
+    )
+    return _frame(loaded, *plan_design(loaded, batch, repeats=repeats, seed=seed))
+
+
+def suggest(
+    table: Source,
+    reward: str,
+    *,
+    batch: int,
+    minimize: bool = False,
+    columns: Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = None,
+    sequences: str | Sequence[str] | None = None,
+    interactions: bool = False,
+    formula: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    seed: Seed = 0,
+) -> pd.DataFrame:
+    """The next `batch` rows to run, among those that have no `reward` yet.
+
+    The result is like that of `design`, whose options it shares. It adds the mean and standard
+    deviation of each run's result, as `predicted` and `uncertainty`; they are NaN until two
+    results differ. The choice is a heuristic. Its model has every interaction, whatever
+    `interactions` says, unless `formula` gives a linear one.
+
+    In the column `reward`, `running` marks a run under way, and `failed` or `skip` one to set
+    aside. `pending` means not yet run if no cell is empty, and otherwise under way. Rows with equal
+    factors are one condition, which is repeated, with a warning, only when no new one is left.
+    """
+    loaded = _load(
+        table,
+        _named(reward),
+        columns=columns,
+        ignore=ignore,
+        sequences=sequences,
+        interactions=interactions,
+        formula=formula,
+        sheet=sheet,
+        encoding=encoding,
+        header_row=header_row,
+    )
+    return _frame(loaded, *plan_suggestions(loaded, batch, minimize=minimize, seed=seed))
+
+
+def explain(
+    table: Source,
+    reward: str,
+    *,
+    minimize: bool = False,
+    columns: Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = None,
+    sequences: str | Sequence[str] | None = None,
+    interactions: bool = False,
+    formula: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    seed: Seed = 0,
+) -> Report:
+    """What the results so far say, under the model of `suggest`, whose options it shares.
+
+    The report's `factors` is a frame with each factor's `importance`, its share of the predictions'
+    variance, and its `best` level or value. Its `predictions` has every row's `predicted` and
+    `uncertainty`. Printing the report, or its `plot()`, shows each factor's effect, and how well
+    each result is predicted when it is left out.
+    """
+    loaded = _load(
+        table,
+        _named(reward),
+        columns=columns,
+        ignore=ignore,
+        sequences=sequences,
+        interactions=interactions,
+        formula=formula,
+        sheet=sheet,
+        encoding=encoding,
+        header_row=header_row,
+    )
+    return make_report(loaded, minimize=minimize, seed=seed)
+
+
+def _named(reward: str | None) -> str:
+    if reward is None:
+        raise TypeError("reward must be the name of the column of results, not None")
+    return reward
+
+
+def _load(source: Source, reward: str | None, **options: Any) -> Table:
+    table = load(source, reward, missing_rewards=True, **options)
+    warn(table.notes)
+    return table
+
+
+def _frame(table: Table, runs: Runs, notes: list[str]) -> pd.DataFrame:
+    warn(notes)
+    frame = runs.frame()
+    frame.attrs["notes"] = [*table.notes, *notes]
+    return frame

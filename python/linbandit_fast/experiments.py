@@ -1,0 +1,5 @@
+"""Plan experiments from a table of candidates. Needs the extra `tables`."""
+
+from linbandit_fast._experiments.frames import design, explain, suggest
+
+__all__ = ["design", "explain", "suggest"]
