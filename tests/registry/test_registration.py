@@ -60,7 +60,7 @@ def test_the_built_in_names(monkeypatch):
     monkeypatch.setenv("LINBANDIT_PLUGINS", "0")
     assert " ".join(lb.plugins.policies()) == (
         "lints linucb gaussian-ts uniform phased-elimination "
-        "gap-elimination rage lingape static-design od-linbai online-to-batch"
+        "gap-elimination rage lingape static-design od-linbai online-to-batch model-free"
     )
     assert list(lb.plugins.noises()) == ["gaussian", "uniform", "bernoulli"]
     assert list(lb.plugins.misspecifications()) == ["uniform", "sine", "adversarial"]

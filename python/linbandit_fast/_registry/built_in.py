@@ -7,6 +7,7 @@ from linbandit_fast._batch.phased_elimination import PhasedElimination
 from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._identifiers.gap_elimination import GapElimination
 from linbandit_fast._identifiers.lingape import LinGapE
+from linbandit_fast._identifiers.model_free import ModelFreeSearch
 from linbandit_fast._identifiers.od_linbai import ODLinBAI
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
 from linbandit_fast._identifiers.rage import RAGE
@@ -52,6 +53,7 @@ def linbandit_policies() -> dict[str, Factory]:
         "static-design": StaticDesign,
         "od-linbai": ODLinBAI,
         "online-to-batch": online_to_batch,
+        "model-free": ModelFreeSearch,
     }
 
 
