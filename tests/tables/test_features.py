@@ -283,3 +283,9 @@ def test_a_polars_frame_gives_the_features_of_a_pandas_one():
 def test_a_frames_decimal_point_never_marks_thousands():
     frame = pd.DataFrame({"x": [1.234, 2.345, 1.234], "typed": ["0,5", "0,5", "2"]})
     np.testing.assert_array_equal(load(frame, None).factors[0].numbers(), frame["x"])
+
+
+def test_a_mark_is_no_reward_outside_an_experiment():
+    table = load(pd.DataFrame({"x": [1, 5, 7], "y": [2, "failed", 3]}), "y")  # as labels may be
+    with pytest.raises(ValueError, match="'failed' is not a number"):
+        _ = table.rewards

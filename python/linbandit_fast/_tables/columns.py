@@ -132,11 +132,11 @@ class Column:
         # Run numbers count up by one, in whatever order the rows have been sorted since.
         return not self.is_numeric or bool((np.diff(np.sort(self._values["."])) == 1).all())
 
-    def refuse_empty_cells(self, advice: str, *, problem: str = "the cell is empty") -> None:
+    def refuse_empty_cells(self, advice: str) -> None:
         """Raise an error about the first empty cell, if there is one."""
         codes, texts = self._distinct
         if not texts[0]:
-            raise self.sheet.error(f"{problem}; {advice}", int(codes.argmin()), self.name)
+            raise self.sheet.error(f"the cell is empty; {advice}", int(codes.argmin()), self.name)
 
     def levels(self) -> tuple[NDArray[np.intp], list[str]]:
         """Each row's level, and the sorted names of the levels."""

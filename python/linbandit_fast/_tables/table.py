@@ -27,7 +27,7 @@ class Table:
     """A sheet whose columns have been given their parts. What is costly is made on first use."""
 
     sheet: Sheet
-    reward: str | None  # as the sheet spells it
+    results: Column | None  # the reward's column
     factors: list[Column]
     inputs: list[Factor]  # the same, as numbers or levels, with one for each position of a sequence
     terms: list[Term]
@@ -53,13 +53,15 @@ class Table:
         """The linear model's features."""
         return self._encoded[1]
 
+    @property
+    def reward(self) -> str | None:
+        """The name of the reward, as the sheet spells it."""
+        return None if self.results is None else self.results.name
+
     @cached_property
     def rewards(self) -> Floats:
         """NaN where there is none. Unless they are asked for, their column may hold anything."""
-        if self.reward is None:
-            return np.full(len(self), np.nan)
-        advice = "write a number, or running, failed or skip, or empty it if there is no result"
-        return Column(self.sheet, self.reward, advice=advice).without_marks().numbers()
+        return np.full(len(self), np.nan) if self.results is None else self.results.numbers()
 
     @property
     def running(self) -> Mask:
@@ -144,8 +146,7 @@ def load(
         raise ValueError("give `formula`, or `columns` and `interactions`: one or the other")
     cells = open_sheet(source, sheet=sheet, encoding=encoding, header_row=header_row)
     reward = _find_reward(cells, reward, may_be_new=may_be_new)
-    if reward is not None and not missing_rewards:
-        _refuse_missing_rewards(Column(cells, reward))
+    results = None if reward is None else _results(cells, reward, may_lack=missing_rewards)
     selection = Selection(cells, reward, ignore, sequences, is_experiment=missing_rewards)
 
     model: Formula | None = None
@@ -181,7 +182,7 @@ def load(
         f"{len(cells.cells):,} rows, {count_features(terms):,} features",
         *([f"warning: {doubt}"] if doubt else []),
     ]
-    return Table(cells, reward, factors, inputs, terms, formula, marks, notes, doubt)
+    return Table(cells, results, factors, inputs, terms, formula, marks, notes, doubt)
 
 
 def _find_reward(sheet: Sheet, reward: str | None, *, may_be_new: bool) -> str | None:
@@ -196,6 +197,10 @@ def _find_reward(sheet: Sheet, reward: str | None, *, may_be_new: bool) -> str |
     return sheet.find(reward, otherwise=" If not, add it, empty" * may_be_new)
 
 
-def _refuse_missing_rewards(column: Column) -> None:
-    advice = "every row needs a reward, so fill it in or delete the row"
-    column.without_marks().refuse_empty_cells(advice, problem="the cell is empty or has no result")
+def _results(sheet: Sheet, reward: str, *, may_lack: bool) -> Column:
+    if may_lack:
+        advice = "write a number, or running, failed or skip, or empty it if there is no result"
+        return Column(sheet, reward, advice=advice).without_marks()
+    column = Column(sheet, reward, advice="write a number")
+    column.refuse_empty_cells("every row needs a reward, so fill it in or delete the row")
+    return column
