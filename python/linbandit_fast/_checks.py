@@ -64,6 +64,13 @@ def probability(value: object, name: str) -> float:
     return clean
 
 
+def flag(value: object, name: str) -> bool:
+    """True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def count(value: object, name: str, *, least: int = 1, most: int = MAX_COUNT) -> int:
     """An integer from `least` to `most`."""
     clean = _integer(value, name)

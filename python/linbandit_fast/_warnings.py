@@ -18,3 +18,8 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def warn_of_misfit() -> None:
     """The native module calls this, at most once for a model."""
+    warn(
+        "the model's errors have stayed far beyond what its noise_sd and prior_sd predict, so it "
+        "may be sure of a poor arm. Use auto=True, which learns the scales, or give larger ones",
+        MisfitWarning,
+    )

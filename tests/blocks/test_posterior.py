@@ -172,6 +172,7 @@ def test_bad_settings_are_named(name, value):
         lb.Posterior(**{"dim": 2, name: value})
 
 
+@pytest.mark.filterwarnings("ignore::linbandit_fast.MisfitWarning")
 def test_the_largest_accepted_values_stay_finite():
     rng = np.random.default_rng(0)
     for noise_sd, prior_sd in [(2e-30, 1), (1e100, 2e70), (1e-100, 1e-100)]:

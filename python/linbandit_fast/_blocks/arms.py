@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
+from linbandit_fast._blocks import names
 from linbandit_fast._checks import Ints
 from linbandit_fast._saving import Saveable, Saved
+from linbandit_fast._settings import Setting
 
 
 class ArmSet(Saveable):
@@ -18,6 +20,7 @@ class ArmSet(Saveable):
 
     The features are copied: float32 stays float32, and all else becomes float64. A search reads
     as little as it can, but its answer is always that of scoring every arm in float64.
+    The names of a data frame or a dict are kept in `feature_names`, and align later input.
 
     >>> arms = ArmSet([[1, 0], [0, 1], [1, 1]])
     >>> arms.argmax([2, -1])
@@ -27,11 +30,14 @@ class ArmSet(Saveable):
     array([2, 1])
     """
 
+    feature_names = Setting[names.Names]()
+
     def __init__(self, features: ArrayLike) -> None:
         self._fill(features, "features")
 
     def _fill(self, features: object, name: str) -> None:
-        clean = _checks.features(features, name, finite=False)
+        self._feature_names = known = names.names_of(features)
+        clean = _checks.features(names.aligned(features, known, name), name, finite=False)
         self._core = _native.ArmSet(clean, name)
         self._dim: int = clean.shape[1]
 
@@ -64,7 +70,9 @@ class ArmSet(Saveable):
 
     def top_k(self, theta: ArrayLike, k: int, *, among: ArrayLike | None = None) -> Ints:
         """The `k` best active rows, best first. An (m, `dim`) matrix gives an (m, `k`) array."""
-        thetas = _checks.vectors(theta, "theta", self._dim)
+        thetas = _checks.vectors(
+            names.aligned(theta, self._feature_names, "theta"), "theta", self._dim
+        )
         n_rows = len(self._core)
         k = _checks.count(k, "k", most=n_rows)
         out = np.empty((*thetas.shape[:-1], k), np.int64)
@@ -76,7 +84,9 @@ class ArmSet(Saveable):
 
         This takes amortised constant time per arm, even while views or policies share the set.
         """
-        given = _checks.numbers(features, "features")
+        given = _checks.numbers(
+            names.aligned(features, self._feature_names, "features"), "features"
+        )
         matrix = given[np.newaxis] if given.shape == (self._dim,) else given
         clean = _checks.features(matrix, "features", dim=self._dim, least=0, finite=False)
         first = self._core.add(clean)
@@ -98,10 +108,12 @@ class ArmSet(Saveable):
 
     def _dump(self) -> dict[str, Any]:
         still = snapshot(self)
-        return {"features": still.features, "retired": np.flatnonzero(~still.active)}
+        retired, known = np.flatnonzero(~still.active), self._feature_names
+        return {"features": still.features, "retired": retired, "feature_names": known and [*known]}
 
     def _restore(self, saved: Saved) -> None:
         self._fill(saved.array("features", (None, None), np.float64, np.float32), "features")
+        self._feature_names = names.restored(saved["feature_names"], self._dim)
         retired = saved.array("retired", (None,), np.int64)
         self._core.retire(_checks.rows(retired, "retired", len(self)))
 
@@ -111,6 +123,7 @@ def snapshot(arms: ArmSet | ArrayLike) -> ArmSet:
     own = ArmSet.__new__(ArmSet)
     if isinstance(arms, ArmSet):
         own._core, own._dim = arms._core.snapshot(), arms._dim
+        own._feature_names = arms._feature_names
     else:
         own._fill(arms, "arms")
     return own

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks, _native
+from linbandit_fast._blocks import names
+from linbandit_fast._blocks.names import Names
 from linbandit_fast._checks import Floats, Seed
 from linbandit_fast._saving import Saveable, Saved
 from linbandit_fast._settings import Setting
@@ -20,9 +23,22 @@ class Model(NamedTuple):
     prior_sd: float
     prior_mean: ArrayLike | None
     forgetting: float
+    auto: bool
 
-    def prior(self, dim: int) -> Posterior:
-        return Posterior(dim, **self._asdict())
+    def prior(self, dim: int, known: Names = None) -> Posterior:
+        """A posterior with no data, of features that may already have names."""
+        mean = names.aligned(self.prior_mean, known, "prior_mean") if known else self.prior_mean
+        posterior = Posterior(dim, **self._replace(prior_mean=mean)._asdict())
+        posterior._features.names = known or posterior._features.names
+        return posterior
+
+
+@dataclass
+class Features:
+    """What the posteriors of one model share."""
+
+    dim: int
+    names: Names
 
 
 class Posterior(Saveable):
@@ -30,9 +46,18 @@ class Posterior(Saveable):
 
     A reward is ⟨x, θ⟩ plus normal noise of standard deviation `noise_sd`. Before any data, θ is
     normal around `prior_mean` (by default 0) with standard deviation `prior_sd` in each coordinate.
+    If its errors stay far beyond what these predict, it gives one `MisfitWarning`.
+
+    With `auto=True` it adds an intercept, and learns the scale of each column, the noise and the
+    prior from the data, which is a heuristic. `noise_sd` and `prior_sd` are then its current
+    estimates, the second for the scaled columns. Every other answer is in your own units, and
+    `intercept`, which is otherwise 0, is the mean reward at x = 0.
+
+    If the first update is a data frame, a series or a dict, its names are kept in `feature_names`,
+    and later input is aligned by them.
 
     With `forgetting` under 1, each observation multiplies the weights of the earlier ones by it.
-    The prior never fades, and the first question after an update then costs O(`dim`³).
+    The prior never fades.
 
     >>> post = Posterior(2)
     >>> post.update_many([[1, 0], [0, 1], [1, 1]], [1, 2, 3])
@@ -44,6 +69,8 @@ class Posterior(Saveable):
 
     noise_sd, prior_sd = Setting[float]("_core"), Setting[float]("_core")
     prior_mean, forgetting = Setting[Floats]("_core"), Setting[float]("_core")
+    auto = Setting[bool]("_core")
+    intercept, feature_names = Setting[float](), Setting[Names]()
 
     def __init__(
         self,
@@ -53,21 +80,27 @@ class Posterior(Saveable):
         prior_sd: float = 1.0,
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
+        auto: bool = False,
     ) -> None:
         dim = _checks.count(dim, "dim", most=_checks.MAX_DIM)
-        mean = np.zeros(dim) if prior_mean is None else prior_mean
-        self._dim = dim
-        self._core = _native.Posterior.fixed(
-            _checks.positive(noise_sd, "noise_sd"),
-            _checks.positive(prior_sd, "prior_sd"),
-            _checks.array(mean, "prior_mean", (dim,)),
-            _checks.number(forgetting, "forgetting"),
-        )
+        noise_sd = _checks.positive(noise_sd, "noise_sd")
+        prior_sd = _checks.positive(prior_sd, "prior_sd")
+        forgetting = _checks.number(forgetting, "forgetting")
+        self._features = Features(dim, names.names_of(prior_mean))
+        if _checks.flag(auto, "auto"):
+            refuse_beside_auto(
+                noise_sd=noise_sd != 1, prior_sd=prior_sd != 1, prior_mean=prior_mean is not None
+            )
+            self._core = _native.Posterior.self_scaling(dim, forgetting)
+        else:
+            mean = np.zeros(dim) if prior_mean is None else self._aligned(prior_mean, "prior_mean")
+            mean = _checks.array(mean, "prior_mean", (dim,))
+            self._core = _native.Posterior.fixed(noise_sd, prior_sd, mean, forgetting)
 
     @property
     def dim(self) -> int:
         """The number of features."""
-        return self._dim
+        return self._features.dim
 
     @property
     def count(self) -> int:
@@ -88,26 +121,32 @@ class Posterior(Saveable):
 
     def update(self, x: ArrayLike, reward: float, weight: float = 1.0) -> None:
         """Adds one observation. A `weight` of 3 counts as three of them."""
-        x = _checks.array(x, "x", (self.dim,), finite=False)
-        self._core.update(x, _checks.number(reward, "reward"), _checks.number(weight, "weight"))
+        clean = _checks.array(self._aligned(x, "x"), "x", (self.dim,), finite=False)
+        known = self._names_for(x)
+        self._core.update(clean, _checks.number(reward, "reward"), _checks.number(weight, "weight"))
+        self._features.names = known
 
     def update_many(
         self, X: ArrayLike, rewards: ArrayLike, weights: ArrayLike | None = None
     ) -> None:
         """Adds one observation for each row of `X`, in order; or none, if one is refused."""
-        X = _checks.features(X, "X", dim=self.dim, least=0)
-        rewards = _checks.array(rewards, "rewards", (len(X),))
-        weights = None if weights is None else _checks.array(weights, "weights", (len(X),))
-        self._core.update_many(X, rewards, weights)
+        clean = _checks.features(self._aligned(X, "X"), "X", dim=self.dim, least=0)
+        rewards = _checks.array(rewards, "rewards", (len(clean),))
+        weights = None if weights is None else _checks.array(weights, "weights", (len(clean),))
+        known = self._names_for(X)
+        if len(clean):
+            self._core.update_many(clean, rewards, weights)
+            self._features.names = known
 
     def predict(self, X: ArrayLike) -> Any:
-        """The mean of ⟨x, θ⟩: an array for a matrix `X`, a float for one vector."""
-        X = _checks.vectors(X, "X", self.dim)
-        return X @ self.mean if X.ndim == 2 else float(X @ self.mean)
+        """`X @ mean + intercept`: an array for a matrix `X`, a float for one vector."""
+        X = _checks.vectors(self._aligned(X, "X"), "X", self.dim)
+        mean, intercept = self._core.mean()
+        return X @ mean + intercept if X.ndim == 2 else float(X @ mean + intercept)
 
     def width(self, X: ArrayLike) -> Any:
-        """The standard deviation of ⟨x, θ⟩: an array for a matrix `X`, a float for one vector."""
-        X = _checks.vectors(X, "X", self.dim)
+        """The standard deviation of the mean reward: an array for a matrix, else a float."""
+        X = _checks.vectors(self._aligned(X, "X"), "X", self.dim)
         out = np.empty(X.shape[:-1])
         self._core.widths(X.reshape(-1, self.dim), out)
         return out if X.ndim == 2 else float(out)
@@ -122,38 +161,78 @@ class Posterior(Saveable):
     def merge(self, other: Posterior) -> None:
         """Adds all the observations of `other`, counting the prior once.
 
-        Both must have the same settings, and no forgetting.
+        Both must have the same settings and no forgetting, and no `feature_names` that differ.
         """
-        self._core.merge(checked(other, "other", self.dim)._core)
+        self._core.merge(checked(other, "other", self._features)._core)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.dim} features after {self.count:,} observations>"
 
+    @property
+    def _intercept(self) -> float:
+        return self._core.mean()[1]
+
+    @property
+    def _feature_names(self) -> Names:
+        return self._features.names
+
+    def _names_for(self, value: object) -> Names:
+        """The names by which `value` is read: its own, if it could yet be the first update."""
+        if self._features.names or isinstance(value, np.ndarray):
+            return self._features.names
+        given = names.names_of(value)
+        return given if given and self._core.is_blank() else None
+
+    def _aligned(self, value: Any, name: str) -> Any:
+        if isinstance(value, np.ndarray):
+            return value
+        return names.aligned(value, self._names_for(value), name)
+
     def _sibling(self) -> Posterior:
         """A new part of this one's native model, which starts from the prior."""
         new = Posterior._blank()
-        new._dim, new._core = self._dim, self._core.push(None)
+        new._features, new._core = self._features, self._core.push(None)
         return new
 
     def _dump(self) -> dict[str, Any]:
-        return {"dim": self._dim, **self._core.state()}
+        known = self._features.names
+        return {
+            "dim": self._features.dim,
+            **self._core.state(),
+            "feature_names": known and [*known],
+        }
 
     def _restore(self, saved: Saved) -> None:
-        dim = self._dim = _checks.count(saved["dim"], "dim", most=_checks.MAX_DIM)
+        dim = _checks.count(saved["dim"], "dim", most=_checks.MAX_DIM)
+        auto = _checks.flag(saved["auto"], "auto")
+        n = dim + auto
         numbers = ["noise_sd", "prior_sd", "forgetting", "prior_share"]
-        lengths = {"prior_mean": dim, "upper": dim * (dim - 1) // 2, "diagonal": dim, "target": dim}
+        counts = ["count"]
+        lengths = {"prior_mean": n, "upper": n * (n - 1) // 2, "diagonal": n, "target": n}
+        if auto:
+            numbers, counts = [*numbers, "weight", "unit"], [*counts, "fitted_count"]
+            lengths |= dict.fromkeys(["means", "low", "high", "centres"], n)
+            lengths |= {"scatter": n * (n + 1) // 2, "factors": dim}
         state = {
+            "auto": auto,
             **{name: _checks.number(saved[name], name) for name in numbers},
+            **{name: _checks.count(saved[name], name, least=0, most=2**64 - 1) for name in counts},
             **{name: saved.array(name, (length,)) for name, length in lengths.items()},
-            "count": _checks.count(saved["count"], "count", least=0, most=2**64 - 1),
         }
+        self._features = Features(dim, names.restored(saved["feature_names"], dim))
         self._core = _native.Posterior.from_state(state)
 
 
-def checked(posterior: object, name: str, dim: int) -> Posterior:
-    """`posterior`, which must be a `Posterior` of `dim` features."""
+def checked(posterior: object, name: str, features: Features) -> Posterior:
+    """`posterior`, which must be a `Posterior` of these features."""
     if not isinstance(posterior, Posterior):
         raise TypeError(f"{name} must be a Posterior, not {type(posterior).__name__}")
-    if posterior.dim != dim:
-        raise ValueError(f"{name} must have {dim} features, not {posterior.dim}")
+    if posterior.dim != features.dim:
+        raise ValueError(f"{name} must have {features.dim} features, not {posterior.dim}")
+    names.agreed(features.names, posterior._features.names, name)
     return posterior
+
+
+def refuse_beside_auto(**is_given: bool) -> None:
+    for name in filter(is_given.get, is_given):
+        raise ValueError(f"{name} cannot be given with auto=True, which learns the scales itself")

@@ -37,6 +37,8 @@ class Distinct(Catalogue):
 
     def native(self, rule: Any) -> _native.Policy:
         arms = self.arms
+        if self.posterior.auto:
+            raise ValueError("the posterior of LinGapE must have fixed scales")
         if not arms.active.any():
             raise ValueError("every row of arms is retired; add one")
         arms.retire(np.setdiff1d(np.arange(len(arms)), DistinctArms(arms).rows))
@@ -78,7 +80,7 @@ class LinGapE(PerRound):
         theta_bound: float,
         prior_sd: float = 1.0,
     ) -> None:
-        shape = Distinct.fresh(arms, Model(noise_sd, prior_sd, None, 1.0))
+        shape = Distinct.fresh(arms, Model(noise_sd, prior_sd, None, 1.0, False))
         self._hold(Goal(delta, epsilon, theta_bound), shape, _checks.random_state(seed))
 
     @property

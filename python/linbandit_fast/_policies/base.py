@@ -7,9 +7,10 @@ import dataclasses
 from typing import Any, ClassVar, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
+from linbandit_fast._blocks.names import Names
 from linbandit_fast._blocks.posterior import Posterior, checked
 from linbandit_fast._checks import Floats, Ints, Seed
 from linbandit_fast._saving import Saveable, Saved
@@ -64,9 +65,10 @@ class LivePosterior:
         return cast(Posterior, self if policy is None else policy._shape.posterior)
 
     def __set__(self, policy: PerRound, posterior: Posterior) -> None:
-        own = copy.copy(checked(posterior, "posterior", policy._shape.posterior.dim))
-        shape = policy._shape._replace(posterior=own)
-        policy._hold(policy._rule, shape, policy._core.random_state())
+        features = policy._shape.posterior._features
+        own = copy.copy(checked(posterior, "posterior", features))
+        own._features = dataclasses.replace(features, names=features.names or own._features.names)
+        policy._hold(policy._rule, policy._shape.holding(own), policy._core.random_state())
 
 
 class FixedArms(_native.Rounds, PerRound):
@@ -133,6 +135,7 @@ class WithContext(PerRound):
     prior_sd = Setting[float](MODEL)
     prior_mean = Setting[Floats](MODEL)
     forgetting = Setting[float](MODEL)
+    auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
     exploration = Setting[Any]("_rule", setter="_set_exploration")
 
     def select(self, context: ArrayLike, among: ArrayLike | None = None) -> int:
@@ -143,7 +146,9 @@ class WithContext(PerRound):
     def update(self, arm: int, reward: float, context: ArrayLike) -> None:
         """Reports the reward of one pull, with the context in which it was chosen."""
         matrix, n_arms = self._shape.read(context)
+        known = (posterior := self._shape.posterior)._names_for(context)
         self._core.update(_checks.row(arm, "arm", n_arms), _checks.number(reward, "reward"), matrix)
+        posterior._features.names = known
 
     def select_many(self, contexts: ArrayLike) -> Ints:
         """One choice for each of `contexts`, as from that many calls of `select`."""
@@ -161,7 +166,9 @@ class WithContext(PerRound):
             raise ValueError(f"contexts must have one entry for each of {len(rows)} arms, not {n}")
         if n:
             rows, matrix = self._shape.pulled(rows, stacks)
+            known = (posterior := self._shape.posterior)._names_for(contexts)
             self._core.update_many(rows, rewards, matrix)
+            posterior._features.names = known
 
     def top_k(self, context: ArrayLike, k: int, among: ArrayLike | None = None) -> Ints:
         """`k` different arms under one draw, best first."""
@@ -182,6 +189,23 @@ class WithContext(PerRound):
         matrix, n_arms = self._shape.read(context)
         subset = _checks.among(among, n_arms)
         return self._core.decide(_checks.number(floor, "floor"), _draws(draws), subset, matrix)
+
+    def _probabilities_many(
+        self, contexts: Floats, among: NDArray[np.bool_] | None, draws: int
+    ) -> Floats:
+        """`probabilities` for each of an array of contexts and of masks, each from fresh draws."""
+        (stack,) = self._shape.read_many(contexts)
+        masks = None if among is None else np.ascontiguousarray(among, bool).ravel()
+        matrix = stack.reshape(-1, stack.shape[-1])
+        return self._core.probabilities(draws, masks, matrix, len(stack)).reshape(len(stack), -1)
+
+    def _play_cases(
+        self, contexts: Floats, means: Floats, cases: Ints, variates: Floats, bernoulli: bool
+    ) -> Ints:
+        """As `FixedArms._play`, in one of `cases` each round. Each has a context and its means."""
+        (stack,) = self._shape.read_many(contexts)
+        matrix = stack.reshape(-1, stack.shape[-1])
+        return self._core.play(means, variates, bernoulli, matrix, cases)
 
 
 def select_many(policy: PerRound, n: int) -> Ints:

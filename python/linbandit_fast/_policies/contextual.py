@@ -11,7 +11,7 @@ from linbandit_fast import _checks, _native
 from linbandit_fast._blocks.posterior import Model, Posterior
 from linbandit_fast._checks import Floats, Ints, Seed
 from linbandit_fast._policies.base import LivePosterior, WithContext
-from linbandit_fast._policies.rules import Optimism, Thompson
+from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
 from linbandit_fast._settings import Setting
 
@@ -22,11 +22,12 @@ class Candidates(NamedTuple):
     posterior: Posterior
 
     def read(self, context: ArrayLike) -> tuple[NDArray[Any], int]:
-        matrix = _checks.features(context, "context", dim=self.posterior.dim, finite=False)
+        given = self.posterior._aligned(context, "context")
+        matrix = _checks.features(given, "context", dim=self.posterior.dim, finite=False)
         return matrix, len(matrix)
 
     def read_many(self, contexts: Any) -> list[Floats]:
-        shape = (None, self.posterior.dim)
+        contexts, shape = self.posterior._aligned(contexts, "contexts"), (None, self.posterior.dim)
         if isinstance(contexts, list | tuple):
             return [_checks.array(each, "contexts", shape)[np.newaxis] for each in contexts]
         stack = _checks.array(contexts, "contexts", (None, *shape))
@@ -41,6 +42,9 @@ class Candidates(NamedTuple):
         parts = zip(stacks, np.split(arms, len(stacks)), strict=True)
         chosen = [stack[np.arange(len(stack)), rows] for stack, rows in parts]
         return np.zeros_like(arms), np.concatenate(chosen)
+
+    def holding(self, posterior: Posterior) -> Candidates:
+        return Candidates(posterior)
 
     def native(self, rule: Thompson | Optimism) -> _native.Policy:
         return _native.Policy.candidates(self.posterior._core, rule.native())
@@ -76,9 +80,10 @@ class ContextualLinTS(WithContext):
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
         exploration: float = 1.0,
+        auto: bool = False,
         seed: Seed = None,
     ) -> None:
-        shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting).prior(dim))
+        shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting, auto).prior(dim))
         self._hold(Thompson(exploration), shape, _checks.random_state(seed))
 
 
@@ -100,7 +105,10 @@ class ContextualLinUCB(WithContext):
         exploration: float | None = None,
         delta: float = 0.05,
         theta_bound: float | None = None,
+        auto: bool = False,
         seed: Seed = None,
     ) -> None:
-        shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting).prior(dim))
-        self._hold(Optimism(exploration, delta, theta_bound), shape, _checks.random_state(seed))
+        shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting, auto).prior(dim))
+        self._hold(
+            optimism(exploration, delta, theta_bound, auto), shape, _checks.random_state(seed)
+        )

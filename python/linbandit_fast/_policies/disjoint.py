@@ -14,7 +14,7 @@ from linbandit_fast._blocks.posterior import Model, Posterior, checked
 from linbandit_fast._checks import Floats, Ints, Seed
 from linbandit_fast._locked import Lock
 from linbandit_fast._policies.base import WithContext
-from linbandit_fast._policies.rules import Optimism, Thompson
+from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
 from linbandit_fast._settings import Setting
 
@@ -23,7 +23,7 @@ class PerArm:
     """The shape: a posterior for each arm, all parts of one native model. A context is a vector."""
 
     def __init__(self, first: Posterior) -> None:
-        self.posteriors, self._dim, self._lock = [first], first.dim, Lock()
+        self.posteriors, self._features, self._lock = [first], first._features, Lock()
 
     @classmethod
     def fresh(cls, n_arms: int, dim: int, model: Model) -> PerArm:
@@ -32,7 +32,7 @@ class PerArm:
             cls(model.prior(dim)),
         )
         # Asks once for about the memory of them all, so that too many are refused at once.
-        np.empty((n_arms, (shape._dim + 8) ** 2))
+        np.empty((n_arms, (shape._features.dim + 8) ** 2))
         for _ in range(n_arms - 1):
             shape.add()
         return shape
@@ -48,20 +48,24 @@ class PerArm:
             return len(self.posteriors) - 1
 
     def install(self, arm: int, posterior: Posterior) -> None:
-        own = copy.copy(checked(posterior, "posterior", self._dim))
+        own = copy.copy(checked(posterior, "posterior", self._features))
         with self._lock:
             old = self.posteriors[arm]
             # The old object leaves the model with what it knew, and the copy takes its place.
-            part, kept = old._core, copy.copy(old)._core
+            part, kept = old._core, copy.copy(old)
             part.replace(own._core)
-            old._core, own._core, self.posteriors[arm] = kept, part, own
+            self._features.names = self._features.names or own._features.names
+            old._core, old._features = kept._core, kept._features
+            own._core, own._features, self.posteriors[arm] = part, self._features, own
 
     def read(self, context: ArrayLike) -> tuple[Floats, int]:
-        vector = _checks.array(context, "context", (self._dim,), finite=False)
+        given = self.posteriors[0]._aligned(context, "context")
+        vector = _checks.array(given, "context", (self._features.dim,), finite=False)
         return vector[np.newaxis], len(self.posteriors)
 
     def read_many(self, contexts: ArrayLike) -> list[Floats]:
-        matrix = _checks.array(contexts, "contexts", (None, self._dim), finite=False)
+        given = self.posteriors[0]._aligned(contexts, "contexts")
+        matrix = _checks.array(given, "contexts", (None, self._features.dim), finite=False)
         return [matrix] if len(matrix) else []
 
     def pulled(self, arms: Ints, stacks: list[Floats]) -> tuple[Ints, Floats]:
@@ -79,8 +83,9 @@ class PerArm:
         shape = cls(saved.object("posterior0", Posterior))
         for arm in range(1, _checks.count(saved["n_arms"], "n_arms", most=_checks.MAX_ARMS)):
             name = f"posterior{arm}"
-            posterior = checked(saved.object(name, Posterior), name, shape._dim)
+            posterior = checked(saved.object(name, Posterior), name, shape._features)
             posterior._core = shape.posterior._core.push(posterior._core)
+            posterior._features = shape._features
             shape.posteriors.append(posterior)
         return shape
 
@@ -154,9 +159,10 @@ class DisjointLinTS(Disjoint):
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
         exploration: float = 1.0,
+        auto: bool = False,
         seed: Seed = None,
     ) -> None:
-        shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting))
+        shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
         self._hold(Thompson(exploration), shape, _checks.random_state(seed))
 
 
@@ -181,7 +187,10 @@ class DisjointLinUCB(Disjoint):
         exploration: float | None = None,
         delta: float = 0.05,
         theta_bound: float | None = None,
+        auto: bool = False,
         seed: Seed = None,
     ) -> None:
-        shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting))
-        self._hold(Optimism(exploration, delta, theta_bound), shape, _checks.random_state(seed))
+        shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
+        self._hold(
+            optimism(exploration, delta, theta_bound, auto), shape, _checks.random_state(seed)
+        )

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from numpy.typing import ArrayLike
 
 from linbandit_fast import _checks, _native
 from linbandit_fast._blocks.arms import ArmSet, snapshot
-from linbandit_fast._blocks.posterior import Model, Posterior, checked
+from linbandit_fast._blocks.names import Names
+from linbandit_fast._blocks.posterior import Features, Model, Posterior, checked
 from linbandit_fast._checks import Floats, Seed
 from linbandit_fast._policies.base import MODEL, FixedArms, LivePosterior
-from linbandit_fast._policies.rules import Optimism, Thompson
+from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
 from linbandit_fast._settings import Setting
 
@@ -25,7 +26,13 @@ class Catalogue(NamedTuple):
     @classmethod
     def fresh(cls, arms: ArmSet | ArrayLike, model: Model) -> Catalogue:
         own = snapshot(arms)
-        return cls(own, model.prior(own.dim))
+        posterior = model.prior(own.dim, own.feature_names)
+        return cls(own, posterior).holding(posterior)
+
+    def holding(self, posterior: Posterior) -> Self:
+        """This shape with another posterior, whose scales will allow for every arm."""
+        posterior._core.expect(self.arms._core)
+        return self._replace(posterior=posterior)
 
     @property
     def n_arms(self) -> int:
@@ -40,16 +47,17 @@ class Catalogue(NamedTuple):
     @classmethod
     def restored(cls, saved: Saved) -> Catalogue:
         arms, posterior = saved.object("arms", ArmSet), saved.object("posterior", Posterior)
-        return cls(arms, checked(posterior, "posterior", arms.dim))
+        return cls(arms, checked(posterior, "posterior", Features(arms.dim, arms.feature_names)))
 
 
 class LinTS(FixedArms):
     """Linear Thompson sampling: draws one θ from the posterior and pulls the best arm under it.
 
-    `noise_sd`, `prior_sd`, `prior_mean` and `forgetting` are those of `Posterior`. `exploration`
-    multiplies the spread of the draws. At 1, each arm is pulled with the posterior probability
-    that it is best, and the regret bound is Bayesian: it holds on average over the prior. The
-    worst-case bound needs an inflated posterior (Agrawal and Goyal 2013).
+    `noise_sd`, `prior_sd`, `prior_mean`, `forgetting` and `auto` are those of `Posterior`.
+    `exploration` multiplies the spread of the draws. At 1, each arm is pulled with the posterior
+    probability that it is best, and with fixed scales the regret bound is Bayesian: it holds on
+    average over the prior. The worst-case bound needs an inflated posterior (Agrawal and Goyal
+    2013).
 
     >>> policy = LinTS([[1, 0], [0, 1]], noise_sd=0.1, seed=0)
     >>> for _ in range(20):
@@ -64,6 +72,7 @@ class LinTS(FixedArms):
     posterior = LivePosterior()
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
+    auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
     exploration = Setting[float]("_rule", setter="_set_exploration")
 
     def __init__(
@@ -75,9 +84,10 @@ class LinTS(FixedArms):
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
         exploration: float = 1.0,
+        auto: bool = False,
         seed: Seed = None,
     ) -> None:
-        shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting))
+        shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
         self._hold(Thompson(exploration), shape, _checks.random_state(seed))
 
     @property
@@ -93,9 +103,10 @@ class LinUCB(FixedArms):
     With it, every arm's bound holds in every round with probability 1 − `delta`, provided that the
     means are linear, the noise is `noise_sd`-sub-Gaussian, weights are 1, nothing is forgotten,
     and ‖θ − `prior_mean`‖ ≤ `theta_bound`. The default bound, `prior_sd` · √d, is only a guess.
-    The radius is cautious, and an `exploration` of 1 or 2 usually has less regret.
+    The radius is cautious, and an `exploration` of 1 or 2 usually has less regret. With
+    `auto=True` no radius is proven, and None means 1.
 
-    `noise_sd`, `prior_sd`, `prior_mean` and `forgetting` are those of `Posterior`.
+    `noise_sd`, `prior_sd`, `prior_mean`, `forgetting` and `auto` are those of `Posterior`.
 
     >>> policy = LinUCB([[1, 0], [0, 1], [1, 1]], exploration=1)
     >>> policy.update(0, reward=1)
@@ -108,6 +119,7 @@ class LinUCB(FixedArms):
     posterior = LivePosterior()
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
+    auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
     exploration = Setting[float | None]("_rule", setter="_set_exploration")
     delta, theta_bound = Setting[float]("_rule"), Setting[float | None]("_rule")
 
@@ -122,10 +134,13 @@ class LinUCB(FixedArms):
         exploration: float | None = None,
         delta: float = 0.05,
         theta_bound: float | None = None,
+        auto: bool = False,
         seed: Seed = None,
     ) -> None:
-        shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting))
-        self._hold(Optimism(exploration, delta, theta_bound), shape, _checks.random_state(seed))
+        shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
+        self._hold(
+            optimism(exploration, delta, theta_bound, auto), shape, _checks.random_state(seed)
+        )
 
     @property
     def arms(self) -> ArmSet:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from linbandit_fast import _checks, _native
+from linbandit_fast._blocks.posterior import refuse_beside_auto
 
 
 @dataclass
@@ -33,3 +34,11 @@ class Optimism:
 
     def native(self) -> _native.Rule:
         return _native.Rule.optimism(self.exploration, self.delta, self.theta_bound)
+
+
+def optimism(
+    exploration: float | None, delta: float, theta_bound: float | None, auto: bool
+) -> Optimism:
+    """The rule for a new policy. A self-scaling model has no proven radius for a bound to enter."""
+    refuse_beside_auto(theta_bound=auto and theta_bound is not None)
+    return Optimism(exploration, delta, theta_bound)

@@ -23,8 +23,8 @@ class Kind(NamedTuple):
 
 # A kind is its class's public name. Neither a line nor a default may ever change.
 KINDS = {
-    "ArmSet": Kind(1),
-    "Posterior": Kind(1),
+    "ArmSet": Kind(1, {"feature_names": Added(2, None)}),
+    "Posterior": Kind(1, {"auto": Added(2, False), "feature_names": Added(2, None)}),
     "LinTS": Kind(1),
     "LinUCB": Kind(1),
     "ContextualLinTS": Kind(1),

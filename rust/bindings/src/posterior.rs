@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use linbandit_core::models::{self, Belief, Fixed, Model, Observation, Observations, PartOf};
+use linbandit_core::models::{
+    self, Belief, Fixed, Model, Observation, Observations, PartOf, SelfScaling,
+};
 use linbandit_core::{self as core, Interrupt, Random, Rows, Scales, Values};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadwriteArrayDyn};
 use pyo3::exceptions::PyValueError;
@@ -77,6 +79,11 @@ impl Posterior {
     }
 
     #[staticmethod]
+    fn self_scaling(dim: usize, forgetting: f64) -> PyResult<Self> {
+        Ok((Box::new(SelfScaling::new(dim, forgetting).map_err(raise)?) as Box<dyn Model>).into())
+    }
+
+    #[staticmethod]
     fn from_state(fields: &Bound<PyDict>) -> PyResult<Self> {
         Ok(models::from_state(state::read(fields)?).map_err(raise)?.into())
     }
@@ -107,6 +114,17 @@ impl Posterior {
 
     fn count(&self, py: Python<'_>) -> PyResult<u64> {
         Ok(self.model.lock(py)?.count(self.part))
+    }
+
+    /// Whether no part of the model has an observation.
+    fn is_blank(&self, py: Python<'_>) -> PyResult<bool> {
+        let model = self.model.lock(py)?;
+        Ok((0..model.parts()).all(|part| model.count(part) == 0))
+    }
+
+    #[getter]
+    fn auto(&self, py: Python<'_>) -> PyResult<bool> {
+        Ok(self.model.lock(py)?.is_self_scaling())
     }
 
     #[getter]
@@ -163,7 +181,7 @@ impl Posterior {
             ));
         }
         let state = other.copy(py)?;
-        let updates = state.scales.dim();
+        let updates = state.scales.dim().saturating_mul(self.model.lock(py)?.parts());
         self.change(py, updates, |model, interrupt| model.merge(self.part, state, interrupt))
     }
 

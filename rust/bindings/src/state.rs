@@ -1,6 +1,6 @@
 //! A model's state as a dict, under the names that a saved file uses.
 
-use linbandit_core::models::State;
+use linbandit_core::models::{Learnt, SavedMoments, Scaling, State};
 use linbandit_core::{Error, Knowledge, Scales};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -10,7 +10,7 @@ use crate::arrays::flat;
 use crate::calls::raise;
 
 pub fn write(py: Python<'_>, state: State) -> PyResult<Bound<'_, PyDict>> {
-    let (State { scales, knowledge }, fields) = (state, PyDict::new(py));
+    let (State { scales, knowledge, learnt }, fields) = (state, PyDict::new(py));
     let array = |name, values| fields.set_item(name, PyArray1::from_vec(py, values));
     fields.set_item("noise_sd", scales.noise_sd)?;
     fields.set_item("prior_sd", scales.prior_sd)?;
@@ -21,13 +21,42 @@ pub fn write(py: Python<'_>, state: State) -> PyResult<Bound<'_, PyDict>> {
     array("target", knowledge.target)?;
     fields.set_item("prior_share", knowledge.prior_share)?;
     fields.set_item("count", knowledge.count)?;
+    fields.set_item("auto", learnt.is_some())?;
+    if let Some(Learnt { moments, mut scaling, fitted_count }) = learnt {
+        fields.set_item("weight", moments.weight)?;
+        array("means", moments.means)?;
+        array("scatter", moments.scatter)?;
+        array("low", moments.low)?;
+        array("high", moments.high)?;
+        scaling.centres.push(scaling.level);
+        array("centres", scaling.centres)?;
+        array("factors", scaling.factors)?;
+        fields.set_item("unit", scaling.unit)?;
+        fields.set_item("fitted_count", fitted_count)?;
+    }
     Ok(fields)
 }
 
 pub fn read(fields: &Bound<PyDict>) -> PyResult<State> {
     let field = |name: &str| fields.as_any().get_item(name);
     let array = |name| copy_of(flat(&field(name)?.extract::<PyReadonlyArray1<f64>>()?)?);
+    let learnt = || -> PyResult<Learnt> {
+        let mut centres = array("centres")?;
+        let (level, unit) = (centres.pop().unwrap_or_default(), field("unit")?.extract()?);
+        Ok(Learnt {
+            moments: SavedMoments {
+                weight: field("weight")?.extract()?,
+                means: array("means")?,
+                scatter: array("scatter")?,
+                low: array("low")?,
+                high: array("high")?,
+            },
+            scaling: Scaling { centres, factors: array("factors")?, level, unit },
+            fitted_count: field("fitted_count")?.extract()?,
+        })
+    };
     Ok(State {
+        learnt: field("auto")?.is_truthy()?.then(learnt).transpose()?,
         scales: Scales {
             noise_sd: field("noise_sd")?.extract()?,
             prior_sd: field("prior_sd")?.extract()?,

@@ -59,6 +59,9 @@ impl Fixed {
 }
 
 fn posterior(state: State) -> Result<Posterior> {
+    if state.learnt.is_some() {
+        return Err(super::mixed());
+    }
     Posterior::from_knowledge(state.scales, &state.knowledge)
 }
 
@@ -117,7 +120,11 @@ impl Model for Fixed {
 
     fn state(&self, part: usize) -> Result<State> {
         let posterior = &self.parts[part];
-        Ok(State { scales: posterior.scales().clone(), knowledge: posterior.knowledge()? })
+        Ok(State {
+            scales: posterior.scales().clone(),
+            knowledge: posterior.knowledge()?,
+            learnt: None,
+        })
     }
 
     fn replace(&mut self, part: usize, state: State, _: &mut Interrupt) -> Result<()> {

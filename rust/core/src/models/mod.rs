@@ -4,12 +4,14 @@ mod belief;
 mod covariances;
 mod fixed;
 mod scaling;
+mod self_scaling;
 
 pub use belief::{Belief, Stamp};
 pub use fixed::Fixed;
 pub use scaling::Scaling;
+pub use self_scaling::{Learnt, SavedMoments, SelfScaling};
 
-use crate::{ArmSet, Interrupt, Knowledge, Result, Rows, Scales};
+use crate::{ArmSet, Error, Interrupt, Knowledge, Result, Rows, Scales};
 
 /// What is known about one or more θs of the same length, which are called its parts.
 ///
@@ -33,6 +35,10 @@ pub trait Model: Send {
 
     /// The scales of `part`, as given or as estimated.
     fn scales(&self, part: usize) -> Scales;
+
+    fn is_self_scaling(&self) -> bool {
+        false
+    }
 
     fn belief(&mut self, part: usize, interrupt: &mut Interrupt) -> Result<Belief<'_>>;
 
@@ -73,7 +79,15 @@ pub trait Model: Send {
 
 /// A model of one part.
 pub fn from_state(state: State) -> Result<Box<dyn Model>> {
-    Ok(Box::new(Fixed::from_state(state)?))
+    Ok(match state.learnt {
+        None => Box::new(Fixed::from_state(state)?),
+        Some(_) => Box::new(SelfScaling::from_state(state)?),
+    })
+}
+
+/// The error for a state that belongs to the other kind of model.
+fn mixed() -> Error {
+    Error::Value("auto must be the same for both posteriors".into())
 }
 
 /// Tells `model` what range of features `arms` has.
@@ -88,6 +102,8 @@ pub fn expect(model: &mut dyn Model, arms: &ArmSet) {
 pub struct State {
     pub scales: Scales,
     pub knowledge: Knowledge,
+    /// Only for [`SelfScaling`], whose other two fields are in its scaled units.
+    pub learnt: Option<Learnt>,
 }
 
 /// Row `row` of some matrix paid `reward`.
