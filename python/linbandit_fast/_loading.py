@@ -12,9 +12,11 @@ import numpy as np
 from linbandit_fast import _checks
 from linbandit_fast._batch.phased_elimination import PhasedElimination
 from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.encoder import Encoder
 from linbandit_fast._blocks.posterior import Posterior
 from linbandit_fast._identifiers.gap_elimination import GapElimination
 from linbandit_fast._identifiers.lingape import LinGapE
+from linbandit_fast._identifiers.model_free import ModelFreeSearch
 from linbandit_fast._identifiers.od_linbai import ODLinBAI
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
 from linbandit_fast._identifiers.rage import RAGE
@@ -28,14 +30,14 @@ from linbandit_fast._saving.kinds import NEWEST_FORMAT
 from linbandit_fast._saving.state import Saveable, build, unknown
 
 _CLASSES: list[type[Saveable]] = [
-    *(ArmSet, Posterior, GaussianTS, Uniform, PhasedElimination),
+    *(ArmSet, Posterior, Encoder, GaussianTS, Uniform, PhasedElimination),
     *(LinTS, LinUCB, ContextualLinTS, ContextualLinUCB, DisjointLinTS, DisjointLinUCB),
-    *(GapElimination, LinGapE, ODLinBAI, OnlineToBatch, RAGE, StaticDesign),
+    *(GapElimination, LinGapE, ModelFreeSearch, ODLinBAI, OnlineToBatch, RAGE, StaticDesign),
 ]
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Reads a `Posterior`, `ArmSet` or built-in policy that `save` wrote.
+    """Reads a `Posterior`, `ArmSet`, `Encoder` or built-in policy that `save` wrote.
 
     Every shape and value is checked and nothing is unpickled. A file that is damaged, is another
     program's, or comes from a newer release raises a `ValueError` that says which.
