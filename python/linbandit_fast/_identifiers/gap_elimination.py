@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,9 @@ from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._blocks.design import Design, xy_optimal_design
 from linbandit_fast._checks import Ints
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
-from linbandit_fast._identifiers.gap_rule import GapRule, design_tolerance
+from linbandit_fast._identifiers.betting import PAIRWISE_SHARE, Betting, bets_of, restored
+from linbandit_fast._identifiers.gap_rule import GROWTH, GapRule, design_tolerance
+from linbandit_fast._saving import Saved
 from linbandit_fast._settings import Setting
 
 _MISFIT_LEVEL = 0.001
@@ -25,7 +28,8 @@ class GapElimination(BatchIdentifier):
 
     After each batch it takes the leader under least squares, drops the arms that the leader has
     provably beaten, and plans an XY design on the remaining gaps. Every batch counts towards the
-    stopping rule, which is a mixture-martingale bound with no factor of the dimension.
+    stopping rule, which is a mixture-martingale bound with no factor of the dimension. With
+    `epsilon=0` it drops arms by betting, which needs no union bound over the arms either.
 
     **Guarantee.** Suppose that the means are linear in the features, that the noise is
     independent and `noise_sd`-sub-Gaussian, and that each batch was fixed before its rewards were
@@ -63,7 +67,14 @@ class GapElimination(BatchIdentifier):
     ) -> None:
         self._set_goal(delta, epsilon, noise_sd)
         super().__init__(arms, seed)
-        self._rule = GapRule(self._distinct, self._delta, self._epsilon, self._noise_sd)
+        # Two arms leave no union bound to save, and betting could then cost a sixth more.
+        self._choose_rule(betting=self._epsilon == 0 and len(self._candidates) > 2)
+
+    def _choose_rule(self, *, betting: bool) -> None:
+        """Set the stopping rule, which must not change once a reward has been seen."""
+        arms, delta, noise_sd = self._distinct, self._delta, self._noise_sd
+        self._rule = GapRule(arms, delta, self._epsilon, noise_sd, PAIRWISE_SHARE if betting else 1)
+        self._betting = Betting(arms, self._rule, delta, noise_sd) if betting else None
 
     @property
     def survivors(self) -> Ints:
@@ -108,10 +119,14 @@ class GapElimination(BatchIdentifier):
         self._add_batch(rows, rewards)
 
     def _plan(self, history: History, size: int | None = None) -> Batch:
-        counts = self._design(history).round(size or self._rule.batch_size(history))
-        return Batch.planned(self._distinct.rows, counts)
+        growth, tolerance = GROWTH, design_tolerance(self._distinct.rank)
+        if self._betting:
+            growth = self._betting.growth(history.verdict)
+            tolerance = max(tolerance, growth / 5)  # far from the end, a rougher plan will do
+        size = size or self._rule.batch_size(history, growth)
+        return Batch.planned(self._distinct.rows, self._design(history, tolerance).round(size))
 
-    def _design(self, history: History) -> Design:
+    def _design(self, history: History, tolerance: float) -> Design:
         verdict, arms = history.verdict, self._distinct
         if not history.batches:
             return self._rule.g_design()
@@ -121,13 +136,18 @@ class GapElimination(BatchIdentifier):
         errors = self._noise_sd * np.sqrt(fit.variance(directions))
         if np.isinf(errors).any():
             return self._rule.g_design()
-        to_resolve = np.maximum(directions @ fit.theta, 0) + self._epsilon + errors
+        gaps = np.maximum(directions @ fit.theta, 0)
+        if self._betting:
+            to_resolve = self._betting.resolutions(verdict, gaps, errors)
+        else:
+            to_resolve = gaps + self._epsilon + errors
         directions *= (to_resolve.min() / to_resolve)[:, None]
-        return xy_optimal_design(arms.points, directions, tolerance=design_tolerance(arms.rank))
+        return xy_optimal_design(arms.points, directions, tolerance=tolerance)
 
     def _judge(self, history: History) -> Verdict:
+        verdict = (self._betting or self._rule).judge(history)
         misfit = history.verdict.misfit or self._lack_of_fit(history) < _MISFIT_LEVEL
-        return replace(self._rule.judge(history), misfit=misfit)
+        return replace(verdict, misfit=misfit)
 
     def _misfit(self, history: History) -> str:
         return (
@@ -145,6 +165,20 @@ class GapElimination(BatchIdentifier):
         residuals = pulls.sums / pulls.counts - self._distinct.at(pulls.rows) @ fit.theta
         distance = math.hypot(*(np.sqrt(pulls.counts) * residuals)) / self._noise_sd
         return chi_squared_tail(distance * distance, freedom)
+
+    def _dump(self) -> dict[str, Any]:
+        with self._lock:
+            bets = {"bets": bets_of(self._history.verdict)} if self._betting else {}
+            return {**super()._dump(), "betting": self._betting is not None, **bets}
+
+    def _restore(self, saved: Saved) -> None:
+        super()._restore(saved)
+        if saved["betting"] is False:
+            self._choose_rule(betting=False)
+        elif saved["betting"] is True and self._betting:
+            self._history = replace(self._history, verdict=restored(self._history.verdict, saved))
+        else:
+            raise ValueError("betting must be false, or true with epsilon 0 and over two arms")
 
 
 def chi_squared_tail(statistic: float, freedom: int) -> float:

@@ -15,7 +15,6 @@ from linbandit_fast._identifiers.distinct_arms import DistinctArms
 # Rho is the precision that G-optimal pulls would give a pair, from this few to this many per
 # dimension. A bound is tightest where W is about ten times rho.
 FEWEST_TUNING_PULLS, MOST_TUNING_PULLS = 0.5, 50.0
-# Each batch adds this share to the pulls so far.
 GROWTH = 0.15
 
 
@@ -37,21 +36,25 @@ class GapRule:
     is a function of its arguments to the last bit, after a reload or an interrupted call too.
     """
 
-    def __init__(self, arms: DistinctArms, delta: float, epsilon: float, noise_sd: float) -> None:
-        self._arms, self._delta, self._epsilon, self._noise_sd = arms, delta, epsilon, noise_sd
+    def __init__(
+        self, arms: DistinctArms, delta: float, epsilon: float, noise_sd: float, share: float = 1.0
+    ) -> None:
+        self._arms, self._epsilon, self._noise_sd = arms, epsilon, noise_sd
+        self._delta, self._share = delta, share
         tolerance = design_tolerance(arms.rank) / 2
         self.g_design = g_design = cache(
             partial(g_optimal_design, arms.points, tolerance=tolerance)
         )
         self.xy_design = cache(partial(xy_optimal_design, arms.points))
-        self._g_fit = cache(lambda: _one_pull_per_dimension(arms, g_design().weights))
+        self.g_fit = cache(lambda: _one_pull_per_dimension(arms, g_design().weights))
         self.fit = cache(lambda batch: batch.fit(arms.at(batch.rows)))
         self._pooled: tuple[tuple[Batch, ...], Batch, LeastSquares] | None = None
         self._sums: dict[int, tuple[tuple[Batch, ...], Floats, Floats]] = {}
         self._rivals = 0
 
     def __reduce__(self) -> tuple[type["GapRule"], tuple[object, ...]]:
-        return GapRule, (self._arms, self._delta, self._epsilon, self._noise_sd)
+        # A copy starts empty, since another thread may be adding to what is remembered.
+        return GapRule, (self._arms, self._delta, self._epsilon, self._noise_sd, self._share)
 
     def judge(self, history: History) -> Verdict:
         """Choose the leader, drop the arms that it has beaten, and bound its gap."""
@@ -59,17 +62,20 @@ class GapRule:
         rivals = survivors[survivors != leader]
         low = self._low(history.batches, leader, rivals)
         beaten = np.isin(survivors, rivals[low > 0])
-        return Verdict(survivors[~beaten], leader, max(0.0, -float(low.min())))
+        return Verdict(survivors[~beaten], leader, max(0.0, -float(low.min(initial=0))))
 
     def leader(self, history: History) -> int:
         """Return the survivor that is best under least squares on all the data."""
         survivors, (_, fit) = history.verdict.survivors, self.pooled(history.batches)
         return int(survivors[ranking(self._arms.at(survivors) @ fit.theta, history.ties())[0]])
 
-    def batch_size(self, history: History) -> int:
-        """Return the size of the next batch."""
+    def batch_size(self, history: History, growth: float = GROWTH) -> int:
+        """Return the size of the next batch, which adds this share to the pulls so far."""
         pulls = self.pooled(history.batches)[0].size if history.batches else 0
-        return max(2 * self._arms.rank, math.ceil(GROWTH * pulls))
+        # Some pulls of every batch serve only to span the arms, so a slower growth must not
+        # make batches small beside the rank.
+        least = min(GROWTH * pulls, 20 * self._arms.rank)
+        return max(2 * self._arms.rank, math.ceil(max(least, growth * pulls)))
 
     def pooled(self, batches: tuple[Batch, ...]) -> tuple[Batch, LeastSquares]:
         """Return all the pulls of one or more batches, and least squares on them."""
@@ -93,7 +99,9 @@ class GapRule:
         s, w = self._gap_sums(batches, leader, directions)
         rho = self._rho(directions, scales)
 
-        log_odds = math.log(len(self._arms.rows) - 1) - math.log(self._delta)
+        log_odds = (
+            math.log(len(self._arms.rows) - 1) - math.log(self._delta) - math.log(self._share)
+        )
         margin = s - self._noise_sd * radius(w, rho, log_odds)
         low: Floats = np.divide(scales * margin, w, out=np.full(len(w), -np.inf), where=w > 0)
         return low
@@ -116,7 +124,7 @@ class GapRule:
 
     def _rho(self, directions: Floats, scales: Floats) -> Floats:
         """Return 1 / epsilon^2, the scale of the most that a pair can need, within limits."""
-        unit = 1 / self._g_fit().variance(directions)
+        unit = 1 / self.g_fit().variance(directions)
         with np.errstate(divide="ignore", over="ignore"):
             ideal = (scales / (self._epsilon / self._noise_sd)) ** 2
         return np.clip(ideal, FEWEST_TUNING_PULLS * unit, MOST_TUNING_PULLS * unit)
