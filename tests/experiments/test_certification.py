@@ -1,27 +1,153 @@
+import itertools
+import math
+import re
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from linbandit_fast._experiments.certification import replay
-from linbandit_fast._tables import load
-from linbandit_fast._tables.results import read_results
+import linbandit_fast as lb
+from linbandit_fast.experiments import certify
 
-GOAL = {"noise_sd": 1.0, "epsilon": 1.0, "batch": None, "minimize": False}
-
-
-def test_factors_that_are_in_doubt_are_refused_without_naming_a_flag():
-    table = load(pd.DataFrame({"ligand": list("abcdef"), "loading": [5, 5, 5, 9, 9, 9]}), None)
-    with pytest.raises(ValueError, match="`columns`") as refusal:
-        replay(table, [], **GOAL)
-    assert "--" not in str(refusal.value)
+GRID = pd.DataFrame(itertools.product("ABCD", [10.0, 20.0, 30.0]), columns=["base", "dose"])
+# Row 4 is best, by 20, and the means are far from linear.
+MEANS = np.array([10, 60, 20, 30, 99, 40, 5, 79, 15, 0, 50, 25.0])
+GOAL = {"noise_sd": 1.0, "epsilon": 5.0}
 
 
-def test_a_misfit_is_found_without_touching_the_warning_filters(tmp_path, monkeypatch):
-    frame = pd.DataFrame({"dose": [0.5, 1.5, 4.0]})
-    frame.assign(row=np.arange(3), y=[0, 50, 0]).to_csv(tmp_path / "1.csv", index=False)
-    table = load(frame, None)
-    batches = read_results([tmp_path / "1.csv"], table, "y")
-    monkeypatch.delattr(warnings, "simplefilter")
-    assert replay(table, batches, **GOAL).rejected
+def results(rows, rewards, table=GRID):
+    return table.iloc[rows].assign(row=rows, y=rewards)
+
+
+def campaign(table, means, batches=(), **options):
+    rng, batches = np.random.default_rng(0), list(batches)
+    for _ in range(30):
+        standing = certify(table, "y", batches, **GOAL | options)
+        if standing.done or standing.rejected:
+            assert standing.runs.empty
+            return standing, batches
+        batches.append(standing.runs.assign(y=rng.normal(means[standing.runs["row"]])))
+    pytest.fail("the campaign did not end")
+
+
+@pytest.mark.parametrize(
+    ("options", "sign"),
+    [
+        ({"model_free": True}, 1),
+        ({"best_possible": 100}, 1),
+        ({"top": 0.05}, 1),
+        ({"best_possible": 0, "minimize": True}, -1),
+    ],
+)
+def test_each_form_without_a_model_ends_on_the_best_row(options, sign):
+    standing, _ = campaign(GRID, MEANS if sign > 0 else 100 - MEANS, **options)
+    assert (standing.done, standing.best, standing.rejected) == (True, 4, None)
+    assert standing.gap_bound <= 5 and math.isnan(standing.lack_of_fit)
+    assert "Finished: row 4 is" in str(standing)
+
+
+@pytest.mark.parametrize(("sign", "side"), [(1, "least"), (-1, "most")])
+def test_the_report_gives_the_leaders_bound_in_the_users_units(sign, side):
+    batch = results([4, 4, 4], sign * np.array([80.0, 81.0, 82.0]))
+    standing = certify(GRID, "y", batch, **GOAL, best_possible=sign * 100, minimize=sign < 0)
+    # The first nominee risks delta / 4, here on three runs.
+    least = 81 - math.sqrt(2 * 4 * math.log((1 + 2 / (0.05 / 4)) / 2)) / 3
+    shown = float(re.search(rf"Row 4 leads.* at {side} (\S+),", str(standing))[1])
+    assert least - 0.01 < sign * shown <= least
+    assert standing.gap_bound == pytest.approx(100 - least)
+    assert re.search(r"About \d+ runs remain at worst", str(standing))
+
+
+def test_with_neither_option_it_says_at_the_start_that_every_row_must_be_run():
+    standing = certify(GRID, "y", **GOAL, model_free=True)
+    assert "every row must be run" in str(standing)
+    assert (standing.best, standing.gap_bound) == (None, math.inf)
+    assert list(standing.runs) == ["row", "base", "dose", "y"] and standing.runs["y"].isna().all()
+
+
+def test_batches_that_reject_the_linear_model_count_in_full_without_it():
+    batch = results([*range(12), 4, 4], [*MEANS, 98.5, 99.5])
+    linear = certify(GRID, "y", [batch], **GOAL)
+    assert (linear.done, linear.best, linear.gap_bound) == (False, None, math.inf)
+    assert linear.runs.empty and linear.lack_of_fit < 0.001
+    assert "poly(dose, 2)" in linear.rejected and "--" not in linear.rejected
+    assert certify(GRID, "y", [batch], **GOAL, model_free=True).done
+
+
+def test_a_linear_campaign_starts_by_saying_that_it_assumes_straight_lines():
+    assert "straight line in 'dose'" in str(certify(GRID, "y", **GOAL))
+
+
+def test_a_misfit_is_found_without_touching_the_warning_filters(monkeypatch):
+    changes = []
+    monkeypatch.setattr(warnings, "simplefilter", lambda *given, **_: changes.append(given))
+    assert certify(GRID, "y", [results(range(12), MEANS)], **GOAL).rejected
+    assert not any(lb.MisfitWarning in change for change in changes)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "options", "reason"),
+    [
+        ([50.0, 90.0], {"top": 0.1}, "`noise_sd`: repeats of row 7 .* 28.3"),
+        ([120.0, 121.0], {"best_possible": 100}, "`best_possible`.* row 7 is at least 11"),
+        ([-20.0, -21.0], {"best_possible": 0, "minimize": True}, "row 7 is at most -1.* passes 0"),
+    ],
+)
+def test_results_that_refute_a_setting_leave_no_guarantee(rewards, options, reason):
+    standing = certify(GRID, "y", [results([7, 7], rewards)], **GOAL, **options)
+    assert re.search(reason, standing.rejected)
+    assert (standing.done, standing.best, standing.gap_bound) == (False, None, math.inf)
+    assert standing.runs.empty
+
+
+def test_results_in_the_table_give_upper_bounds_but_no_lower_bound():
+    table = pd.concat([GRID.assign(y=MEANS), GRID.iloc[[4] * 9].assign(y=99.25)], ignore_index=True)
+    start = certify(table, "y", **GOAL, model_free=True)
+    assert (start.done, start.best, start.gap_bound) == (False, 4, math.inf)
+    assert certify(table, "y", [results([15], [98.0], table)], **GOAL, model_free=True).done
+
+
+def test_a_result_in_both_the_table_and_a_batch_is_refused():
+    table = pd.concat([GRID, GRID], ignore_index=True).assign(y=np.nan)
+    table.loc[16, "y"] = 98.7
+    with pytest.raises(ValueError, match=r"results\[0\], row 1.* 98.7 is also in row 16"):
+        certify(table, "y", [results([3, 4], [30.0, 98.7])], **GOAL, top=0.1)
+    assert certify(table, "y", [results([3, 4], [98.7, 98.8])], **GOAL, top=0.1).best == 4
+
+
+def test_a_condition_that_is_set_aside_is_never_run_or_recommended():
+    table = pd.concat([GRID, GRID], ignore_index=True).assign(y="")
+    table.loc[[16, 0], "y"] = "failed", "skip"
+    standing, batches = campaign(table, np.tile(MEANS, 2), model_free=True)
+    assert standing.best == 7
+    assert set(pd.concat(batches)["row"]) == set(range(12)) - {0, 4}
+    with pytest.raises(ValueError, match="marks its condition failed or skip"):
+        certify(table, "y", [results([4], [99.0])], **GOAL, model_free=True)
+    with pytest.raises(ValueError, match="nothing to run"):
+        certify(GRID.assign(y="skip"), "y", **GOAL, model_free=True)
+
+
+@pytest.mark.parametrize(
+    ("option", "error"),
+    [
+        ({"top": 1}, ValueError),
+        ({"top": -0.1}, ValueError),
+        ({"top": "5%"}, TypeError),
+        ({"best_possible": math.nan}, ValueError),
+        ({"batch": 2}, ValueError),
+        ({"batch": 10**9}, ValueError),
+        ({"seed": None}, TypeError),
+        ({"delta": 1}, ValueError),
+    ],
+)
+def test_a_bad_argument_is_named(option, error):
+    with pytest.raises(error, match=f"^{next(iter(option))} must"):
+        certify(GRID, "y", **GOAL, **option)
+
+
+@pytest.mark.parametrize("model_free", [False, True])
+def test_factors_that_are_in_doubt_are_refused_without_naming_a_flag(model_free):
+    table = pd.DataFrame({"ligand": list("abcdef"), "loading": [5, 5, 5, 9, 9, 9]})
+    with pytest.raises(ValueError, match=r"^[^-]*`columns`$"):
+        certify(table, "y", **GOAL, model_free=model_free)

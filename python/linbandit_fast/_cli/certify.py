@@ -3,18 +3,30 @@
 import argparse
 import json
 import math
+import shlex
+import sys
 from typing import Any
 
+import numpy as np
+
 from linbandit_fast._cli.flags import say
-from linbandit_fast._cli.run_sheet import add_run_sheet_options, check_run_sheet_options, write
+from linbandit_fast._cli.run_sheet import (
+    Reward,
+    add_run_sheet_options,
+    check_run_sheet_options,
+    write,
+)
 from linbandit_fast._cli.table_options import load_table
 
 _EXAMPLES = """examples:
   linbandit certify table.csv --reward yield --noise-sd 2 --epsilon 3 --output 1.csv
   linbandit certify table.csv 1.csv --reward yield --noise-sd 2 --epsilon 3 --output 2.csv
+  linbandit certify table.csv --reward yield --noise-sd 2 --epsilon 5 --best-possible 100
 
 Fill in each batch's rewards, then give every batch so far, oldest first, with the same options.
-The exit status is 1 if the results reject the model."""
+The exit status is 1 if the results refute the model, --noise-sd or --best-possible."""
+
+_OPTIONS = "noise_sd epsilon delta batch minimize model_free best_possible top encoding seed"
 
 
 def add_parser(commands: Any) -> None:
@@ -25,7 +37,7 @@ def add_parser(commands: Any) -> None:
         epilog=_EXAMPLES,
     )
     add = parser.add_argument
-    add("--reward", required=True, metavar="COLUMN", help="the column of results")
+    add("--reward", action=Reward, required=True, metavar="COLUMN", help="the column of results")
     add("--noise-sd", type=float, required=True, metavar="S", help="at least that of repeat runs")
     add("--epsilon", type=float, required=True, metavar="E", help="how close to the best will do")
     add("--delta", type=float, default=0.05, help="the chance of being wrong (default: 0.05)")
@@ -34,33 +46,51 @@ def add_parser(commands: Any) -> None:
     add("--json", action="store_true", help="print done, best, gap_bound and lack_of_fit")
     add_run_sheet_options(parser)
     add("results", nargs="*", default=[], metavar="RESULTS", help="filled-in batches, oldest first")
+    add = parser.add_argument_group("without a model (the last two imply the first)").add_argument
+    add("--model-free", action="store_true", help="rest the guarantee on each row's own results")
+    add("--best-possible", type=float, metavar="B", help="what no row can pass, such as 100")
+    add("--top", type=_share, metavar="SHARE", help="settle for this best share: 0.05 or 5%%")
     parser.set_defaults(run=run)
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write a share as 0.05 or 5%, not {text!r}") from None
 
 
 def run(args: argparse.Namespace) -> int:
     from linbandit_fast._experiments.certification import replay
-    from linbandit_fast._tables.results import read_results
     from linbandit_fast._tables.runs import Runs
 
     check_run_sheet_options(args, *args.results)
     table = load_table(args.file, args.reward, args, missing_rewards=True, may_be_new=True)
-    reward = table.reward or args.reward
-    batches = read_results(args.results, table, reward)
-    say(args, *(note for batch in batches for note in batch.sheet.notes))
-    names = "delta", "epsilon", "noise_sd", "seed", "batch", "minimize"
-    standing = replay(table, batches, **{name: getattr(args, name) for name in names})
+    options = {name: getattr(args, name) for name in _OPTIONS.split()}
+    standing = replay(table, args.reward, args.results, **options)
+    say(args, *standing._notes)
 
-    written = len(standing.rows) and (args.output is not None or not args.json)
-    if written:
-        write(Runs(table.sheet, standing.rows, blank=None if standing.done else reward), args)
-    say(args, *standing.report)
-    if not (standing.done or standing.rejected):
-        task = f"run the next batch of {len(standing.rows):,}, fill it in, and add its file"
-        say(args, f"Not finished: {task} to RESULTS.")
-        if not written:
+    shows_runs = args.output is not None or not args.json
+    if shows_runs and not standing.rejected:
+        best = Runs(table.sheet, np.array([standing.best]))
+        write(best if standing.done else standing._next, args)
+    if standing.rejected and standing._linear:
+        _offer_to_carry_on(args.argv)
+    say(args, *standing._report)
+    if size := len(standing._next.rows):
+        task = f"run the next batch of {size:,}, fill it in, and add its file to RESULTS"
+        say(args, f"Not finished: {task}.")
+        if not shows_runs:
             say(args, "With --json, the batch is written only if you give --output.")
     if args.json:
         figures = {"gap_bound": standing.gap_bound, "lack_of_fit": standing.lack_of_fit}
         known = {name: value if math.isfinite(value) else None for name, value in figures.items()}
         print(json.dumps({"done": standing.done, "best": standing.best, **known}))
     return 1 if standing.rejected else 0
+
+
+def _offer_to_carry_on(words: list[str]) -> None:
+    end = words.index("--") if "--" in words else len(words)
+    command = shlex.join(["linbandit", *words[:end], "--model-free", "--top", "5%", *words[end:]])
+    print("To carry on with the same files, towards a row in the best 5%:", file=sys.stderr)
+    print(f"  {command}", file=sys.stderr)

@@ -1,77 +1,178 @@
-"""Where a campaign stands, worked out afresh by replaying its batches through GapElimination."""
+"""`certify`: where a campaign stands, worked out afresh by replaying its batches."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from linbandit_fast._checks import Ints
-from linbandit_fast._identifiers.gap_elimination import GapElimination
-from linbandit_fast._tables import Table
-from linbandit_fast._tables.results import Results
+from linbandit_fast import _checks
+from linbandit_fast._experiments.campaigns import LinearCampaign, ModelFreeCampaign
+from linbandit_fast._tables import Table, load, warn
+from linbandit_fast._tables.reading import Source
+from linbandit_fast._tables.results import read_results
+from linbandit_fast._tables.runs import MAX_RUNS, Runs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Standing:
-    """A campaign after its batches. `rows` are the next batch, or `best` alone once `done`."""
+    """What `certify` knows after the batches so far. Printing it says so in plain words."""
 
     done: bool
     best: int | None
     gap_bound: float
     lack_of_fit: float
-    rejected: bool
-    rows: Ints
-    report: list[str]
+    rejected: str | None
+    _next: Runs
+    _linear: bool
+    _report: list[str]
+    _notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """The next batch, to be filled in. It is empty once the campaign is done or rejected."""
+        return self._next.frame()
+
+    def __repr__(self) -> str:
+        unfinished = f"Not finished: the next batch, in `runs`, has {len(self._next.rows):,}."
+        return "\n".join(self._report + [unfinished] * bool(len(self._next.rows)))
+
+
+def certify(
+    table: Source,
+    reward: str,
+    results: Sequence[Source] = (),
+    *,
+    noise_sd: float,
+    epsilon: float,
+    delta: float = 0.05,
+    batch: int | None = None,
+    minimize: bool = False,
+    model_free: bool = False,
+    best_possible: float | None = None,
+    top: float | None = None,
+    columns: Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = None,
+    sequences: str | Sequence[str] | None = None,
+    interactions: bool = False,
+    formula: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    seed: int = 0,
+) -> Standing:
+    """Find a row of `table` that is within `epsilon` of the best, with probability 1 - `delta`.
+
+    Fill in the `reward` column of the result's `runs`, add that frame or its file to `results`,
+    oldest first, and call again with the same options. `batch` is the size of the next batch, and
+    `noise_sd` is at least the standard deviation of repeat runs.
+
+    The result has `done`; `best`, the leading row or None; `gap_bound`, how far that may be behind;
+    `lack_of_fit`, the linear model's p-value or nan; and `rejected`, which is None or says why the
+    results refute the model, `noise_sd` or `best_possible`. There is then no guarantee.
+
+    By default the guarantee needs means that are linear in the features. With `model_free` it
+    needs no model, but every row must be run unless you give one of two things, each of which
+    implies it. `best_possible` is a bound that no mean passes, such as a yield of 100, or the
+    least with `minimize`. `top` settles for a row within `epsilon` of that best share of the rows.
+
+    The other arguments are as in `design`. The table, `delta`, `top` and `seed` must stay as they
+    were at the start.
+
+    >>> import pandas as pd
+    >>> table, batches = pd.DataFrame({"dose": range(10, 100, 10)}), []
+    >>> goal = {"noise_sd": 1, "epsilon": 5, "best_possible": 100}
+    >>> while not (standing := certify(table, "yield", batches, **goal)).done:
+    ...     runs = standing.runs
+    ...     batches.append(runs.assign(**{"yield": 99 - abs(runs["dose"] - 60)}))
+    >>> standing.best
+    5
+    """
+    loaded = load(
+        table,
+        reward,
+        columns=columns,
+        ignore=ignore,
+        sequences=sequences,
+        interactions=interactions,
+        formula=formula,
+        sheet=sheet,
+        encoding=encoding,
+        header_row=header_row,
+        missing_rewards=True,
+        may_be_new=True,
+    )
+    is_one = isinstance(results, str | os.PathLike) or hasattr(results, "columns")
+    standing = replay(
+        loaded,
+        reward,
+        [results] if is_one else list(results),
+        encoding=encoding,
+        batch=batch,
+        minimize=minimize,
+        model_free=model_free,
+        best_possible=best_possible,
+        top=top,
+        noise_sd=noise_sd,
+        epsilon=epsilon,
+        delta=delta,
+        seed=seed,
+    )
+    warn([*loaded.notes, *standing._notes])
+    return standing
 
 
 def replay(
-    table: Table, batches: Sequence[Results], *, batch: int | None, minimize: bool, **goal: Any
+    table: Table,
+    reward: str,
+    results: Sequence[Source],
+    *,
+    encoding: str | None,
+    batch: int | None,
+    minimize: bool,
+    model_free: bool,
+    best_possible: float | None,
+    top: float | None,
+    seed: int,
+    **goal: Any,
 ) -> Standing:
-    """Enter the batches until the search stops or the model is rejected, and plan the next."""
+    """Enter the batches until the campaign is done or rejected, and plan the next."""
+    if not isinstance(reward, str | int):
+        raise TypeError(f"reward must be the name of a column, not {reward!r}")
+    batch = None if batch is None else _checks.count(batch, "batch", most=MAX_RUNS)
+    # Only a fixed number gives every call the same search.
+    goal["seed"] = _checks.count(seed, "seed", least=0)
     if table.doubt:
         raise table.sheet.error("a guarantee needs certain factors; name them with `columns`")
-    search, report = GapElimination(table.features, **goal), []
-    for results in batches:
-        if search.done or search._history.verdict.misfit:
-            report.append(f"Not used, as the campaign had already ended: {results.sheet.source}")
+    batches = read_results(results, table, reward := table.reward or str(reward), encoding)
+
+    sign, linear = -1 if minimize else 1, not model_free and best_possible is None and top is None
+    campaign = (
+        LinearCampaign(table, sign, **goal)
+        if linear
+        else ModelFreeCampaign(table, sign, best_possible, top, **goal)
+    )
+    report = []
+    for each in batches:
+        if campaign.search.done or campaign.rejection():
+            report.append(f"Not used, as the campaign had already ended: {each.sheet.source}")
         else:
-            search._add_batch(results.rows, (-1 if minimize else 1) * results.rewards, warn=False)
-    p_value = search.lack_of_fit
-    if search._history.verdict.misfit:
-        report.append(
-            f"No guarantee: the results reject the linear model (lack of fit p = {p_value:.2g}). "
-            "Start again with `interactions=True` or a fuller `formula`, or with a larger "
-            "`noise_sd` if repeat runs vary more."
-        )
-        return Standing(False, None, math.inf, p_value, True, np.empty(0, np.int64), report)
+            campaign.enter(each)
 
-    if batch is not None and batch < (rank := search._distinct.rank):
-        raise ValueError(f"batch must be at least {rank}, the rank of the model, not {batch}")
-    best = search.recommend() if batches or search.done else None
-    rows = np.array([best]) if search.done else search.next_batch(batch)
-    report += [] if best is None else _findings(search)
-    return Standing(search.done, best, search.gap_bound, p_value, False, rows, report)
-
-
-def _findings(search: GapElimination) -> Iterator[str]:
-    p_value, bound, best = search.lack_of_fit, search.gap_bound, search.recommend()
-    if math.isnan(p_value):
-        yield "The fit could not be tested: the model can match any results on the rows run so far."
-    else:
-        yield f"The results do not reject the linear model (lack of fit p = {p_value:.2g})."
-    claim = f"within {bound:.3g} of the best" if bound else "the best"
-    claim += f", at {100 * (1 - search.delta):.10g}% confidence"
-    if search.done:
-        yield (
-            f"Finished: row {best} is {claim}, provided that the model holds and the noise has a "
-            f"standard deviation of at most {search.noise_sd:g}."
-        )
-    elif math.isfinite(bound):
-        yield f"Row {best} leads and is {claim}; {len(search.survivors):,} rows may still be best."
-    else:
-        yield (
-            "No bound yet: each file is fitted alone, and these are too small to compare all rows. "
-            "Join the parts of one batch into one file."
-        )
+    rejected = campaign.rejection()
+    rows = np.empty(0, dtype=np.int64) if rejected else campaign.next_rows(batch)
+    return Standing(
+        done=campaign.search.done and not rejected,
+        best=None if rejected else campaign.leader(),
+        gap_bound=math.inf if rejected else campaign.search.gap_bound,
+        lack_of_fit=campaign.lack_of_fit(),
+        rejected=rejected,
+        _next=Runs(table.sheet, rows, blank=reward),
+        _linear=linear,
+        _report=[*report, *([f"No guarantee: {rejected}"] if rejected else campaign.findings())],
+        _notes=[note for each in batches for note in each.sheet.notes],
+    )

@@ -1,0 +1,98 @@
+import io
+import itertools
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import linbandit_fast as lb
+from linbandit_fast._cli import main
+
+PAGE = Path(__file__).parents[2] / "docs" / "certify.md"
+GRID = pd.DataFrame(itertools.product("ABCDE", range(10, 410, 10)), columns=["base", "dose"])
+CERTIFY = "certify 'my table.csv' --reward y --noise-sd 1 --epsilon 5"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    GRID.to_csv("my table.csv", index=False)
+
+    def command(line, status=0):
+        assert main(shlex.split(line)) == status, capsys.readouterr().err
+        return capsys.readouterr()
+
+    return command
+
+
+def save(rows, rewards):
+    GRID.iloc[rows].assign(row=rows, y=rewards).to_csv("1.csv", index=False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("", {}),
+        ("--top 30%", {"top": 0.3}),
+        ("--top 0.3 --seed 4 --batch 7", {"top": 0.3, "seed": 4, "batch": 7}),
+        ("--best-possible 0 --minimize", {"best_possible": 0, "minimize": True}),
+    ],
+)
+def test_the_command_gives_the_rows_of_the_function(run, flags, options):
+    save([0, 50, 199], [10.0, 12.0, 11.0])
+    standing = lb.experiments.certify(
+        "my table.csv", "y", ["1.csv"], noise_sd=1, epsilon=5, **options
+    )
+    written = pd.read_csv(io.StringIO(run(f"{CERTIFY} 1.csv {flags}").out))
+    pd.testing.assert_frame_equal(written, standing.runs, check_dtype=False)
+
+
+def test_the_command_that_is_offered_on_a_misfit_carries_on(run):
+    save([0, 20, 39], [10.0, 90.0, 10.0])
+    said = run(f"{CERTIFY} 1.csv --batch 9 --output 2.csv", 1).err
+    assert "--formula 'base + poly(dose, 2)'" in said
+    said = run(re.search(r"^  linbandit (certify .*)$", said, re.MULTILINE)[1]).err
+    assert "Row 20 has the best result so far" in said
+    assert len(pd.read_csv("2.csv")) == 9
+
+
+def test_a_refuted_setting_is_named_by_its_flag(run):
+    save([3, 3], [120.0, 121.0])
+    out, err = run(f"{CERTIFY} 1.csv --best-possible 100 --json", 1)
+    assert err.splitlines()[-1].startswith("No guarantee: the results refute --best-possible")
+    assert "carry on" not in err
+    assert json.loads(out) == {"done": False, "best": None, "gap_bound": None, "lack_of_fit": None}
+
+
+@pytest.mark.parametrize("top", ["5", "100%", "-0.1", "nan"])
+def test_a_share_outside_its_range_is_refused(run, top):
+    assert "--top must be" in run(f"{CERTIFY} --top {top}", 2).err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the page's commands are for a POSIX shell")
+def test_the_pages_commands_run_and_print_what_it_shows(tmp_path):
+    blocks = re.findall(r"```(sh|text)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+    script = 'python() { "$PYTHON" "$@"; }\nlinbandit() { python -m linbandit_fast "$@"; }\n'
+    script += "".join(body for kind, body in blocks if kind == "sh")
+    result = subprocess.run(
+        ["sh", "-ec", "exec 2>&1\n" + script],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHON": sys.executable},
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout
+    assert "Finished: row 47 " in result.stdout  # CsF, XPhos, 110: the best in the page's lab
+
+    # Which rows a seed picks may change between releases, so only the wording is held fixed.
+    def wording(line):
+        return re.sub(r"\d[\d.e-]*", "0", line)
+
+    shown = "".join(body for kind, body in blocks if kind == "text").splitlines()
+    assert set(map(wording, shown)) - set(map(wording, result.stdout.splitlines())) == set()
