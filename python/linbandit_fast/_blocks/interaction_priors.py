@@ -16,7 +16,7 @@ from linbandit_fast._blocks.results import Results
 from linbandit_fast._checks import Floats
 
 # log θ, log(a / θ) and log ν are normal. These are their medians, and their standard deviations.
-_RATE, _MAIN, _NOISE = 0.5, 0.5, 0.03
+_RATE, _MAIN, _NOISE = 0.5, 0.5, 0.02
 _ALL_RATES_SD, _FACTOR_SD, _LENGTH_SD, _MAIN_SD, _NOISE_SD = 0.55, 0.8, 0.7, 1.0, 1.5
 # Rows that differ in more factors than this share the same total θ, or all would be unrelated.
 _MOST_DIFFERENCES = 5.0
@@ -32,13 +32,13 @@ class Priors:
     def __init__(self, space: Space, z: Floats) -> None:
         self.space, self._z = space, z
         owners = space.owners
-        self._siblings = np.bincount(owners)[owners]
-        self._length_sd = _LENGTH_SD * (self._siblings > 1)
+        lengths = np.bincount(owners)[owners]  # a number's two distances share one factor's θ
+        self._length_sd = _LENGTH_SD * (lengths > 1)
         shared, main, noise = z[:, :3].T
         by_factor, by_length = np.split(z[:, 3:], [len(space.variety)], axis=1)
-        crowd = max(1.0, space.variety.sum() / _MOST_DIFFERENCES)
+        median = _RATE / lengths / max(1.0, space.variety.sum() / _MOST_DIFFERENCES)
         spread = _FACTOR_SD * by_factor[:, owners] + self._length_sd * by_length
-        self.rates: Floats = _RATE / crowd * np.exp(_ALL_RATES_SD * shared[:, None] + spread)
+        self.rates: Floats = median * np.exp(_ALL_RATES_SD * shared[:, None] + spread)
         self.mains: Floats = _MAIN * np.exp(_MAIN_SD * main[:, None]) * self.rates
         self.noise: Floats = _LEAST_NOISE + _NOISE * np.exp(_NOISE_SD * noise)
         self.variance: Floats = 2 + self.mains.sum(axis=1)

@@ -24,7 +24,7 @@ def importances(model: InteractionModel, rng: np.random.Generator, progress: Pro
     """
     space = model.priors.space
     count, rows = space.points.shape
-    walks = _affordable(model, 1 + space.variety.sum(), 256, min(2**13, 2**22 // count))
+    walks = _affordable(model, 1 + space.variety.sum(), 256, min(2**12, 2**22 // count))
     here, goal = (
         np.take_along_axis(space.points, rng.integers(rows, size=(count, walks)), axis=1)
         for _ in range(2)
@@ -59,7 +59,7 @@ def average_predictions(
 ) -> list[Floats]:
     """Return the table's average prediction if a factor were set as in each of its given rows."""
     points = model.priors.space.points
-    size = _affordable(model, sum(map(len, rows_by_factor)), 4, 256)
+    size = _affordable(model, sum(map(len, rows_by_factor)), 4, 64)
     sample = points[:, rng.permutation(points.shape[1])[:size]]
     averages = []
     for j, rows in enumerate(rows_by_factor):
