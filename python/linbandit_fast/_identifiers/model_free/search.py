@@ -165,9 +165,8 @@ class ModelFreeSearch(BatchIdentifier):
                 size = len(untried)  # nothing can spare any arm its first pull
 
         shares = self._planner(history).share(size, len(untried), rng)
-        counts, new = shares.counts, untried
-        if shares.search < len(untried):
-            new = untried[counts[untried] == 0]
+        counts = shares.counts
+        new = untried[counts[untried] == 0] if shares.search < len(untried) else untried
         if 0 < shares.search < len(new):
             planned = np.flatnonzero(counts)
             new = promising_arms(self._space, every, new, planned, shares.search, rng)
@@ -176,9 +175,8 @@ class ModelFreeSearch(BatchIdentifier):
         return replace(batch, scatter=np.zeros(len(batch.rows)))
 
     def _planner(self, history: History) -> Planner:
-        return Planner(
-            self._bounds, self._epsilon, _findings(history).tally, history.verdict.leader
-        )
+        findings = _findings(history)
+        return Planner(self._bounds, self._epsilon, findings.tally, findings.leader)
 
     @cached_property
     def _space(self) -> Space:
@@ -226,10 +224,8 @@ class ModelFreeSearch(BatchIdentifier):
         search = cls(np.zeros((len(factors[0]), 1)), **settings)
         search._space, search._warns = Space(factors), False
         if len(arms):
-            history, results = (
-                search._history,
-                Batch.of_pulls(*search._checked(arms, rewards, "arms")),
-            )
+            history = search._history
+            results = Batch.of_pulls(*search._checked(arms, rewards, "arms"))
             verdict = search._weigh(history, _findings(history).tally.with_unordered(results))
             search._history = replace(history, verdict=verdict)
         return search
