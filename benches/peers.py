@@ -5,7 +5,7 @@ import itertools
 import gittins
 import numpy as np
 import vowpalwabbit
-from bayesianbandits import NormalRegressor
+from bayesianbandits import NormalInverseGammaRegressor, NormalRegressor
 from mabwiser.mab import MAB, LearningPolicy
 
 
@@ -83,3 +83,52 @@ class DisjointMabwiser:
 
     def update(self, arm, reward, context):
         self.model.partial_fit([arm], [reward], context[None])
+
+
+class BayesianBanditsOnTask:
+    """Thompson sampling with unknown noise, at its defaults, given a column of ones."""
+
+    def __init__(self, task, seed):
+        self.shared, rng = task.contexts.ndim == 3, np.random.default_rng(seed)
+        n_models = 1 if self.shared else task.means.shape[1]
+        self.models = [NormalInverseGammaRegressor(random_state=rng) for _ in range(n_models)]
+
+    def select(self, context):
+        rows = with_ones(context)
+        return int(np.argmax([model.sample(rows) for model in self.models]))
+
+    def update(self, arm, reward, context):
+        model, x = (self.models[0], context[arm]) if self.shared else (self.models[arm], context)
+        model.partial_fit(with_ones(x), np.array([reward]))
+
+
+def with_ones(rows):
+    rows = np.atleast_2d(rows)
+    return np.column_stack([rows, np.ones(len(rows))])
+
+
+class VowpalWabbitOnTask:
+    """SquareCB at its defaults, with the context crossed with the arm."""
+
+    def __init__(self, task, seed):
+        self.model = vowpalwabbit.Workspace("--cb_explore_adf --squarecb -q sa --quiet")
+        self.n_arms, self.rng = task.means.shape[1], np.random.default_rng(seed)
+
+    def lines(self, context):
+        def text(x):
+            return " ".join(f"{j}:{x[j]:.7g}" for j in np.flatnonzero(x))
+
+        if context.ndim == 2:
+            return [f"|a {text(x)}" for x in context]
+        return [f"shared |s {text(context)}", *(f"|a arm{arm}" for arm in range(self.n_arms))]
+
+    def select(self, context):
+        self.shown = self.lines(context)
+        self.shares = np.array(self.model.predict(self.shown))
+        return self.rng.choice(self.n_arms, p=self.shares / self.shares.sum())
+
+    def update(self, arm, reward, context):
+        """For the round just chosen."""
+        line = arm - self.n_arms
+        self.shown[line] = f"0:{-reward}:{self.shares[arm]} {self.shown[line]}"
+        self.model.learn(self.shown)

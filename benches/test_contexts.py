@@ -1,0 +1,97 @@
+"""The policies that take a context, on real embeddings, beside BLAS."""
+
+import itertools
+
+import numpy as np
+import pytest
+from embeddings import SquareRootLinTS, table
+from scipy.linalg import blas, lapack
+
+import linbandit_fast as lb
+
+
+def embedded(n, dim):
+    """Past 768 features, two tokens side by side."""
+    tokens = table("GPT-2")
+    return np.hstack([tokens[1000 : 1000 + n], tokens[9000 : 9000 + n]])[:, :dim].astype(float)
+
+
+class CandidatesLinTS(SquareRootLinTS):
+    def select(self, context):
+        noise = self.rng.standard_normal(len(self.mean))
+        return (context @ blas.dgemv(1.0, self.root, noise, 1.0, self.mean)).argmax()
+
+    def update(self, arm, reward, context):
+        self.features = context
+        super().update(arm, reward)
+
+
+class CandidatesLinUCB:
+    """Keeps the covariance's upper triangle, by Sherman and Morrison."""
+
+    def __init__(self, dim):
+        self.upper, self.mean = np.eye(dim, order="F"), np.zeros(dim)
+
+    def select(self, context):
+        half = np.einsum("ij,ji->i", context, blas.dtrmm(1.0, self.upper, context.T))
+        variances = 2 * half - (context * context) @ self.upper.diagonal()
+        return (context @ self.mean + np.sqrt(variances)).argmax()
+
+    def update(self, arm, reward, context):
+        gain = blas.dsymv(1.0, self.upper, x := context[arm])
+        share = 1 / (1 + x @ gain)
+        self.mean += share * (reward - x @ self.mean) * gain
+        blas.dsyr(-share, gain, a=self.upper, overwrite_a=1)
+
+
+@pytest.mark.parametrize("rule", ["LinTS", "LinUCB"])
+@pytest.mark.parametrize("dim", [128, 384, 1024])
+def test_a_round_on_100_candidates(race, rule, dim):
+    offers = embedded(2000, dim).reshape(20, 100, dim)
+
+    def playing(policy):
+        contexts = itertools.cycle(offers)
+
+        def play():
+            arm = policy.select(context := next(contexts))
+            policy.update(arm, context[arm, 0], context)
+
+        return play
+
+    ours = getattr(lb, f"Contextual{rule}")(dim, exploration=1, seed=0)
+    theirs = CandidatesLinTS(offers[0]) if rule == "LinTS" else CandidatesLinUCB(dim)
+    race(f"Contextual{rule}, 100 × {dim}", playing(ours), {"BLAS": playing(theirs)}, target=1)
+
+
+def trained(dim, n_arms=20):
+    policy, contexts = lb.DisjointLinTS(n_arms, dim, seed=0), embedded(256, dim)
+    policy.update_many(np.arange(256) % n_arms, contexts[:, 0], contexts)
+    return policy, contexts
+
+
+@pytest.mark.parametrize("dim", [8, 32, 384])
+def test_a_disjoint_lottery(race, dim):
+    policy, (x, *_) = trained(dim)
+    thrice = {"3 selects": lambda: (policy.select(x), policy.select(x), policy.select(x))}
+    race(f"DisjointLinTS `decide`, 20 × {dim}", lambda: policy.decide(x, 0.01), thrice, target=1)
+    race(
+        f"DisjointLinTS `probabilities`, 20 × {dim}",
+        lambda: policy.probabilities(x),
+        thrice,
+        target=1,
+    )
+
+
+@pytest.mark.parametrize("dim", [32, 128, 384])
+def test_disjoint_select_many(race, dim):
+    (policy, contexts), rng = trained(dim), np.random.default_rng(0)
+    means = np.array([each.mean for each in policy.posteriors])
+    roots = [lapack.dpotrf(each.covariance)[0] for each in policy.posteriors]
+
+    def products():
+        whitened = (blas.dtrmm(1.0, root, contexts.T) for root in roots)
+        widths = np.sqrt([np.einsum("ij,ij->j", each, each) for each in whitened])
+        return (means @ contexts.T + widths * rng.standard_normal(widths.shape)).argmax(axis=0)
+
+    work = f"DisjointLinTS `select_many`, 256 of 20 × {dim}"
+    race(work, lambda: policy.select_many(contexts), {"BLAS": products}, target=1)
