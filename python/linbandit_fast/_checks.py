@@ -108,10 +108,10 @@ def array(value: object, name: str, shape: Shape, *, finite: bool = True) -> Flo
     return clean
 
 
-def vectors(value: object, name: str, dim: int) -> Floats:
-    """One vector of `dim` finite numbers, or a matrix of them."""
+def vectors(value: object, name: str, dim: int, *, finite: bool = True) -> Floats:
+    """One vector of `dim` numbers, or a matrix of them."""
     given = numbers(value, name)
-    return array(given, name, (dim,) if given.ndim < 2 else (None, dim))
+    return array(given, name, (dim,) if given.ndim < 2 else (None, dim), finite=finite)
 
 
 def features(
@@ -145,7 +145,9 @@ def among(value: ArrayLike | None, n_rows: int) -> Ints | NDArray[np.bool_] | No
             raise ValueError(
                 "among holds a 0 or 1 for every arm; if it is a mask, convert it with astype(bool)"
             )
-        return rows(given, "among", n_rows)
+        # The core checks the rows too, and sooner.
+        is_plain = given.ndim == 1 and given.dtype.type is np.int64
+        return _contiguous(given, np.int64) if is_plain else rows(given, "among", n_rows)
     if given.shape != (n_rows,):
         raise ValueError(f"among, as a mask, must have length {n_rows}, not shape {given.shape}")
     return _contiguous(given, np.bool_)

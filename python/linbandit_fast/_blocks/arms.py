@@ -70,9 +70,8 @@ class ArmSet(Saveable):
 
     def top_k(self, theta: ArrayLike, k: int, *, among: ArrayLike | None = None) -> Ints:
         """The `k` best active rows, best first. An (m, `dim`) matrix gives an (m, `k`) array."""
-        thetas = _checks.vectors(
-            names.aligned(theta, self._feature_names, "theta"), "theta", self._dim
-        )
+        given = names.aligned(theta, self._feature_names, "theta")
+        thetas = _checks.vectors(given, "theta", self._dim, finite=False)
         n_rows = len(self._core)
         k = _checks.count(k, "k", most=n_rows)
         out = np.empty((*thetas.shape[:-1], k), np.int64)
