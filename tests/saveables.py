@@ -1,6 +1,7 @@
 """One small object of every kind that can be saved, and a way to watch any of them behave."""
 
 import numpy as np
+import pandas as pd
 
 import linbandit_fast as lb
 
@@ -16,7 +17,7 @@ def arms():
     return arms
 
 
-KINDS = {
+FORMAT_1 = {
     "Posterior": lambda: lb.Posterior(3, **MODEL),
     "ArmSet": arms,
     "LinTS": lambda: lb.LinTS(arms(), **MODEL, exploration=0.5, seed=1),
@@ -37,12 +38,40 @@ KINDS = {
 }
 
 
+def named():
+    return {name: ARMS[:, column] for column, name in enumerate(["heat", "time", "dose"])}
+
+
+def encoder():
+    return lb.tables.Encoder(pd.DataFrame({"heat": [20, 40, 90], "base": ["KOH", "DBU", "KOH"]}))
+
+
+# Each is called by its class's name, and then by what makes it need format 2.
+AUTO = {"auto": True, "seed": 1}
+FORMAT_2 = {
+    "Posterior-auto": lambda: lb.Posterior(3, forgetting=0.875, auto=True),
+    "ArmSet-named": lambda: lb.ArmSet(named()),
+    "LinTS-auto": lambda: lb.LinTS(arms(), **AUTO),
+    "LinUCB-auto-named": lambda: lb.LinUCB(named(), **AUTO),
+    "ContextualLinTS-auto": lambda: lb.ContextualLinTS(3, **AUTO),
+    "ContextualLinUCB-auto": lambda: lb.ContextualLinUCB(3, **AUTO),
+    "DisjointLinTS-auto": lambda: lb.DisjointLinTS(2, 3, **AUTO),
+    "DisjointLinUCB-auto": lambda: lb.DisjointLinUCB(2, 3, forgetting=0.875, **AUTO),
+    "GapElimination-betting": lambda: lb.GapElimination(arms(), noise_sd=0.5, seed=1),
+    "ModelFreeSearch": lambda: lb.ModelFreeSearch(arms(), **GOAL, best_possible=4, top=0.25),
+    "Encoder": encoder,
+}
+KINDS = FORMAT_1 | FORMAT_2
+
+
 def step(thing, round_):
     """Plays one round, whose noise depends on its number alone, and returns what was chosen."""
     noise, kind = (round_ * 5 % 8 - 3.5) / 8, type(thing).__name__
     if kind == "Posterior":
         thing.update(ARMS[round_ % 5], MEANS[round_ % 5] + noise)
         return thing.sample(seed=round_).tolist()
+    if kind == "Encoder":
+        return thing({"heat": round_, "base": "DBU"}).tolist()
     if kind == "ArmSet":
         thing.add([noise, round_, 1])
         return thing.top_k([noise, 0.01, 1], 3).tolist()

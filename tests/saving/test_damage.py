@@ -8,7 +8,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from saveables import KINDS, contents, used
+from saveables import FORMAT_1, KINDS, contents, used
 
 import linbandit_fast as lb
 
@@ -71,11 +71,11 @@ def test_declared_sizes_are_refused_before_memory_is_taken(path):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_corrupt_bytes_give_a_value_error_or_the_original(kind, tmp_path):
-    """With 600 for each kind, there are over 10,000 corruptions in all."""
+    """There are over 10,000 corruptions in all. The container is the same in every format."""
     rng, path = np.random.default_rng(list(kind.encode())), tmp_path / "state"
     used(kind).save(path)
     whole, state = path.read_bytes(), contents(path)
-    for trial in range(600):
+    for trial in range(600 if kind in FORMAT_1 else 50):
         damaged, at, span = bytearray(whole), rng.integers(len(whole)), rng.integers(1, 30)
         match trial % 5:
             case 0 | 1:
@@ -115,7 +115,9 @@ def test_wrong_values_behind_a_right_checksum_are_refused(kind, tmp_path):
     for tree, key in list(leaves(description)):
         kept = tree[key]
         for tree[key] in ("text", [1], -1, float("nan")):
-            wrong.append((key, {"description": encoded(description)}))
+            # Rewards may be negative, and so may a bound on them.
+            if (key, tree[key]) != ("best_possible", -1):
+                wrong.append((key, {"description": encoded(description)}))
         tree[key] = kept
     for name, array in state.items():
         wrong += [(name, {name: array[np.newaxis]}), (name, {name: array.astype(complex)})]

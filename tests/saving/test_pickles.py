@@ -11,7 +11,7 @@ import linbandit_fast as lb
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_pickle_names_no_private_module(kind):
     words = [str(word) for _, word, _ in pickletools.genops(pickle.dumps(used(kind)))]
-    assert [word for word in words if word.endswith(f":{kind}")]
+    assert [word for word in words if word.endswith(f":{kind.partition('-')[0]}")]
     assert not [word for word in words if "linbandit_fast._" in word]
 
 

@@ -5,15 +5,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from saveables import ARMS, KINDS, MEANS, contents, play, step, used
+from saveables import ARMS, FORMAT_1, FORMAT_2, KINDS, MEANS, contents, play, step, used
+from self_scaling_model import PlainModel
 
 import linbandit_fast as lb
 
-FIXTURES = Path(__file__).parent / "format-1"
+FIXTURES = Path(__file__).parent
 
 
 def test_every_class_that_can_be_saved_is_covered():
-    assert {name for name in lb.__all__ if hasattr(getattr(lb, name), "save")} == set(KINDS)
+    public = {name for name in lb.__all__ if hasattr(getattr(lb, name), "save")}
+    assert {*public, "Encoder"} == {kind.partition("-")[0] for kind in KINDS}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_oldest_format_that_suffices_is_written(kind, tmp_path):
+    used(kind).save(tmp_path / "state")
+    assert contents(tmp_path / "state")["format"] == (2 if kind in FORMAT_2 else 1)
 
 
 @pytest.mark.parametrize("how", ["file", "pickle", "deepcopy"])
@@ -36,12 +44,12 @@ def test_a_restart_between_every_round_changes_no_choice(kind, how, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_files_of_format_1_open_whole(kind, tmp_path):
+def test_files_of_every_format_open_whole(kind, tmp_path):
     """These files are never rewritten: every later release must open them."""
-    thing = lb.load(FIXTURES / f"{kind}.npz")
-    assert type(thing) is getattr(lb, kind)
+    thing = lb.load(path := FIXTURES / f"format-{1 if kind in FORMAT_1 else 2}" / f"{kind}.npz")
+    assert type(thing) is type(KINDS[kind]())
     thing.save(tmp_path / "again")
-    before, after = contents(FIXTURES / f"{kind}.npz"), contents(tmp_path / "again")
+    before, after = contents(path), contents(tmp_path / "again")
     descriptions = [json.loads(each.pop("description").tobytes()) for each in (before, after)]
     assert descriptions[0] == descriptions[1]
     np.testing.assert_equal(after, before)
@@ -53,8 +61,19 @@ def test_a_posterior_of_format_1_keeps_its_meaning():
     weighted = ARMS[rows].T * 0.875 ** np.arange(7)[::-1]
     inverse = np.linalg.inv(np.eye(3) / 16 + weighted @ ARMS[rows])
     mean = inverse @ (np.array([0, 0.5, 0]) / 16 + weighted @ (MEANS[rows] + noise))
-    post = lb.load(FIXTURES / "Posterior.npz")
+    post = lb.load(FIXTURES / "format-1" / "Posterior.npz")
     np.testing.assert_allclose([post.mean, *post.covariance], [mean, *inverse / 4])
+
+
+def test_a_posterior_of_format_2_keeps_its_meaning():
+    post, plain = lb.load(FIXTURES / "format-2" / "Posterior-auto.npz"), PlainModel(1, 3, 0.875)
+    for round_ in range(30):
+        plain.update(0, ARMS[round_ % 5], MEANS[round_ % 5] + (round_ * 5 % 8 - 3.5) / 8)
+        if round_ >= 7:
+            step(post, round_)
+        if round_ >= 6:
+            found = post.predict(ARMS), post.width(ARMS)
+            np.testing.assert_allclose(found, plain.means_and_widths(0, ARMS))
 
 
 def test_the_file_is_exactly_the_path_and_keeps_its_permissions(tmp_path):
