@@ -4,7 +4,7 @@ BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test test-oldest lint bench reference
+.PHONY: demo test test-oldest lint bench docs
 
 demo: .venv/built
 	$(BIN)/linbandit compare --plot regret.png
@@ -31,8 +31,8 @@ lint: .venv/built .venv/group-lint
 bench: .venv/built .venv/group-bench
 	$(BIN)/pytest benches/
 
-reference: .venv/built
-	$(BIN)/python docs/reference.py > docs/reference.md
+docs: .venv/built .venv/group-docs
+	$(BIN)/mkdocs build --strict
 
 # Dependency groups came with pip 25.1.
 .venv/created:

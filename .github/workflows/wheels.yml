@@ -31,6 +31,8 @@ jobs:
         run: |
           pip install dist/*.whl
           linbandit compare --horizon 1000 --runs 2
+          pip install "$(ls dist/*.whl)[all]"
+          bash .ci/try-install
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}
@@ -44,6 +46,13 @@ jobs:
         with:
           command: sdist
           args: --out dist
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Build from the sdist, and run it
+        run: |
+          pip install "$(ls dist/*.tar.gz)[all]"
+          bash .ci/try-install
       - uses: actions/upload-artifact@v4
         with:
           name: sdist

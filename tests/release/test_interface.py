@@ -1,4 +1,5 @@
 import ast
+import inspect
 import re
 import subprocess
 import sys
@@ -6,8 +7,8 @@ from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
 
+import pandas as pd
 import pytest
-import reference
 
 import linbandit_fast as lb
 from linbandit_fast._cli import main
@@ -16,26 +17,51 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = Path(lb.__file__).parent
 
 
+# Users do not call these with arguments of their own.
+NOT_CALLED = {"Design", "Policy", "ContextualPolicy", "Identifier", "MisfitWarning", "hookimpl"}
+
+
+def call(name, thing):
+    """How `thing` is written in a program, with defaults and without types."""
+    if not callable(thing) or name in NOT_CALLED:
+        return name
+    parameters = inspect.signature(thing).parameters.values()
+    plain = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    return f"{name}{inspect.Signature(plain)}"
+
+
+def members(name, thing):
+    public = (member for member in dir(thing) if member[0] != "_")
+    return [f"{name}.{call(member, getattr(thing, member))}" for member in public]
+
+
 def signatures():
-    for name, thing in (pair for listed in sorted(lb.__all__) for pair in reference.expand(listed)):
-        yield reference.call(name, thing)
-        yield from (f"{name}.{reference.call(*member)}" for member in reference.members(thing))
+    for listed in sorted(lb.__all__):
+        top = getattr(lb, listed)
+        inner = {f"{listed}.{name}": getattr(top, name) for name in getattr(top, "__all__", [])}
+        for name, thing in (inner or {listed: top}).items():
+            yield call(name, thing)
+            if inspect.isclass(thing) and not issubclass(thing, Warning):
+                yield from members(name, thing)
+    table = pd.DataFrame({"x": [0.0, 1, 2, 5], "y": [1, 2, 3, None]})
     problem = lb.problems.sphere(3, 2)
     values = {
         "simulate()": lb.simulate(problem, "uniform", horizon=1),
         "identify()": lb.identify(problem, "od-linbai", budget=4),
         "Problem.noise": problem.noise,
+        "evaluate()": lb.evaluate([1.0] * 500, [0] * 500, [1.0] * 500, [1.0] * 500),
+        "experiments.explain()": lb.experiments.explain(table, "y"),
+        "experiments.certify()": lb.experiments.certify(table[["x"]], "y", noise_sd=1, epsilon=1),
     }
     for name, value in values.items():
-        public = (member for member in dir(value) if member[0] != "_")
-        yield from (f"{name}.{reference.call(each, getattr(value, each))}" for each in public)
+        yield from members(name, value)
 
 
 def flags():
     with redirect_stdout(StringIO()) as printed, pytest.raises(SystemExit):
         main(["--version"])
     assert printed.getvalue() == f"linbandit-fast {lb.__version__}\n"
-    for command in ["compare", "identify", "design", "suggest", "certify", "plugins"]:
+    for command in ["compare", "identify", "design", "suggest", "explain", "certify", "plugins"]:
         with redirect_stdout(StringIO()) as printed, pytest.raises(SystemExit):
             main([command, "--help"])
         usage, rest = printed.getvalue().split("\n\n", 1)
@@ -49,8 +75,26 @@ def test_the_public_signatures_are_the_released_ones():
     assert [*signatures(), *flags()] == released
 
 
+def test_every_call_of_release_0_1_is_still_allowed():
+    def parts(line):
+        head, _, arguments = line.replace("().", ".").removesuffix(")").partition("(")
+        if line.startswith("linbandit "):
+            return " ".join(line.split()[:2]), [], set(line.split()[2:])
+        positional, _, keywords = arguments.partition("*, ")
+        return head, positional.strip(", "), set(filter(None, keywords.split(", ")))
+
+    def listed(name):
+        return map(parts, Path(__file__).with_name(name).read_text("utf-8").splitlines())
+
+    today = {head: rest for head, *rest in listed("signatures.txt")}
+    for head, positional, keywords in listed("signatures-0.1.txt"):
+        assert positional == today[head][0], head
+        assert keywords <= today[head][1], head
+        assert all("=" in new or "--" in new for new in today[head][1] - keywords), head
+
+
 def test_nothing_is_public_by_accident():
-    for module in [lb, lb.plugins, lb.problems, lb.tables, lb.testing]:
+    for module in [lb, lb.experiments, lb.plugins, lb.problems, lb.tables, lb.testing]:
         assert {name for name in dir(module) if name[0] != "_"} == set(module.__all__)
 
 
@@ -66,7 +110,6 @@ def test_the_stubs_match_the_native_module(tmp_path):
     assert result.returncode == 0, result.stdout
 
 
-def test_the_reference_describes_every_name_and_is_up_to_date():
-    assert sorted(" ".join(reference.SECTIONS.values()).split()) == sorted(lb.__all__)
-    written = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    assert written == reference.page() + "\n", "run `make reference`"
+def test_the_reference_lists_every_name():
+    page = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert {*re.findall(r"(?m)^::: linbandit_fast\.(\w+)$", page), "hookimpl"} == set(lb.__all__)

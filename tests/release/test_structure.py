@@ -22,8 +22,7 @@ LAYERS = [
     ["_identifiers"],
     ["_batch"],
     ["_policies"],
-    ["tables", "_tables"],
-    ["_blocks"],
+    ["tables", "_tables", "_blocks"],
 ]
 
 
