@@ -12,7 +12,7 @@ from linbandit_fast._noises import Noise, checked_sample
 from linbandit_fast._registry.factories import Offer, Spec, name_of
 from linbandit_fast._simulation.loops import checked_row
 from linbandit_fast._simulation.problem import Problem, as_noise
-from linbandit_fast._simulation.study import bound_factories
+from linbandit_fast._simulation.study import bind
 
 _ROUNDS = 300
 _LEVELS = np.array([0.1, 0.5, 0.8])
@@ -35,7 +35,7 @@ def check_policy(spec: Spec) -> None:
     offer = Offer({"horizon": _ROUNDS, "delta": 0.05, "epsilon": 0.1}, {"budget": _ROUNDS // 2})
     for name, problem in trial_problems().items():
         with rule(subject, f"its factory builds a policy from {name} and the settings it names"):
-            (bound,) = bound_factories(problem, [spec], offer).values()
+            bound = bind(spec, problem, offer)
             policy = bound.build(problem.arms, seed=1)
         with rule(subject, f"it selects rows and takes their rewards, on {name}"):
             rows = _play(policy, problem)
@@ -52,7 +52,7 @@ def check_policy(spec: Spec) -> None:
 def _play(policy: Any, problem: Problem, rounds: int = _ROUNDS, seed: int = 0) -> list[int]:
     rows = []
     for error in np.random.default_rng(seed).normal(0, problem.noise.sd, rounds):
-        rows.append(checked_row(policy.select(), problem, "select()"))
+        rows.append(checked_row(policy.select(), problem._active, "select()"))
         policy.update(rows[-1], float(problem.means[rows[-1]] + error))
     return rows
 
@@ -62,7 +62,7 @@ def _check_identifier(policy: Any, problem: Problem) -> None:
         require(
             isinstance(policy.done, bool | np.bool_), "`done` must be a property, True or False"
         )
-        answer = checked_row(policy.recommend(), problem, "recommend()")
+        answer = checked_row(policy.recommend(), problem._active, "recommend()")
         if policy.done:
             for _ in range(20):
                 require(policy.select() == answer, "once done, select() must return recommend()")

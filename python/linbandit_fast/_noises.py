@@ -72,6 +72,20 @@ class Bernoulli:
         return np.less(self._variates(np.shape(means), rng), means).astype(np.float64)
 
 
+@dataclass(frozen=True)
+class Mirrored:
+    """The negatives of another noise's rewards, which may be skewed or need positive means."""
+
+    noise: Noise
+
+    @property
+    def sd(self) -> float:
+        return self.noise.sd
+
+    def sample(self, means: Floats, rng: np.random.Generator) -> Floats:
+        return -checked_sample(self.noise, -means, rng)
+
+
 def is_drawn_ahead(noise: object) -> bool:
     """Whether `_variates` describes the noise. A subclass may have changed `sample`."""
     return type(noise) in (Gaussian, Uniform, Bernoulli)

@@ -109,12 +109,37 @@ def test_lints_beats_uniform_play_on_the_reaction_tables(table, share, linbandit
         ("compare --horizon 1000000000000 --plot r.csv", "image type"),
         ("identify --policy lints", "online-to-batch"),
         ("identify --delta 2", "delta"),
+        ("compare --label y", "--label describes a table"),
+        ("compare --table t.csv --label y --reward y", "drop --reward"),
+        ("compare --table t.csv --label y --minimize", "drop --minimize"),
     ],
 )
 def test_bad_input_is_one_line_and_status_two(line, advice, linbandit):
     status, out, err = linbandit(line)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert advice in err
+
+
+def test_a_labelled_table_is_played_by_self_scaling_policies(linbandit, tmp_path):
+    rows = [f"{1000 * i},{'ab'[i % 2]},{'large' if i > 29 else 'small'}" for i in range(60)]
+    (tmp_path / "t.csv").write_text("\n".join(["income,region,plan", *rows]))
+    _, out, _ = linbandit("compare --table t.csv --label plan --horizon 500 --runs 2 --json")
+    report = json.loads(out)
+    assert (report["problem"]["cases"], report["problem"]["arms"]) == (60, 2)
+    regret = {label: entry["mean_regret"][-1] for label, entry in report["policies"].items()}
+    assert regret["uniform"] == pytest.approx(250, abs=35)
+    assert max(regret["lints:auto=true"], regret["linucb:auto=true"]) < 80
+
+
+@pytest.mark.parametrize("noise", ["gaussian:sd=0.05", "bernoulli"])
+def test_minimize_seeks_the_smallest_reward(noise, linbandit, tmp_path):
+    (tmp_path / "t.csv").write_text("base,cost\na,0.9\nb,0.1\nc,0.8\n")
+    options = f"--table t.csv --reward cost --noise {noise} --minimize --runs 2 --json"
+    _, out, _ = linbandit(f"identify {options} --policy gap-elimination")
+    assert json.loads(out)["policies"]["gap-elimination"]["recommended"] == [1, 1]
+    _, out, _ = linbandit(f"compare {options} --policy uniform --horizon 3000")
+    regret = json.loads(out)["policies"]["uniform"]["mean_regret"][-1]
+    assert regret == pytest.approx(3000 * (0.8 + 0.7) / 3, rel=0.05)
 
 
 def test_a_plot_never_overwrites_the_table(linbandit, tmp_path):

@@ -130,3 +130,17 @@ def test_a_wrapper_can_be_called_outside_a_study():
     assert (search.done, search.recommend()) == (True, 1)
     with pytest.raises(ValueError, match="unknown lints option 'rate'"):
         factory(PROBLEM.arms, budget=1, policy="lints", rate=2)
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_self_scaling_policy_is_offered_no_scales(wrapped):
+    calls = []
+
+    def factory(arms, auto=False, noise_sd=None, prior_sd=None, theta_bound=None, horizon=None):
+        calls.append((noise_sd, prior_sd, theta_bound, horizon))
+        return lb.Uniform(arms, seed=0)
+
+    spec = partial(factory, auto=True)
+    wrapper = partial(lb.plugins.policies()["online-to-batch"], policy=spec)
+    lb.simulate(PROBLEM, wrapper if wrapped else spec, horizon=3)
+    assert calls == [(None, None, None, 3)]

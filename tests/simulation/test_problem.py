@@ -103,3 +103,16 @@ def test_a_problems_settings_can_be_read_and_not_assigned():
     for owner, name in [(problem, "prior_sd"), (problem, "noise"), (problem.noise, "sd")]:
         with pytest.raises(AttributeError, match=name):
             setattr(owner, name, 1)
+
+
+def test_a_problem_to_minimize_negates_the_rewards_of_its_own_noise():
+    class Waiting:
+        sd = 2.0
+
+        def sample(self, means, rng):
+            return rng.exponential(means)
+
+    mirrored = lb.Problem.linear(ARMS, [1, 2], noise=Waiting())._mirrored()
+    assert (mirrored.theta.tolist(), mirrored.noise.sd) == ([-1, -2], 2)
+    rewards = mirrored.noise.sample(mirrored.means, np.random.default_rng(0))
+    assert np.array_equal(rewards, -np.random.default_rng(0).exponential([1, 2, 3]))

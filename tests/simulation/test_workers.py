@@ -54,6 +54,30 @@ def test_results_are_identical_in_worker_processes(processes):
         np.testing.assert_equal(results(jobs=2), expected)
 
 
+def test_a_problem_for_each_run_gives_identical_results_in_worker_processes(processes):
+    def labelled(seed):
+        features = np.random.default_rng(seed).normal(size=(20, 3))
+        return lb.ContextualProblem.from_labels(features, features[:, 0] > 0)
+
+    def reports(jobs):
+        def sphere(seed):
+            return lb.problems.sphere(10, 3, seed=seed)
+
+        runs = {"runs": range(2, 5), "jobs": jobs}
+        for result in (
+            lb.simulate(labelled, ["lints", "uniform"], horizon=200, **runs),
+            lb.identify(sphere, ["lingape", "rage"], epsilon=0.5, **runs),
+        ):
+            report = result.to_dict()
+            for entry in report["policies"].values():
+                del entry["seconds"]
+            yield report, result.pulls
+
+    expected = list(reports(1))
+    with joblib.parallel_config(backend=processes):
+        np.testing.assert_equal(list(reports(2)), expected)
+
+
 def test_results_are_identical_in_threads():
     expected = results(jobs=1)
     with joblib.parallel_config(backend="threading"):

@@ -6,12 +6,14 @@ from typing import Any
 from linbandit_fast._cli.study_options import add_study_options, run_study
 
 _POLICIES = ["lints", "linucb", "gaussian-ts", "phased-elimination", "uniform"]
+_LABEL_POLICIES = ["lints:auto=true", "linucb:auto=true", "uniform"]
 
 _EXAMPLES = """examples:
   linbandit compare --plot regret.png
   linbandit compare --problem sphere:n_arms=1000,dim=16 --noise gaussian:sd=0.5 \\
       --policy lints --policy linucb:exploration=1
-  linbandit compare --table reactions.csv --reward yield --horizon 2000"""
+  linbandit compare --table reactions.csv --reward yield --horizon 2000
+  linbandit compare --table tickets.csv --label team --horizon 2000"""
 
 
 def add_parser(commands: Any) -> None:
@@ -24,11 +26,21 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--horizon", type=int, default=10_000, metavar="N", help="rounds per run (default: 10000)"
     )
-    add_study_options(parser, problem="sphere:n_arms=200,dim=8", policies=", ".join(_POLICIES))
+    add_study_options(
+        parser,
+        problem="sphere:n_arms=200,dim=8",
+        policies=f"{', '.join(_POLICIES)}; with --label: {', '.join(_LABEL_POLICIES)}",
+    )
+    parser.add_argument(
+        "--label",
+        metavar="COLUMN",
+        help="in place of --reward: each round shows a row of the table, and its label pays 1",
+    )
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     from linbandit_fast._simulation import simulate
 
-    return run_study(simulate, args, _POLICIES, horizon=args.horizon)
+    defaults = _POLICIES if args.label is None else _LABEL_POLICIES
+    return run_study(simulate, args, defaults, horizon=args.horizon)

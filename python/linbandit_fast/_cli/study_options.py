@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from linbandit_fast._cli.table_options import add_table_options, load_table
+from linbandit_fast._cli.table_options import add_table_options, load_table, table_kwargs
 from linbandit_fast._extras import needs
 
 if TYPE_CHECKING:
-    from linbandit_fast._simulation import Problem
+    from linbandit_fast._simulation import ContextualProblem, Problem
 
 
 def add_study_options(parser: argparse.ArgumentParser, *, problem: str, policies: str) -> None:
@@ -34,6 +34,7 @@ def add_study_options(parser: argparse.ArgumentParser, *, problem: str, policies
     )
     source.add_argument("--table", metavar="FILE", help="a table with one arm on each row")
     add("--reward", metavar="COLUMN", help="the table's column of mean rewards")
+    add("--minimize", action="store_true", help="smaller rewards are better")
     add_table_options(parser)
     add(
         "--noise",
@@ -59,7 +60,9 @@ def run_study(
     """Call `simulate` or `identify`, with the `defaults` if no policy is named, and report."""
     check_plot(args.plot, args.table)
     runs = {"runs": args.runs, "seed": args.seed, "jobs": args.jobs}
-    result = study(_problem(args), args.policy or defaults, **runs, **goal)
+    labelled = args.table is not None and getattr(args, "label", None) is not None
+    problem = _labelled(args) if labelled else _problem(args)
+    result = study(problem, args.policy or defaults, **runs, **goal)
     print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
     if args.plot is not None:
         # A bare Figure needs no display, whatever backend pyplot would choose.
@@ -75,6 +78,8 @@ def _problem(args: argparse.Namespace) -> Problem:
     from linbandit_fast._registry.specs import parse, unparse
 
     problem = _generated(args) if args.table is None else _tabulated(args)
+    if args.minimize:
+        problem = problem._mirrored()
     if args.misspecification is None:
         return problem
     name, options = parse(args.misspecification)
@@ -89,9 +94,9 @@ def _generated(args: argparse.Namespace) -> Problem:
     from linbandit_fast._registry.registrations import unknown_name
     from linbandit_fast._registry.specs import check_options, parse
 
-    for option in ("reward", "columns", "interactions", "formula"):
-        if getattr(args, option):
-            raise ValueError(f"--{option} describes a table: add --table FILE, or leave it out")
+    for option in ("reward", "label", *table_kwargs(args)):
+        if getattr(args, option, None):
+            raise ValueError(f"`{option}` describes a table: add --table FILE, or leave it out")
     name, options = parse(args.problem)
     if name not in problems.__all__:
         raise unknown_name("problem", name, problems.__all__)
@@ -109,6 +114,18 @@ def _tabulated(args: argparse.Namespace) -> Problem:
         raise ValueError("--table needs --reward COLUMN, the column that holds each row's reward")
     table = load_table(args.table, args.reward, args)
     return Problem._from_rows(table.features, table.rewards, args.noise)
+
+
+def _labelled(args: argparse.Namespace) -> ContextualProblem:
+    from linbandit_fast._simulation import ContextualProblem
+    from linbandit_fast._tables.columns import Column
+
+    for option in ("reward", "noise", "misspecification", "minimize"):
+        if getattr(args, option):
+            raise ValueError(f"--label pays 1 for the right label and 0 otherwise: drop --{option}")
+    table = load_table(args.table, args.label, args)
+    labels = Column(table.sheet, table.sheet.find(table.reward)).texts
+    return ContextualProblem.from_labels(table.features, labels)
 
 
 def check_plot(plot: str | None, table: str | None) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from linbandit_fast import _checks, _misspecifications, _noises
 from linbandit_fast._batch.phased_elimination import PhasedElimination
 from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._checks import Ints
 from linbandit_fast._identifiers.gap_elimination import GapElimination
 from linbandit_fast._identifiers.lingape import LinGapE
 from linbandit_fast._identifiers.model_free import ModelFreeSearch
@@ -13,6 +14,8 @@ from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
 from linbandit_fast._identifiers.rage import RAGE
 from linbandit_fast._identifiers.static_design import StaticDesign
 from linbandit_fast._policies.baselines import GaussianTS, Uniform
+from linbandit_fast._policies.contextual import ContextualLinTS, ContextualLinUCB
+from linbandit_fast._policies.disjoint import DisjointLinTS, DisjointLinUCB
 from linbandit_fast._policies.fixed import LinTS, LinUCB
 from linbandit_fast._registry.hooks import Factory, hookimpl
 
@@ -37,6 +40,35 @@ def online_to_batch(
     goal = {"delta": delta, "horizon": budget, "budget": budget}
     wrapped = build_policy(policy, arms, seed=inner, **scales | goal | options)
     return OnlineToBatch(wrapped, budget=budget, seed=outer)
+
+
+class UniformInContext:
+    """`Uniform`, with the methods of a contextual policy."""
+
+    def __init__(self, n_arms: int, *, seed: int | None = None) -> None:
+        self._policy = Uniform(n_arms, seed=seed)
+
+    def select(self, context: object) -> int:
+        return self._policy.select()
+
+    def update(self, arm: int, reward: float, context: object) -> None:
+        """There is nothing to learn."""
+
+    def _play_cases(self, contexts: object, means: object, cases: Ints, *noise: object) -> Ints:
+        return self._policy.select_many(len(cases))
+
+
+# For a policy of fixed arms, its counterparts for a context vector and for a matrix of candidates.
+_COUNTERPARTS: list[tuple[Factory, Factory, Factory]] = [
+    (LinTS, DisjointLinTS, ContextualLinTS),
+    (LinUCB, DisjointLinUCB, ContextualLinUCB),
+    (Uniform, UniformInContext, UniformInContext),
+]
+
+
+def for_contexts(factory: Factory, axes: int) -> Factory:
+    """The counterpart of a built-in policy for contexts with this many axes; else `factory`."""
+    return next((shapes[axes] for shapes in _COUNTERPARTS if shapes[0] is factory), factory)
 
 
 @hookimpl

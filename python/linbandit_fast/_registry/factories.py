@@ -7,6 +7,7 @@ from inspect import Parameter
 from typing import Any
 
 from linbandit_fast._blocks.arms import ArmSet, snapshot
+from linbandit_fast._registry import built_in
 from linbandit_fast._registry.hooks import POLICY, Factory
 from linbandit_fast._registry.registrations import look_up
 from linbandit_fast._registry.specs import check_options, keywords, parse
@@ -14,7 +15,8 @@ from linbandit_fast._registry.specs import check_options, keywords, parse
 Spec = str | Factory
 Specs = Spec | Iterable[Spec] | Mapping[str, Spec]
 
-_SETTINGS = ("noise_sd", "prior_sd", "theta_bound", "horizon", "delta", "epsilon", "budget")
+_SCALES = ("noise_sd", "prior_sd", "theta_bound")
+_SETTINGS = (*_SCALES, "n_arms", "dim", "horizon", "delta", "epsilon", "budget")
 
 
 @dataclass(frozen=True)
@@ -25,35 +27,49 @@ class Offer:
     values: Mapping[str, Any] = field(default_factory=dict)
     # Settings that the call has no say in. They go only to a factory without a default of its own.
     fallbacks: Mapping[str, Any] = field(default_factory=dict)
+    # A round's context is a vector (1) or a matrix of candidates (2). With none, arms are given.
+    context_axes: int = 0
 
     def bind(self, spec: Spec, /, **overrides: Any) -> "BoundFactory":
         """Decide what a spec's factory is given: its options, then what it names of this offer."""
-        title, options = parse(spec) if isinstance(spec, str) else (name_of(spec), {})
-        factory = look_up(POLICY, title) if isinstance(spec, str) else spec
+        title, factory, options = unpacked(spec)
         options |= overrides
-        if isinstance(factory, partial):
-            options = factory.keywords | options
-            factory = partial(factory.func, *factory.args) if factory.args else factory.func
-        if isinstance(factory, type) and _needs_context(factory):
-            raise TypeError(
-                f"{title} needs a context each round, and a Problem has none; try 'lints'"
-            )
+        factory = self._of_the_right_shape(title, factory)
 
-        named, takes_any = keywords(factory, POLICY.positional)
-        settings = {name: value for name, value in options.items() if name != "build_policy"}
-        for name in (name for name in named if name not in options):
+        positional = 0 if self.context_axes else POLICY.positional
+        named, takes_any = keywords(factory, positional)
+        offered = {}
+        for name, parameter in named.items():
+            required = parameter.default is Parameter.empty
+            # A self-scaling policy learns its scales.
+            if name in options or (options.get("auto") and name in _SCALES and not required):
+                continue
             if (value := self.values.get(name)) is not None:
-                settings[name] = value() if callable(value) else value
-            elif name in self.fallbacks and named[name].default is Parameter.empty:
-                settings[name] = self.fallbacks[name]
-        check_options(title, factory, settings, POLICY.positional, ["seed", "build_policy"])
+                offered[name] = value() if callable(value) else value
+            elif required and name in self.fallbacks:
+                offered[name] = self.fallbacks[name]
+        check_options(title, factory, options | offered, positional, ["seed", "build_policy"])
         takes_seed = "seed" not in options and ("seed" in named or takes_any)
-        return BoundFactory(
-            factory, settings, takes_seed, self if "build_policy" in named else None
-        )
+        inner_offer = self if "build_policy" in named else None
+        return BoundFactory(factory, options, offered, takes_seed, inner_offer)
+
+    def _of_the_right_shape(self, title: str, factory: Factory) -> Factory:
+        if self.context_axes:
+            factory = built_in.for_contexts(factory, self.context_axes)
+            if _requires(factory, "arms"):
+                raise TypeError(
+                    f"{title} needs arms, and a ContextualProblem has none; try 'lints', 'linucb', "
+                    "'uniform' or a factory that names `n_arms` and `dim`"
+                )
+        elif isinstance(factory, type) and _requires(getattr(factory, "select", None), "context"):
+            raise TypeError(
+                f"{title} needs a context each round, and a Problem has none; try 'lints', "
+                "or a ContextualProblem"
+            )
+        return factory
 
     def build_policy(
-        self, spec: Spec, arms: ArmSet, *, seed: int | None = None, **options: Any
+        self, spec: Spec, arms: ArmSet | None = None, *, seed: int | None = None, **options: Any
     ) -> Any:
         """What a factory calls to build another policy. Settings in `options` join the offer."""
         changed = {name: options.pop(name) for name in _SETTINGS if name in options}
@@ -64,16 +80,21 @@ class Offer:
 @dataclass(frozen=True)
 class BoundFactory:
     factory: Factory
-    settings: dict[str, Any]
+    options: dict[str, Any]
+    offered: dict[str, Any]
     takes_seed: bool
     # For a factory that builds other policies, what they are offered.
     inner_offer: Offer | None
 
-    def build(self, arms: ArmSet, seed: int | None) -> Any:
-        given = self.settings | ({"seed": seed} if self.takes_seed else {})
+    def settings(self, seed: int | None) -> dict[str, Any]:
+        """What the factory is given besides its spec's own options."""
+        return self.offered | ({"seed": seed} if self.takes_seed else {})
+
+    def build(self, arms: ArmSet | None, seed: int | None) -> Any:
+        given = self.options | self.settings(seed)
         if self.inner_offer:
             given["build_policy"] = partial(self.inner_offer.build_policy, seed=seed)
-        policy = self.factory(snapshot(arms), **given)
+        policy = self.factory(**given) if arms is None else self.factory(snapshot(arms), **given)
         if not all(callable(getattr(policy, name, None)) for name in ("select", "update")):
             raise TypeError(
                 f"the factory must return an object with select() and update(arm, reward), "
@@ -82,15 +103,26 @@ class BoundFactory:
         return policy
 
 
+def unpacked(spec: Spec) -> tuple[str, Factory, dict[str, Any]]:
+    """A spec's name, its factory, and the options in its text or its `functools.partial`."""
+    title, options = parse(spec) if isinstance(spec, str) else (name_of(spec), {})
+    factory = look_up(POLICY, title) if isinstance(spec, str) else spec
+    if isinstance(factory, partial):
+        options = factory.keywords | options
+        factory = partial(factory.func, *factory.args) if factory.args else factory.func
+    options.pop("build_policy", None)  # from `standalone`; the study has a better one
+    return title, factory, options
+
+
 def standalone(factory: Factory) -> Factory:
     """`factory` in a form that can be called outside a study, where nothing is on offer."""
-    wraps = "build_policy" in keywords(factory, POLICY.positional)[0]
+    wraps = "build_policy" in keywords(factory)[0]
     return partial(factory, build_policy=Offer().build_policy) if wraps else factory
 
 
-def _needs_context(kind: Any) -> bool:
-    context = keywords(kind.select)[0].get("context") if hasattr(kind, "select") else None
-    return context is not None and context.default is Parameter.empty
+def _requires(function: Factory | None, name: str) -> bool:
+    parameter = keywords(function)[0].get(name) if callable(function) else None
+    return parameter is not None and parameter.default is Parameter.empty
 
 
 def labelled(policies: Specs) -> dict[str, Spec]:

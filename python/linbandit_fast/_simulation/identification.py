@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,28 +16,30 @@ from linbandit_fast._blocks.design import lower_bound
 from linbandit_fast._checks import Ints
 from linbandit_fast._noises import Gaussian
 from linbandit_fast._registry.factories import Offer, Specs
-from linbandit_fast._simulation.loops import checked_row, pulls
+from linbandit_fast._simulation.contextual import ContextualProblem
+from linbandit_fast._simulation.loops import Run, checked_row
 from linbandit_fast._simulation.problem import Problem
 from linbandit_fast._simulation.result import Result, margin, share_interval
-from linbandit_fast._simulation.study import Advance, Outcome, Study
-from linbandit_fast._simulation.text import figure
+from linbandit_fast._simulation.study import Advance, Outcome, Record, Study
 from linbandit_fast._simulation.workers import repeat_warnings, run_all
+from linbandit_fast._text import figure
 from linbandit_fast._warnings import MisfitWarning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ENDLESS = 10**8
+_NO_BEST_ARM = "problem is a ContextualProblem, which has no one best arm to identify: use simulate"
 
 
 def identify(
-    problem: Problem,
+    problem: Problem | Callable[..., Problem],
     policies: Specs,
     *,
     delta: float = 0.05,
     epsilon: float = 0.0,
     budget: int | None = None,
-    runs: int = 1,
+    runs: int | range = 1,
     max_samples: int = _ENDLESS,
     seed: _checks.Seed = 0,
     jobs: int | None = None,
@@ -44,20 +47,23 @@ def identify(
 ) -> IdentificationResult:
     """Play each identifier on `problem` until it is done, `runs` times, and judge its answers.
 
-    `policies`, `seed`, `jobs` and `progress` are as in `simulate`. Factories are also offered
-    `delta`, the allowed chance of error; `epsilon`, the largest gap that counts as correct; and
-    `budget`, the pulls of a fixed-budget method. A run that is not done after `max_samples` pulls
-    is cut off and shown as unfinished.
+    `problem` is a `Problem`, or a function from a seed to one. `policies`, `runs`, `seed`, `jobs`
+    and `progress` are as in `simulate`. Factories are also offered `delta`, the allowed chance of
+    error; `epsilon`, the largest gap that counts as correct; and `budget`, the pulls of a
+    fixed-budget method. A run that is not done after `max_samples` pulls is cut off and shown as
+    unfinished.
 
     The result has `samples[label]`, `recommended[label]`, `correct[label]`, `stopped[label]` and
-    `seconds[label]`, each of shape `(runs,)`. It prints as a table, beside the lower bound where
-    one applies, and has `to_dict()` and `plot(ax=None)`.
+    `seconds[label]`, each of shape `(runs,)`, and `pulls[label]`. It prints as a table, beside
+    the lower bound where one applies, and has `to_frame()`, `to_dict()` and `plot(ax=None)`.
 
     >>> import linbandit_fast as lb
     >>> result = lb.identify(lb.problems.soare(angle=0.2), "gap-elimination", runs=3)
     >>> result.recommended["gap-elimination"]
     array([0, 0, 0])
     """
+    if isinstance(problem, ContextualProblem):
+        raise TypeError(_NO_BEST_ARM)
     goal: dict[str, Any] = {
         "delta": _checks.probability(delta, "delta"),
         "epsilon": _checks.non_negative(epsilon, "epsilon"),
@@ -65,71 +71,78 @@ def identify(
     }
     max_samples = _checks.count(max_samples, "max_samples")
     offer = Offer(goal, {"horizon": goal["budget"] or max_samples})
-    study = Study(problem, policies, offer, partial(_search, max_samples), runs=runs, seed=seed)
+    measure = partial(_search, max_samples, goal["epsilon"])
+    study = Study(problem, policies, offer, measure, runs=runs, seed=seed)
     endless = not goal["epsilon"] and budget is None and max_samples >= _ENDLESS
-    if endless and problem._has_tied_best():
+    if endless and isinstance(problem, Problem) and problem._has_tied_best():
         warnings.warn(
             f"different arms tie for best, so runs may last for {max_samples:,} samples each; "
             "set `epsilon` to the gap that you would accept",
             stacklevel=2,
         )
-    outcomes = run_all(study, jobs=jobs, progress=progress, work=1)
-    # On a linear problem, a misfit is a false alarm unless a policy was told too little noise.
-    sd = problem.noise.sd
-    told_less = any((made.settings.get("noise_sd") or sd) < sd for made in study.factories.values())
-    repeat_warnings(outcomes, but=() if problem.theta is None or told_less else (MisfitWarning,))
-    return IdentificationResult(study, outcomes, **goal, max_samples=max_samples)
+    records = run_all(study, jobs=jobs, progress=progress, work=1)
+    for label, record in records.items():
+        for outcome in record.outcomes:
+            _drop_false_alarms(outcome, study.options[label].get("noise_sd"))
+    repeat_warnings(records)
+    return IdentificationResult(study, records, **goal, max_samples=max_samples)
 
 
-def _search(
-    max_samples: int, policy: Any, problem: Problem, rng: np.random.Generator, advance: Advance
-) -> Search:
-    if not isinstance(getattr(policy, "done", None), bool | np.bool_) or not hasattr(
-        policy, "recommend"
-    ):
+def _search(max_samples: int, epsilon: float, run: Run, advance: Advance) -> Search:
+    policy, problem = run.policy, run.problem
+    if not isinstance(problem, Problem):
+        raise TypeError(_NO_BEST_ARM)
+    says_done = isinstance(getattr(policy, "done", None), bool | np.bool_)
+    if not (says_done and hasattr(policy, "recommend")):
         raise TypeError(
             "an identifier needs a `done` property that is True or False, and recommend(). To use "
             "a regret policy, wrap it: online-to-batch:policy=NAME,budget=1000"
         )
-    samples = sum(map(len, pulls(policy, problem, rng, max_samples, until_done=True)))
+    samples = sum(map(len, run.stretches(max_samples, until_done=True)))
     advance(1)
+    row = checked_row(policy.recommend(), problem._active, "recommend()")
     return Search(
-        samples, checked_row(policy.recommend(), problem, "recommend()"), bool(policy.done)
+        samples, row, problem._gaps[row] <= epsilon + problem._rounding, bool(policy.done)
     )
+
+
+def _drop_false_alarms(outcome: Outcome, told: float | None) -> None:
+    """On a linear problem, a misfit is a false alarm unless the noise was `told` too small."""
+    noise_sd = outcome.problem["noise_sd"]
+    if outcome.problem["linear"] and (told or noise_sd) >= noise_sd:
+        for category in [each for each in outcome.warned if issubclass(each, MisfitWarning)]:
+            del outcome.warned[category]
 
 
 class Search(NamedTuple):
     samples: int
     recommended: int
+    correct: bool
     stopped: bool
 
 
 class IdentificationResult(Result):
     """For each label and run: `samples`, `recommended`, `correct` and `stopped`."""
 
-    def __init__(self, study: Study, outcomes: dict[str, list[Outcome]], **goal: Any) -> None:
-        super().__init__(study, outcomes, **goal)
+    def __init__(self, study: Study, records: dict[str, Record], **goal: Any) -> None:
+        super().__init__(study, records, **goal)
 
         def gather(field: str, dtype: type) -> dict[str, NDArray[Any]]:
             return {
-                label: np.array([getattr(outcome.measured, field) for outcome in runs], dtype)
-                for label, runs in outcomes.items()
+                label: np.array([getattr(each.measured, field) for each in record.outcomes], dtype)
+                for label, record in records.items()
             }
 
-        problem = study.problem
         self.samples: dict[str, Ints] = gather("samples", np.int64)
         self.recommended: dict[str, Ints] = gather("recommended", np.int64)
+        self.correct: dict[str, NDArray[np.bool_]] = gather("correct", np.bool_)
         self.stopped: dict[str, NDArray[np.bool_]] = gather("stopped", np.bool_)
-        self.correct: dict[str, NDArray[np.bool_]] = {
-            label: problem._gaps[rows] <= goal["epsilon"] + problem._rounding
-            for label, rows in self.recommended.items()
-        }
-        conditions = {
-            "linear means": problem.theta is not None,
-            "Gaussian noise": type(problem.noise) is Gaussian,
-            "epsilon = 0": goal["epsilon"] == 0,
-            "delta < 0.5": goal["delta"] < 0.5,
-        }
+        problem: Any = study.problem
+        conditions = {"one problem for all runs": isinstance(problem, Problem)}
+        if isinstance(problem, Problem):
+            conditions["linear means"] = problem.theta is not None
+            conditions["Gaussian noise"] = type(problem.noise) is Gaussian
+        conditions |= {"epsilon = 0": goal["epsilon"] == 0, "delta < 0.5": goal["delta"] < 0.5}
         self._bound_lacks = [condition for condition, met in conditions.items() if not met]
         self._model: Any = None if self._bound_lacks else (problem.arms, problem.theta)
 
@@ -152,8 +165,11 @@ class IdentificationResult(Result):
     def _errors(self, label: str) -> int:
         return int(np.count_nonzero(~self.correct[label]))
 
+    def _figures(self, label: str) -> dict[str, NDArray[Any]]:
+        return {name: getattr(self, name)[label] for name in Search._fields}
+
     def _cells(self, label: str) -> dict[str, str]:
-        cells = self._mean_cells("samples", self.samples[label])
+        cells = {}
         if bound := self._useful_bound():
             cells["x bound"] = figure(self.samples[label].mean() / bound)
         cells["errors"] = f"{self._errors(label)}/{self._runs}"

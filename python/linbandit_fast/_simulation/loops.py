@@ -11,12 +11,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linbandit_fast._batch.engine import BatchPolicy
 from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._noises import Bernoulli, checked_sample, is_drawn_ahead
 from linbandit_fast._policies.protocols import plays_natively
 from linbandit_fast._settings import is_built_in
+from linbandit_fast._simulation.contextual import ContextualProblem
 from linbandit_fast._simulation.problem import Problem
 
 # A run is played in stretches. The first limit bounds memory, the second the wait for the
@@ -28,46 +30,65 @@ _MOST_PER_ARM = 256
 _MOST_ARMS = 4096
 
 
-def pulls(
-    policy: Any, problem: Problem, rng: np.random.Generator, limit: int, *, until_done: bool
-) -> Iterator[Ints]:
-    """Play `limit` rounds, or fewer with `until_done`, and yield the rows pulled in stretches."""
-    rewards = Rewards(problem, rng)
-    play: Callable[[int], Ints]
-    in_batches = is_built_in(policy) and isinstance(policy, BatchPolicy)
-    if in_batches:
-        play = partial(_batch, policy, rewards)
-    elif plays_natively(policy) and is_drawn_ahead(problem.noise):
-        play = partial(_native, policy, problem, rng)
-    else:
-        play = partial(_round_by_round, policy, problem, rewards, until_done)
+class Run:
+    """One policy against one problem. `pulls` counts how often it has pulled each arm."""
 
-    size = _MOST_ROUNDS if in_batches else 16
-    while limit > 0 and not (until_done and policy.done):
-        started = time.perf_counter()
-        rows = play(min(size, limit))
-        # A plugin's noise may depend on how a batch is cut, so the clock must not cut batches.
-        if not in_batches:
-            rate = len(rows) / max(time.perf_counter() - started, 1e-9)
-            size = min(int(rate * _STRETCH_SECONDS) + 1, _MOST_ROUNDS)
-        limit -= len(rows)
-        yield rows
+    def __init__(
+        self, policy: Any, problem: Problem | ContextualProblem, rng: np.random.Generator
+    ) -> None:
+        self.policy, self.problem = policy, problem
+        self.pulls: Ints = np.zeros(problem.means.shape[-1], np.int64)
+        self._rewards = Rewards(problem.means.ravel(), problem.noise, rng)
+        self._rng = rng
 
+    def stretches(self, limit: int, *, until_done: bool) -> Iterator[Floats]:
+        """Play `limit` rounds, or fewer with `until_done`, and yield the pulled arms' gaps."""
+        policy, problem = self.policy, self.problem
+        in_batches = is_built_in(policy) and isinstance(policy, BatchPolicy)
+        play: Callable[[int], tuple[Ints, Floats]]
+        if isinstance(problem, ContextualProblem):
+            # The cases have a stream of their own, so every policy meets the same ones.
+            play = partial(self._with_contexts, problem, self._rng.spawn(1)[0])
+        else:
+            play = partial(self._with_fixed_arms, problem, in_batches, until_done)
 
-def _native(policy: Any, problem: Problem, rng: np.random.Generator, rounds: int) -> Ints:
-    if getattr(policy, "done", False):
-        return np.full(rounds, policy.recommend(), dtype=np.int64)
-    noise: Any = problem.noise
-    rows: Ints = policy._play(
-        problem.means, noise._variates(rounds, rng), isinstance(noise, Bernoulli)
-    )
-    return rows
+        size = _MOST_ROUNDS if in_batches else 16
+        while limit > 0 and not (until_done and policy.done):
+            started = time.perf_counter()
+            rows, gaps = play(min(size, limit))
+            # A plugin's noise may depend on how a batch is cut, so the clock must not cut batches.
+            if not in_batches:
+                rate = len(rows) / max(time.perf_counter() - started, 1e-9)
+                size = min(int(rate * _STRETCH_SECONDS) + 1, _MOST_ROUNDS)
+            limit -= len(rows)
+            np.add.at(self.pulls, rows, 1)
+            yield gaps
 
+    def _with_fixed_arms(
+        self, problem: Problem, in_batches: bool, until_done: bool, rounds: int
+    ) -> tuple[Ints, Floats]:
+        policy = self.policy
+        if in_batches:
+            rows = policy.select_many(rounds)
+            policy.update_many(rows, self._rewards.of_batch(rows))
+        elif not (plays_natively(policy) and is_drawn_ahead(problem.noise)):
+            rows = _round_by_round(policy, problem, self._rewards, until_done, rounds)
+        elif getattr(policy, "done", False):
+            rows = np.full(rounds, policy.recommend(), dtype=np.int64)
+        else:
+            rows = policy._play(problem.means, *self._rewards.variates(rounds))
+        return rows, problem._gaps.take(rows)
 
-def _batch(policy: Any, rewards: Rewards, rounds: int) -> Ints:
-    rows: Ints = policy.select_many(rounds)
-    policy.update_many(rows, rewards.of_batch(rows))
-    return rows
+    def _with_contexts(
+        self, problem: ContextualProblem, rng: np.random.Generator, rounds: int
+    ) -> tuple[Ints, Floats]:
+        policy, cases = self.policy, rng.integers(len(problem.means), size=rounds)
+        if is_built_in(policy) and hasattr(policy, "_play_cases") and is_drawn_ahead(problem.noise):
+            variates = self._rewards.variates(rounds)
+            rows = policy._play_cases(problem.contexts, problem.means, cases, *variates)
+        else:
+            rows = _case_by_case(policy, problem, self._rewards, cases)
+        return rows, problem._best[cases] - problem.means[cases, rows]
 
 
 def _round_by_round(
@@ -80,7 +101,7 @@ def _round_by_round(
     for _ in range(rounds):
         row = select()
         if not (type(row) is int and 0 <= row < n_arms and active[row]):
-            row = checked_row(row, problem, "select()")
+            row = checked_row(row, problem._active, "select()")
         update(row, reward_of(row))
         rows.append(row)
         if until_done and policy.done:
@@ -88,16 +109,30 @@ def _round_by_round(
     return np.array(rows, dtype=np.int64)
 
 
-def checked_row(answer: Any, problem: Problem, source: str) -> int:
+def _case_by_case(policy: Any, problem: ContextualProblem, rewards: Rewards, cases: Ints) -> Ints:
+    select, update, reward_of = policy.select, policy.update, rewards.for_rounds(len(cases))
+    contexts, n_arms = problem.contexts, problem.means.shape[1]
+    rows = []
+    for case in cases.tolist():
+        context = contexts[case]
+        row = select(context)
+        if not (type(row) is int and 0 <= row < n_arms):
+            row = checked_row(row, np.broadcast_to(True, n_arms), "select(context)")
+        update(row, reward_of(case * n_arms + row), context)
+        rows.append(row)
+    return np.array(rows, dtype=np.int64)
+
+
+def checked_row(answer: Any, active: NDArray[np.bool_], source: str) -> int:
     """What a policy returned, as the row of an arm that can be pulled."""
-    last = len(problem._active) - 1
+    last = len(active) - 1
     rule = f"{source} returned {answer!r}, but must return an int from 0 to {last}"
     if isinstance(answer, bool) or not isinstance(answer, int | np.integer):
         raise TypeError(rule)
     row = int(answer)
     if not 0 <= row <= last:
         raise IndexError(rule)
-    if not problem._active[row]:
+    if not active[row]:
         raise ValueError(f"{source} returned the retired arm {row}: choose among `arms.active`")
     return row
 
@@ -105,9 +140,9 @@ def checked_row(answer: Any, problem: Problem, source: str) -> int:
 class Rewards:
     """The rewards of one run, drawn ahead so that a round does not pay for a call into NumPy."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        self._means = problem.means
-        self._noise: Any = problem.noise
+    def __init__(self, means: Floats, noise: Any, rng: np.random.Generator) -> None:
+        self._means = means
+        self._noise = noise
         self._rng = rng
         self._stock: dict[int, list[float]] = {}
         self._last_order: dict[int, int] = {}
@@ -115,14 +150,19 @@ class Rewards:
     def of_batch(self, rows: Ints) -> Floats:
         return checked_sample(self._noise, self._means[rows], self._rng)
 
+    def variates(self, rounds: int) -> tuple[Floats, bool]:
+        """A built-in noise's next variates, and whether a reward is their being under the mean."""
+        return self._noise._variates(rounds, self._rng), isinstance(self._noise, Bernoulli)
+
     def for_rounds(self, rounds: int) -> Callable[[int], float]:
         """A function from row to reward that serves the next `rounds` rounds."""
         if not is_drawn_ahead(self._noise):
             return self._from_stock
         # A memoryview gives Python floats, at a fraction of the cost of indexing an array.
         means = self._means.data
-        variate: Callable[[], float] = iter(self._noise._variates(rounds, self._rng).data).__next__
-        if isinstance(self._noise, Bernoulli):
+        variates, bernoulli = self.variates(rounds)
+        variate: Callable[[], float] = iter(variates.data).__next__
+        if bernoulli:
             return lambda row: 1.0 if variate() < means[row] else 0.0
         return lambda row: means[row] + variate()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from linbandit_fast import _checks
 from linbandit_fast._blocks.arms import ArmSet, snapshot
 from linbandit_fast._checks import Floats
-from linbandit_fast._noises import Bernoulli, Gaussian, Noise
+from linbandit_fast._noises import Bernoulli, Gaussian, Mirrored, Noise, is_drawn_ahead
 from linbandit_fast._registry.factories import Spec, name_of
 from linbandit_fast._registry.hooks import MISSPECIFICATION, NOISE
 from linbandit_fast._registry.specs import resolve
@@ -53,34 +54,29 @@ class Problem:
         self._theta: Floats | None = None
         self._misspecifications: tuple[dict[str, Any], ...] = ()
         self._active: NDArray[np.bool_] = np.array(self._arms.active)
-        self._check_means()
+        if not self._active.any():
+            raise ValueError("arms are all retired: a problem needs one that can be pulled")
+        check_means(self._means, self._noise, self._active)
         live = self._means[self._active]
         self._gaps: Floats = live.max() - self._means
         # Gaps that differ by less than this are equal but for rounding.
         self._rounding = 16 * float(np.spacing(np.abs(live).max()))
 
-    def _check_means(self) -> None:
-        if not self._active.any():
-            raise ValueError("arms are all retired: a problem needs one that can be pulled")
-        if np.abs(self._means).max() > 1e150:
-            raise ValueError("means beyond 1e150 would overflow the regret: rescale them")
-        outside = self._active & ((self._means < 0) | (self._means > 1))
-        if isinstance(self._noise, Bernoulli) and outside.any():
-            row = outside.argmax()
-            raise ValueError(
-                f"Bernoulli noise needs means from 0 to 1, and arm {row} has {self._means[row]:g}: "
-                "rescale the means, or use gaussian or uniform noise"
-            )
-
     @classmethod
     def linear(
-        cls, arms: ArmSet | ArrayLike, theta: ArrayLike, *, noise: str | Noise = "gaussian"
+        cls,
+        arms: ArmSet | ArrayLike,
+        theta: ArrayLike,
+        *,
+        noise: str | Noise = "gaussian",
+        prior_sd: float = 1.0,
     ) -> Self:
-        """A problem whose means are `arms @ theta`."""
+        """A problem whose means are `arms @ theta`. `noise` and `prior_sd` are as in `Problem`."""
         arms = snapshot(arms)
         theta = _checks.array(theta, "theta", (arms.dim,)).copy()
         # Unlike BLAS, einsum gives identical arms identical means and does not copy float32 arms.
         problem = cls(arms, np.einsum("kd,d->k", arms.features, theta), noise=noise)
+        problem._prior_sd = _checks.positive(prior_sd, "prior_sd")
         problem._theta = theta
         return problem
 
@@ -130,12 +126,12 @@ class Problem:
     @property
     def means(self) -> Floats:
         """The true mean rewards, `(K,)` and read-only."""
-        return _read_only(self._means)
+        return read_only(self._means)
 
     @property
     def theta(self) -> Floats | None:
         """The true parameter of a problem made by `linear`, `sphere` or `soare`; else `None`."""
-        return None if self._theta is None else _read_only(self._theta)
+        return None if self._theta is None else read_only(self._theta)
 
     @property
     def noise(self) -> Noise:
@@ -167,6 +163,23 @@ class Problem:
             theta = least_squares(self._arms.features, self._means, np.flatnonzero(self._active))
         return float(np.linalg.norm(theta))
 
+    def _mirrored(self) -> Problem:
+        """The problem in which smaller rewards are better. Clicks become their absence."""
+        clicks = type(self._noise) is Bernoulli
+        noise = self._noise if is_drawn_ahead(self._noise) else Mirrored(self._noise)
+        means = 1 - self._means if clicks else -self._means
+        problem = Problem(self._arms, means, noise=noise, prior_sd=self._prior_sd)
+        problem._theta = None if clicks or self._theta is None else -self._theta
+        return problem
+
+    def _settings(self) -> dict[str, Any]:
+        """What factories are offered: the scales, but never the means."""
+        scales = {"noise_sd": float(self._noise.sd), "prior_sd": self._prior_sd}
+        return {**scales, "theta_bound": lambda: self._theta_bound}
+
+    def _identity_of_arms(self) -> object:
+        return digest(self._arms.features)
+
     def _has_tied_best(self) -> bool:
         best = self._arms.features[self._active & (self._gaps <= self._rounding)]
         return bool((best != best[0]).any())
@@ -186,8 +199,24 @@ class Problem:
         return f"<Problem: {len(self._arms)} arms, dim {self._arms.dim}, noise {self._noise!r}>"
 
 
-def _read_only(array: Floats) -> Floats:
+def read_only(array: Floats) -> Floats:
     return np.asarray(array.data.toreadonly())
+
+
+def digest(array: NDArray[Any]) -> tuple[tuple[int, ...], bytes]:
+    return array.shape, hashlib.sha256(np.ascontiguousarray(array).data).digest()
+
+
+def check_means(means: Floats, noise: Noise, playable: NDArray[np.bool_] | bool = True) -> None:
+    if np.abs(means).max() > 1e150:
+        raise ValueError("means beyond 1e150 would overflow the regret: rescale them")
+    if isinstance(noise, Bernoulli) and (outside := playable & ((means < 0) | (means > 1))).any():
+        *case, arm = place = np.unravel_index(outside.argmax(), means.shape)
+        raise ValueError(
+            f"Bernoulli noise needs means from 0 to 1, and arm {arm} has {means[place]:g}"
+            f"{f' in case {case[0]}' if case else ''}: "
+            "rescale the means, or use gaussian or uniform noise"
+        )
 
 
 def as_noise(noise: str | Noise) -> Noise:
@@ -236,14 +265,15 @@ def _moved_means(
 
 
 def least_squares(features: NDArray[Any], means: Floats, rows: NDArray[np.intp]) -> Floats:
-    """The shortest theta that minimises the squared error on `rows`."""
+    """The shortest theta that minimises the squared error on `rows`, for each column of means."""
+    dim = features.shape[1]
     # QR by blocks takes no second copy of a large catalogue, and lets Ctrl-C in between blocks.
-    reduced = np.empty((0, features.shape[1] + 1))
+    reduced = np.empty((0, dim + means[0].size))
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
         stacked = np.vstack([reduced, np.column_stack([features[block], means[block]])])
         reduced = np.asarray(np.linalg.qr(stacked, mode="r"))
     # The cut-off that lstsq would apply to the whole matrix.
-    cutoff = np.finfo(np.float64).eps * max(len(rows), features.shape[1])
-    theta = np.linalg.lstsq(reduced[:, :-1], reduced[:, -1], rcond=cutoff)[0]
+    cutoff = np.finfo(np.float64).eps * max(len(rows), dim)
+    theta = np.linalg.lstsq(reduced[:, :dim], reduced[:, dim:], rcond=cutoff)[0]
     return np.asarray(theta, dtype=np.float64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +11,11 @@ import numpy as np
 from linbandit_fast import _checks
 from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._registry.factories import Offer, Specs
-from linbandit_fast._simulation.loops import pulls
-from linbandit_fast._simulation.problem import Problem
+from linbandit_fast._simulation.loops import Run
 from linbandit_fast._simulation.result import Result, margin
-from linbandit_fast._simulation.study import Advance, Outcome, Study
-from linbandit_fast._simulation.text import counted
+from linbandit_fast._simulation.study import Advance, AnyProblem, Record, Study
 from linbandit_fast._simulation.workers import repeat_warnings, run_all
+from linbandit_fast._text import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,28 +24,35 @@ _MOST_STEPS = 1000
 
 
 def simulate(
-    problem: Problem,
+    problem: AnyProblem | Callable[..., AnyProblem],
     policies: Specs,
     *,
     horizon: int,
-    runs: int = 1,
+    runs: int | range = 1,
     seed: _checks.Seed = 0,
     jobs: int | None = None,
     progress: bool = True,
 ) -> RegretResult:
     """Play each policy on `problem` for `horizon` rounds, `runs` times, and record its regret.
 
+    `problem` is a `Problem` or a `ContextualProblem`, or a function from a seed to one, which gives
+    each run a problem of its own.
+
     `policies` is one spec, a list of specs, or a dict from label to spec. A spec is a registered
     name with options, such as `"lints:exploration=0.5"`, or a factory such as `LinTS`. A factory
     is called with its own snapshot of the arms, and with those of `seed`, `noise_sd`, `prior_sd`,
-    `theta_bound` and `horizon` that its signature names and its spec has not set.
+    `theta_bound` and `horizon` that its signature names and its spec has not set. On a
+    contextual problem, `lints`, `linucb` and `uniform` build the policy of the right shape; any
+    other factory is given no arms, and is also offered `n_arms` and `dim`.
 
-    A run depends on `seed` and its own number alone. `jobs` is joblib's number of workers, and
-    does not change the results. `progress` shows a bar when standard error is a terminal.
+    A run depends on `seed` and its own number alone, and `runs` may be a range of those numbers.
+    `jobs` is joblib's number of workers, and does not change the results. `progress` shows a bar
+    when standard error is a terminal.
 
     The result has `steps`, up to 1,000 round numbers that end with `horizon`; `regret[label]`,
-    the gaps of the arms pulled summed up to each step, of shape `(runs, len(steps))`; and
-    `seconds[label]`, of shape `(runs,)`. It prints as a table, and has `to_dict()` and
+    the gaps of the arms pulled summed up to each step, of shape `(runs, len(steps))`;
+    `seconds[label]`, of shape `(runs,)`; and `pulls[label]`, each arm's pulls summed over runs, or
+    `None` if their arms differ. It prints as a table, and has `to_frame()`, `to_dict()` and
     `plot(ax=None)`.
 
     >>> import linbandit_fast as lb
@@ -61,44 +68,41 @@ def simulate(
     steps = np.array([horizon * (point + 1) // points for point in range(points)], dtype=np.int64)
     offer = Offer({"horizon": horizon}, {"budget": horizon, "delta": 0.05, "epsilon": 0.0})
     study = Study(problem, policies, offer, partial(_regret_at, steps), runs=runs, seed=seed)
-    outcomes = run_all(study, jobs=jobs, progress=progress, work=horizon)
-    repeat_warnings(outcomes)
-    return RegretResult(study, outcomes, steps)
+    records = run_all(study, jobs=jobs, progress=progress, work=horizon)
+    repeat_warnings(records)
+    return RegretResult(study, records, steps)
 
 
-def _regret_at(
-    steps: Ints, policy: Any, problem: Problem, rng: np.random.Generator, advance: Advance
-) -> Floats:
+def _regret_at(steps: Ints, run: Run, advance: Advance) -> Floats:
     regret = np.empty(len(steps))
     played, recorded, total = 0, 0, 0.0
-    for rows in pulls(policy, problem, rng, int(steps[-1]), until_done=False):
+    for sums in run.stretches(int(steps[-1]), until_done=False):
         # One running sum through all stretches, so that rounding does not depend on their lengths.
-        sums = problem._gaps.take(rows)
         sums[0] += total
         total = sums.cumsum(out=sums)[-1]
-        reached = int(steps.searchsorted(played + len(rows), side="right"))
+        reached = int(steps.searchsorted(played + len(sums), side="right"))
         regret[recorded:reached] = sums[steps[recorded:reached] - (played + 1)]
-        played, recorded = played + len(rows), reached
-        advance(len(rows))
+        played, recorded = played + len(sums), reached
+        advance(len(sums))
     return regret
 
 
 class RegretResult(Result):
     """`regret[label]` is cumulative, with a row for each run and a column for each of `steps`."""
 
-    def __init__(self, study: Study, outcomes: dict[str, list[Outcome]], steps: Ints) -> None:
-        super().__init__(study, outcomes, horizon=int(steps[-1]))
+    def __init__(self, study: Study, records: dict[str, Record], steps: Ints) -> None:
+        super().__init__(study, records, horizon=int(steps[-1]))
         self.steps = steps
         self.regret: dict[str, Floats] = {
-            label: np.array([outcome.measured for outcome in runs])
-            for label, runs in outcomes.items()
+            label: np.array([outcome.measured for outcome in record.outcomes])
+            for label, record in records.items()
         }
 
     def _heading(self) -> str:
         return f"{super()._heading()} of {counted(int(self.steps[-1]), 'round')}"
 
-    def _cells(self, label: str) -> dict[str, str]:
-        return self._mean_cells("regret", self.regret[label][:, -1])
+    def _figures(self, label: str) -> dict[str, Floats]:
+        return {"regret": self.regret[label][:, -1]}
 
     def _shared(self) -> dict[str, Any]:
         return {"steps": self.steps}

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from linbandit_fast._checks import Ints
 from linbandit_fast._extras import needs
-from linbandit_fast._simulation.study import Outcome, Study
-from linbandit_fast._simulation.text import aligned, counted, figure
+from linbandit_fast._simulation.study import Record, Study
+from linbandit_fast._text import aligned, counted, figure
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 _LEVEL = 0.95
@@ -25,15 +27,24 @@ _LEVEL = 0.95
 class Result(ABC):
     """Holds plain data only, so that it pickles whatever the policies were."""
 
-    def __init__(self, study: Study, outcomes: dict[str, list[Outcome]], **goal: Any) -> None:
+    def __init__(self, study: Study, records: dict[str, Record], **goal: Any) -> None:
         self.seconds = {
-            label: np.array([outcome.seconds for outcome in runs])
-            for label, runs in outcomes.items()
+            label: np.array([outcome.seconds for outcome in record.outcomes])
+            for label, record in records.items()
         }
-        self._runs = study.runs
-        self._problem = study.problem._summary()
-        self._settings = {**goal, "runs": study.runs, "seed": study.seed}
-        self._given = {label: plain(study.given(label)) for label in outcomes}
+        self.pulls: dict[str, Ints | None] = {label: each.pulls for label, each in records.items()}
+        self._numbers, self._runs = study.runs, len(study.runs)
+        self._problem = _merged([each.problem for each in next(iter(records.values())).outcomes])
+        self._settings = {
+            **goal,
+            "runs": self._runs,
+            "run_numbers": list(study.runs),
+            "seed": study.seed,
+        }
+        self._given = {
+            label: plain(study.options[label]) | _merged([run.settings for run in record.outcomes])
+            for label, record in records.items()
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """The settings and results as plain values that `json.dumps` takes.
@@ -42,11 +53,33 @@ class Result(ABC):
         A missing interval or an infinite number is `None`.
         """
         policies = {
-            label: {"given": given, **self._entry(label), "seconds": self.seconds[label]}
+            label: {
+                "given": given,
+                **self._entry(label),
+                "above_best": (above := self._above_best(label)).mean(),
+                "above_best_margin": margin(above),
+                "seconds": self.seconds[label],
+            }
             for label, given in self._given.items()
         }
         whole = {"problem": self._problem, **self._settings, **self._shared(), "policies": policies}
         return dict(plain(whole))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each policy and run: `policy`, `run`, that run's figures, and `seconds`.
+
+        Needs the extra `tables`.
+        """
+        with needs("tables"):
+            import pandas as pd
+
+        frames = [
+            pd.DataFrame(
+                {"policy": label, "run": self._numbers, **self._figures(label), "seconds": seconds}
+            )
+            for label, seconds in self.seconds.items()
+        ]
+        return pd.concat(frames, ignore_index=True)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the means with 95% intervals on `ax`, or on a new figure, and return the axes.
@@ -64,7 +97,7 @@ class Result(ABC):
         return ax
 
     def __repr__(self) -> str:
-        rows = {label: self._cells(label) for label in self._given}
+        rows = {label: self._cost_cells(label) | self._cells(label) for label in self._given}
         columns = ["policy", *next(iter(rows.values())), "seconds/run"]
         lines = [
             [label, *cells.values(), figure(self.seconds[label].mean())]
@@ -73,14 +106,39 @@ class Result(ABC):
         return "\n\n".join([self._heading(), aligned([columns, *lines]), *self._footnotes()])
 
     def _heading(self) -> str:
-        about = self._problem
-        sizes = f"{counted(about['arms'], 'arm')}, {counted(about['dim'], 'feature')}"
-        return f"{sizes}, noise sd {about['noise_sd']:.3g}; {counted(self._runs, 'run')}"
+        about, sizes = self._problem, []
+        for name, noun in (("cases", "case"), ("arms", "arm"), ("dim", "feature")):
+            if name in about:
+                sizes.append(f"{_spread(about[name], ',')} {noun}{'s' * (about[name] != 1)}")
+        sizes.append(f"noise sd {_spread(about['noise_sd'], '.3g')}")
+        own = "each run's own problem: " if "seed" in about else ""
+        return f"{own}{', '.join(sizes)}; {counted(self._runs, 'run')}"
 
-    def _mean_cells(self, title: str, values: NDArray[Any]) -> dict[str, str]:
-        mean, half = values.mean(), margin(values)
-        interval = {} if half is None else {"95% interval": f"+/- {figure(half, like=mean)}"}
-        return {title: figure(mean), **interval}
+    def _cost(self, label: str) -> tuple[str, NDArray[Any]]:
+        return next(iter(self._figures(label).items()))
+
+    def _above_best(self, label: str) -> NDArray[Any]:
+        """Each run's cost, less that of the policy whose mean is least in the same run."""
+        best = min((self._cost(each)[1] for each in self._given), key=np.mean)
+        above: NDArray[Any] = self._cost(label)[1] - best
+        return above
+
+    def _cost_cells(self, label: str) -> dict[str, str]:
+        title, cost = self._cost(label)
+        cells = {title: figure(cost.mean())}
+        if (half := margin(cost)) is not None:
+            cells["95% interval"] = f"+/- {figure(half, like=cost.mean())}"
+        if len(self._given) > 1:
+            above = self._above_best(label)
+            mean, half = above.mean(), margin(above)
+            like = max(mean, half or 0)
+            interval = "" if half is None else f" +/- {figure(half, like)}"
+            cells["above best, paired"] = figure(mean, like) + interval if above.any() else "0"
+        return cells
+
+    def _cells(self, label: str) -> dict[str, str]:
+        """The rest of one policy's line of the table, by column."""
+        return {}
 
     def _footnotes(self) -> list[str]:
         return []
@@ -94,11 +152,27 @@ class Result(ABC):
         """One policy's part of `to_dict`."""
 
     @abstractmethod
-    def _cells(self, label: str) -> dict[str, str]:
-        """One policy's line of the table, by column."""
+    def _figures(self, label: str) -> dict[str, NDArray[Any]]:
+        """One policy's figures for each run. The first is the cost that policies are ranked by."""
 
     @abstractmethod
     def _draw(self, ax: Axes) -> None: ...
+
+
+def _merged(runs: list[dict[str, Any]]) -> dict[str, Any]:
+    """One value for what all runs share, and a list for what differs. A `seed` is always a list."""
+    merged = {}
+    for name in runs[0]:
+        values = [run.get(name) for run in runs]
+        same = name != "seed" and values.count(values[0]) == len(values)
+        merged[name] = values[0] if same else values
+    return merged
+
+
+def _spread(value: Any, form: str) -> str:
+    """A number that all runs share, or the range of those that they have."""
+    values = [each for each in value if each is not None] if isinstance(value, list) else [value]
+    return " to ".join(dict.fromkeys(format(end(values), form) for end in (min, max)))
 
 
 def plain(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A study: several policies on one problem, and what it takes to make any one run of it."""
+"""A study: several policies on a problem, and what it takes to make any one run of it."""
 
 import threading
 import time
@@ -11,71 +11,151 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linbandit_fast import _checks
-from linbandit_fast._registry.factories import BoundFactory, Offer, Specs, labelled
+from linbandit_fast._checks import Ints
+from linbandit_fast._registry.factories import BoundFactory, Offer, Spec, Specs, labelled, unpacked
+from linbandit_fast._registry.specs import keywords
+from linbandit_fast._simulation.contextual import ContextualProblem
+from linbandit_fast._simulation.loops import Run
 from linbandit_fast._simulation.problem import Problem
 
+AnyProblem = Problem | ContextualProblem
 Advance = Callable[[int], object]
-# Plays one policy to the end of one run, reports progress, and returns what it measured.
-Measure = Callable[[Any, Problem, np.random.Generator, Advance], Any]
+# Plays a run to its end, reports progress, and returns what it measured.
+Measure = Callable[[Run, Advance], Any]
+
+# The independent random streams of a run.
+_POLICY, _NOISE, _PROBLEM = range(3)
 
 
 class Outcome(NamedTuple):
-    label: str
+    """One policy's run."""
+
     measured: Any
     seconds: float
     warned: dict[type[Warning], str]
+    problem: dict[str, Any]
+    settings: dict[str, Any]
+
+
+class Pulls(NamedTuple):
+    """How often a run pulled each arm. It names only the rows pulled, to travel light."""
+
+    identity_of_arms: object
+    n_arms: int
+    rows: Ints
+    counts: Ints
+
+
+class Record:
+    """One policy's outcomes in the order of their runs, and its pulls summed as they arrive."""
+
+    def __init__(self) -> None:
+        self.outcomes: list[Outcome] = []
+        self.pulls: Ints | None = None
+        self._identity_of_arms: object = None
+
+    def add(self, outcome: Outcome, pulls: Pulls) -> None:
+        if not self.outcomes:
+            self.pulls = np.zeros(pulls.n_arms, np.int64)
+            self._identity_of_arms = pulls.identity_of_arms
+        self.outcomes.append(outcome)
+        if self.pulls is not None and pulls.identity_of_arms == self._identity_of_arms:
+            self.pulls[pulls.rows] += pulls.counts
+        else:
+            self.pulls = None
 
 
 class Study:
     def __init__(
         self,
-        problem: Problem,
+        problem: AnyProblem | Callable[..., AnyProblem],
         policies: Specs,
         offer: Offer,
         measure: Measure,
         *,
-        runs: int,
+        runs: int | range,
         seed: Any,
     ) -> None:
-        if not isinstance(problem, Problem):
-            raise TypeError(
-                f"problem must be a Problem, not {type(problem).__name__}: build one with "
-                "lb.Problem(arms, means) or lb.problems.sphere(n_arms, dim)"
-            )
-        self.problem = problem
-        self.runs = _checks.count(runs, "runs")
-        self.factories = bound_factories(problem, policies, offer)
-        self._measure = measure
+        self._offer, self._measure = offer, measure
+        self.problem = problem if callable(problem) else _checked(problem, "problem must be")
+        self.runs = _run_numbers(runs)
+        self.specs = labelled(policies)
+        self.options = {label: unpacked(spec)[2] for label, spec in self.specs.items()}
+        # With one problem for all runs, a bad spec fails now and a costly setting is computed once.
+        self._factories = {} if callable(problem) else self._bind(problem, list(self.specs))
         # Any kind of seed becomes an int, which the results record and which repeats the study.
         rng = _checks.generator(seed)
         self.seed = int(seed if isinstance(seed, int | np.integer) else rng.integers(2**53))
 
-    def policy_seed(self, run: int) -> int:
-        # 32 bits, which every library that a plugin might use accepts as a seed.
-        return int(np.random.SeedSequence(self.seed, spawn_key=(run, 0)).generate_state(1)[0])
+    def tasks(self) -> Iterator[tuple[int, list[str]]]:
+        """Each run with the policies that play it. They share a task if it must build a problem."""
+        # Policies take turns, so a faulty one fails early and the bar's estimate is even.
+        groups = [list(self.specs)] if callable(self.problem) else [[each] for each in self.specs]
+        return ((run, labels) for run in self.runs for labels in groups)
 
-    def play(self, label: str, run: int, advance: Advance) -> Outcome:
+    def play(
+        self, number: int, labels: list[str], advance: Advance
+    ) -> list[tuple[str, Outcome, Pulls]]:
         """One run. All policies meet the same noise in it, which sharpens their comparison."""
-        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(run, 1)))
-        with _blaming(f"policy {label!r}, run {run}"), _held_warnings() as warned:
-            started = time.perf_counter()
-            policy = self.factories[label].build(self.problem._arms, self.policy_seed(run))
-            measured = self._measure(policy, self.problem, rng, advance)
-            return Outcome(label, measured, time.perf_counter() - started, warned)
+        problem, summary, identity = self._problem_of(number)
+        factories, played = self._factories or self._bind(problem, labels), []
+        seed = self._seed_of(number, _POLICY)
+        arms = problem._arms if isinstance(problem, Problem) else None
+        for label in labels:
+            rng = np.random.default_rng(self._stream(number, _NOISE))
+            with _blaming(f"policy {label!r}, run {number}"), _held_warnings() as warned:
+                started = time.perf_counter()
+                run = Run(factories[label].build(arms, seed), problem, rng)
+                measured = self._measure(run, advance)
+                seconds = time.perf_counter() - started
+            outcome = Outcome(measured, seconds, warned, summary, factories[label].settings(seed))
+            rows = np.flatnonzero(run.pulls)
+            played.append((label, outcome, Pulls(identity, len(run.pulls), rows, run.pulls[rows])))
+        return played
 
-    def given(self, label: str) -> dict[str, Any]:
-        """The arguments of a policy's factory; `seed` has one entry for each run."""
-        made = self.factories[label]
-        seeds = {"seed": list(map(self.policy_seed, range(self.runs)))} if made.takes_seed else {}
-        return made.settings | seeds
+    def _problem_of(self, run: int) -> tuple[AnyProblem, dict[str, Any], object]:
+        """A run's problem, its summary, and a value that is equal where arms are."""
+        if not callable(self.problem):
+            return self.problem, self.problem._summary(), None
+        seed = self._seed_of(run, _PROBLEM)
+        with _blaming(f"the problem of run {run}"):
+            by_name = "seed" in keywords(self.problem)[0]
+            made = self.problem(seed=seed) if by_name else self.problem(seed)
+            problem = _checked(made, "the function must return")
+        return problem, problem._summary() | {"seed": seed}, problem._identity_of_arms()
+
+    def _bind(self, problem: AnyProblem, labels: list[str]) -> dict[str, BoundFactory]:
+        return {label: bind(self.specs[label], problem, self._offer) for label in labels}
+
+    def _stream(self, run: int, purpose: int) -> np.random.SeedSequence:
+        return np.random.SeedSequence(self.seed, spawn_key=(run, purpose))
+
+    def _seed_of(self, run: int, purpose: int) -> int:
+        # 32 bits, which every library that a plugin might use accepts as a seed.
+        return int(self._stream(run, purpose).generate_state(1)[0])
 
 
-def bound_factories(problem: Problem, policies: Specs, offer: Offer) -> dict[str, BoundFactory]:
-    """Offer each policy the problem's scales too, but never its means."""
-    scales = {"noise_sd": float(problem.noise.sd), "prior_sd": problem._prior_sd}
-    values = {**scales, "theta_bound": lambda: problem._theta_bound, **offer.values}
-    offer = Offer(values, offer.fallbacks)
-    return {label: offer.bind(spec) for label, spec in labelled(policies).items()}
+def bind(spec: Spec, problem: AnyProblem, offer: Offer) -> BoundFactory:
+    """A policy's factory, given what it names of `offer` and of the problem's settings."""
+    context_axes = 0 if isinstance(problem, Problem) else problem._contexts.ndim - 1
+    return Offer({**problem._settings(), **offer.values}, offer.fallbacks, context_axes).bind(spec)
+
+
+def _checked(problem: object, rule: str) -> AnyProblem:
+    if not isinstance(problem, AnyProblem):
+        raise TypeError(
+            f"{rule} a Problem or a ContextualProblem, not {type(problem).__name__}: build one "
+            "with lb.Problem(arms, means) or lb.problems.sphere(n_arms, dim)"
+        )
+    return problem
+
+
+def _run_numbers(runs: int | range) -> range:
+    if not isinstance(runs, range):
+        return range(_checks.count(runs, "runs"))
+    if not runs or min(runs[0], runs[-1]) < 0:
+        raise ValueError(f"runs must hold at least one run, numbered from 0 up, not {runs}")
+    return runs
 
 
 @contextmanager

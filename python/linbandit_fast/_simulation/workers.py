@@ -3,11 +3,11 @@
 import inspect
 import pickle
 import sys
+import uuid
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import product
 from typing import Any
 
 import cloudpickle
@@ -17,39 +17,38 @@ from tqdm import tqdm
 
 from linbandit_fast._registry.discovery import Registration
 from linbandit_fast._registry.registrations import registered_by_hand, using_registrations
-from linbandit_fast._simulation.study import Advance, Outcome, Study
+from linbandit_fast._simulation.study import Advance, Outcome, Pulls, Record, Study
 
 _Contents = tuple[Study, tuple[Registration, ...]]
 
-# The last study that this worker read from a shared file, under that file's unique name.
-_last_read: dict[str, _Contents] = {}
+# The last study that this worker unpickled. Its bytes may arrive again with any task.
+_last_read: dict[uuid.UUID, _Contents] = {}
 
 _BAR = "{percentage:3.0f}% |{bar}| {elapsed} elapsed, {remaining} left"
 
 
-def run_all(
-    study: Study, *, jobs: int | None, progress: bool, work: int
-) -> dict[str, list[Outcome]]:
-    """Each policy's outcomes in the order of their runs. A run advances the bar by `work`."""
+def run_all(study: Study, *, jobs: int | None, progress: bool, work: int) -> dict[str, Record]:
+    """Each policy's record. One policy's run advances the bar by `work`."""
     if jobs is not None and (isinstance(jobs, bool) or not isinstance(jobs, int | np.integer)):
         raise TypeError(f"jobs must be a whole number or None, not {jobs!r}")
     if jobs == 0:
         raise ValueError("jobs must not be 0: give a number of workers, or -1 to use every core")
 
-    outcomes: dict[str, list[Outcome]] = {label: [] for label in study.factories}
-    total = study.runs * len(outcomes) * work
+    records = {label: Record() for label in study.specs}
+    total = len(study.runs) * len(records) * work
     # To tqdm, disable=None means "unless standard error is a terminal".
     with tqdm(total=total, disable=None if progress else True, leave=False, bar_format=_BAR) as bar:
-        for outcome in _outcomes(study, jobs, bar.update, work):
-            outcomes[outcome.label].append(outcome)
-    return outcomes
+        for label, outcome, pulls in _played(study, jobs, bar.update, work):
+            records[label].add(outcome, pulls)
+    return records
 
 
-def _outcomes(study: Study, jobs: int | None, advance: Advance, work: int) -> Iterator[Outcome]:
-    # Policies take turns, so a faulty one fails early and the bar's estimate is even.
-    tasks = product(range(study.runs), study.factories)
+def _played(
+    study: Study, jobs: int | None, advance: Advance, work: int
+) -> Iterator[tuple[str, Outcome, Pulls]]:
     if joblib.effective_n_jobs(jobs) == 1:
-        yield from (study.play(label, run, advance) for run, label in tasks)
+        for task in study.tasks():
+            yield from study.play(*task, advance)
         return
 
     try:
@@ -57,30 +56,25 @@ def _outcomes(study: Study, jobs: int | None, advance: Advance, work: int) -> It
     except ValueError:  # the backend, such as "multiprocessing", returns only a whole list
         parallel = joblib.Parallel(n_jobs=jobs)
     pickled = PickledStudy(study)
-    for outcome in parallel(
-        joblib.delayed(_in_worker)(pickled, label, run) for run, label in tasks
-    ):
-        advance(work)
-        yield outcome
+    for played in parallel(joblib.delayed(_in_worker)(pickled, *task) for task in study.tasks()):
+        advance(work * len(played))
+        yield from played
 
 
-def _in_worker(pickled: "PickledStudy", label: str, run: int) -> Outcome:
+def _in_worker(pickled: "PickledStudy", run: int, labels: list[str]) -> Any:
     study, by_hand = pickled.contents()
     with using_registrations(by_hand):
-        return study.play(label, run, lambda _: None)
+        return study.play(run, labels, lambda _: None)
 
 
-def repeat_warnings(
-    outcomes: dict[str, list[Outcome]], but: tuple[type[Warning], ...] = ()
-) -> None:
+def repeat_warnings(records: dict[str, Record]) -> None:
     """Give the caller of a study each policy's warnings, once for each category."""
-    for label, runs in outcomes.items():
-        tally = Counter(category for outcome in runs for category in outcome.warned)
-        for category, times in tally.items():
-            if not issubclass(category, but):
-                first = next(o.warned[category] for o in runs if category in o.warned)
-                where = f"policy {label!r}, {times} of {len(runs)} runs"
-                warnings.warn(f"{first} ({where})", category, stacklevel=3)
+    for label, record in records.items():
+        runs = [outcome.warned for outcome in record.outcomes]
+        for category, times in Counter(category for run in runs for category in run).items():
+            first = next(run[category] for run in runs if category in run)
+            where = f"policy {label!r}, {times} of {len(runs)} runs"
+            warnings.warn(f"{first} ({where})", category, stacklevel=3)
 
 
 class PickledStudy:
@@ -94,6 +88,7 @@ class PickledStudy:
         # Threads use these as they are, so only a worker process may refuse the study.
         self._contents: _Contents | None = (study, ())
         self._bytes, self._refusal = np.empty(0, np.uint8), ""
+        self._key = uuid.uuid4()
         self._by_hand: list[bytes] = []
         with _plugin_modules_by_value():
             try:
@@ -107,18 +102,16 @@ class PickledStudy:
 
     def contents(self) -> _Contents:
         if self._contents is None:
-            file = getattr(self._bytes, "filename", None)
-            self._contents = _last_read.get(file or "") or self._unpickle()
-            if file:
-                _last_read.clear()
-                _last_read[file] = self._contents
+            self._contents = _last_read.get(self._key) or self._unpickle()
+            _last_read.clear()
+            _last_read[self._key] = self._contents
         return self._contents
 
     def _unpickle(self) -> _Contents:
         if self._refusal:
             raise TypeError(
-                f"a policy's factory or the noise cannot be sent to workers ({self._refusal}): "
-                "create such objects inside the factory, or use jobs=1"
+                f"a policy's factory or the problem cannot be sent to workers ({self._refusal}): "
+                "create such objects inside the function that needs them, or use jobs=1"
             )
         by_hand = []
         for pickled in self._by_hand:
@@ -128,7 +121,7 @@ class PickledStudy:
             return pickle.loads(self._bytes.data), tuple(by_hand)
         except ImportError as error:
             raise ImportError(
-                f"a worker cannot import a policy or the noise ({error}): install that module "
+                f"a worker cannot import a policy or the problem ({error}): install that module "
                 "where the workers run, pass it to lb.plugins.register, or use jobs=1"
             ) from error
 
