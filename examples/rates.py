@@ -4,12 +4,14 @@
 
 The rates are for the worst problem: on any one problem, regret grows as log T once the gaps are
 resolved. So each point is the worst over a range of lengths of theta, which scale the gaps.
+Each run has a problem of its own, and policies are told its true scales.
 
 Dashed lines are the terms of phased elimination's bound, with the unknown constants set to 1:
 sd * sqrt(d T log(K log T / delta)) and epsilon * T * sqrt(d).
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -23,27 +25,30 @@ THETA_LENGTHS = 2.0 ** -np.arange(8)
 NAMES = ["lints", "linucb", "phased-elimination"]
 
 
-def regret(horizon, dim, epsilon, length, seed):
-    """Each policy's regret in one run on a new problem whose theta has this length."""
+def draw_problem(dim, epsilon, length, seed):
+    """A new problem whose theta has this length, with the prior that fits such a theta."""
     sphere = lb.problems.sphere(ARMS, dim, seed=seed)
-    problem = lb.Problem.linear(sphere.arms, length * sphere.theta, noise=f"gaussian:sd={NOISE_SD}")
-    policies = [
-        "lints",
-        "linucb:theta_bound=1",
-        f"phased-elimination:misspecification={epsilon}",
-    ]
-    problem = problem.misspecified("uniform", epsilon, seed=seed)
-    result = lb.simulate(problem, policies, horizon=horizon, seed=seed, progress=False)
-    return [curve[0, -1] for curve in result.regret.values()]
+    problem = lb.Problem.linear(
+        sphere.arms,
+        length * sphere.theta,
+        noise=f"gaussian:sd={NOISE_SD}",
+        prior_sd=length / np.sqrt(dim),
+    )
+    return problem.misspecified("uniform", epsilon, seed=seed) if epsilon else problem
 
 
 def worst_regret(horizon, runs, dim=DIM, epsilon=0.0):
     """Each policy's mean regret at the length of theta that is worst for it."""
-    regrets = [
-        [regret(horizon, dim, epsilon, length, seed) for seed in range(runs)]
-        for length in THETA_LENGTHS
-    ]
-    return dict(zip(NAMES, np.mean(regrets, axis=1).max(axis=0), strict=True))
+    policies = {name: name for name in NAMES}
+    if epsilon:
+        policies["phased-elimination, told ε"] = f"phased-elimination:misspecification={epsilon}"
+    worst = dict.fromkeys(policies, 0.0)
+    for length in THETA_LENGTHS:
+        problem = partial(draw_problem, dim, epsilon, length)
+        result = lb.simulate(problem, policies, horizon=horizon, runs=runs, progress=False)
+        for label, regret in result.regret.items():
+            worst[label] = max(worst[label], regret[:, -1].mean())
+    return worst
 
 
 def noise_term(horizon, dim):
@@ -55,7 +60,7 @@ def panel(ax, variable, values, points, rate, rate_label):
         means = [point[name] for point in points]
         ax.loglog(values, means, "o-", markersize=4, label=name)
         slope = np.polyfit(np.log(values), np.log(means), 1)[0]
-        print(f"{name:>20} against {variable:<8} slope {slope:.2f}")
+        print(f"{name:>26} against {variable:<8} slope {slope:.2f}")
     ax.legend(
         handles=ax.loglog(values, rate, "k--", label=rate_label), frameon=False, loc="upper left"
     )
@@ -66,7 +71,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("output", help="the image to write")
     parser.add_argument("--horizon", type=int, default=30_000)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=10)
     args = parser.parse_args()
     horizon, runs = args.horizon, args.runs
 
@@ -91,7 +96,7 @@ def main():
     for ax, values in ((by_dim, DIMS), (by_epsilon, EPSILONS)):
         ax.set_xticks(values, [f"{value:g}" for value in values])
         ax.set_xticks([], minor=True)
-    figure.legend(handles=by_horizon.lines[:-1], loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(handles=by_epsilon.lines[:-1], loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(args.output, dpi=90)
 
 
