@@ -118,14 +118,13 @@ def _tabulated(args: argparse.Namespace) -> Problem:
 
 def _labelled(args: argparse.Namespace) -> ContextualProblem:
     from linbandit_fast._simulation import ContextualProblem
-    from linbandit_fast._tables.columns import Column
 
     for option in ("reward", "noise", "misspecification", "minimize"):
         if getattr(args, option):
             raise ValueError(f"--label pays 1 for the right label and 0 otherwise: drop --{option}")
     table = load_table(args.table, args.label, args)
-    labels = Column(table.sheet, table.sheet.find(table.reward)).texts
-    return ContextualProblem.from_labels(table.features, labels)
+    labels: Any = table.results
+    return ContextualProblem.from_labels(table.features, labels.texts)
 
 
 def check_plot(plot: str | None, table: str | None) -> None:
