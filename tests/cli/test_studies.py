@@ -142,6 +142,12 @@ def test_minimize_seeks_the_smallest_reward(noise, linbandit, tmp_path):
     assert regret == pytest.approx(3000 * (0.8 + 0.7) / 3, rel=0.05)
 
 
+def test_a_second_reward_is_a_warning(linbandit, tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n1,2\n3,5\n")
+    status, _, err = linbandit("compare --table t.csv --reward x --reward y --horizon 1 --runs 1")
+    assert (status, "one combined column" in err) == (0, True)
+
+
 def test_a_plot_never_overwrites_the_table(linbandit, tmp_path):
     (tmp_path / "t.svg").write_text("x,y\n1,2\n3,5\n")
     status, _, err = linbandit("compare --table t.svg --reward y --plot ./t.svg")

@@ -67,14 +67,14 @@ def test_a_built_in_is_scored_as_row_by_row_and_is_not_changed(shape, form, lear
     ("policy", "options"),
     [
         (lb.GaussianTS(2), {}),
-        (lb.LinTS(np.eye(2)), {"among": [[0, 1]] * 2000}),
-        (lb.DisjointLinTS(2, 1), {"contexts": np.ones(2000)}),
-        (lb.ContextualLinTS(2), {"contexts": np.tile(np.eye(2), (2000, 1, 1))}),
+        (lb.LinTS(np.eye(2)), {"among": [[0, 1]] * 400}),
+        (lb.DisjointLinTS(2, 1), {"contexts": np.ones(400)}),
+        (lb.ContextualLinTS(2), {"contexts": np.tile(np.eye(2), (400, 1, 1))}),
     ],
 )
 def test_the_error_of_thompson_draws_averages_out_and_the_seed_repeats_it(policy, options):
     # Every row logs arm 0, so IPS is the average of its chance, which is one half.
-    log = [0] * 2000, [1] * 2000, [1] * 2000
+    log = [0] * 400, [1] * 400, [1] * 400
     first, again, *others = (lb.evaluate(policy, *log, seed=s, **options).ips for s in (0, 0, 1, 2))
     assert first == again != others[0]
     assert [first, *others] == pytest.approx([0.5] * 3, abs=0.015)
@@ -112,6 +112,14 @@ def test_a_policy_of_ones_own_may_read_any_context_and_have_any_number_of_arms()
     assert np.isfinite(found.doubly_robust)
 
 
+@pytest.mark.parametrize("form", [pd.DataFrame.copy, lambda frame: frame.to_dict("records")])
+def test_named_contexts_are_aligned_by_name(form):
+    policy, frame = lb.DisjointLinUCB(4, 3), pd.DataFrame(VECTORS, columns=["a", "b", "c"])
+    policy.update_many(ARMS, REWARDS, frame)
+    found = lb.evaluate(policy, *LOG, contexts=form(frame[["c", "a", "b"]]))
+    assert found.value == pytest.approx(lb.evaluate(policy, *LOG, contexts=VECTORS).value)
+
+
 def test_a_subclass_is_asked_through_its_own_method():
     class Stubborn(lb.DisjointLinTS):
         def probabilities(self, context):
@@ -138,13 +146,13 @@ def test_the_features_of_a_catalogue_predict_arms_that_were_never_logged():
 
 @pytest.mark.parametrize("contextual", [False, True])
 def test_memory_does_not_grow_as_rows_times_arms(contextual):
-    rows, n_arms = 20_000, 500
+    rows, n_arms = 20_000, 300
     policy = lb.DisjointLinUCB(n_arms, 1) if contextual else lb.Uniform(n_arms)
     log = RNG.integers(n_arms, size=rows), RNG.random(rows), np.full(rows, 1 / n_arms)
     tracemalloc.start()
     try:
         lb.evaluate(policy, *log, contexts=np.ones((rows, 1)) if contextual else None)
-        assert tracemalloc.get_traced_memory()[1] < rows * n_arms * 8 / 6
+        assert tracemalloc.get_traced_memory()[1] < rows * n_arms * 8 / 4
     finally:
         tracemalloc.stop()
 

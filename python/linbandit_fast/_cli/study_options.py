@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from linbandit_fast._cli.run_sheet import Reward
 from linbandit_fast._cli.table_options import add_table_options, load_table, table_kwargs
 from linbandit_fast._extras import needs
 
@@ -33,7 +34,7 @@ def add_study_options(parser: argparse.ArgumentParser, *, problem: str, policies
         "(default: %(default)s)",
     )
     source.add_argument("--table", metavar="FILE", help="a table with one arm on each row")
-    add("--reward", metavar="COLUMN", help="the table's column of mean rewards")
+    add("--reward", action=Reward, metavar="COLUMN", help="the table's column of mean rewards")
     add("--minimize", action="store_true", help="smaller rewards are better")
     add_table_options(parser)
     add(

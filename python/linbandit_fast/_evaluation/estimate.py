@@ -14,7 +14,7 @@ from linbandit_fast._checks import Floats
 from linbandit_fast._evaluation import intervals
 from linbandit_fast._evaluation.log import Log
 from linbandit_fast._evaluation.reward_models import reward_model
-from linbandit_fast._evaluation.target import ArrayTarget, PolicyTarget
+from linbandit_fast._evaluation.target import ArrayTarget, PolicyTarget, as_read_by
 from linbandit_fast._text import aligned, counted, figure
 
 # Limits on a block of rows, which bound memory and the wait for Ctrl-C.
@@ -38,7 +38,7 @@ class Estimate:
     def __repr__(self) -> str:
         low, high = self.interval
         # Enough digits to show how the estimates differ, beside their doubt.
-        like = 10 * (high - low) if 0 < high - low < abs(self.value) / 10 else self.value or None
+        like = 10 * (high - low) if 0 < high - low < abs(self.value) / 10 else None
         kind = "guaranteed" if self._guaranteed else "approximate; reward_range gives a guarantee"
         level = f"{100 * (1 - self._delta):.10g}% interval"
         lines = [
@@ -94,7 +94,7 @@ def evaluate(
     """
     delta = _checks.probability(delta, "delta")
     target: PolicyTarget | ArrayTarget
-    log = Log(arms, rewards, probabilities, contexts, among, reward_range)
+    log = Log(arms, rewards, probabilities, as_read_by(policy, contexts), among, reward_range)
     if callable(getattr(policy, "probabilities", None)) and not isinstance(policy, type):
         target = PolicyTarget(policy, log, learn, seed)
     elif learn:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from linbandit_fast import _checks
+from linbandit_fast._blocks import names
 from linbandit_fast._checks import Floats
 from linbandit_fast._evaluation.log import Log, naming_row, require
+from linbandit_fast._policies.base import WithContext
 from linbandit_fast._policies.baselines import GaussianTS
 from linbandit_fast._policies.fixed import LinTS
 from linbandit_fast._settings import is_built_in
@@ -109,6 +111,17 @@ class PolicyTarget:
         among = self._log.among_mask(rows, self._n_arms)
         chances: Floats = self._policy._probabilities_many(block, among, _OWN_DRAWS)
         return chances
+
+
+def as_read_by(policy: Any, contexts: Any) -> Any:
+    """A log's contexts with their features in the order that a contextual built-in has them."""
+    if contexts is None or not isinstance(policy, WithContext):
+        return contexts
+    if getattr(contexts, "ndim", None) == 1:  # its one axis is the rows, whatever their labels
+        contexts = np.asarray(contexts)
+        contexts = list(contexts) if contexts.dtype == np.object_ else contexts[:, np.newaxis]
+    known = policy.feature_names
+    return names.aligned(contexts, None if known is None else tuple(known), "contexts")
 
 
 def padded(arrays: list[Floats]) -> Floats:
