@@ -24,7 +24,7 @@ class Result:
     def __str__(self):
         ratio = self.theirs / self.ours
         digits = (ratio < 2) + (ratio < 100)
-        goal = "" if self.target is None else f"{self.target:g}×"
+        goal = "" if self.target is None else f"{self.target:.3g}×"
         if self.target is not None and ratio < self.target:
             goal += " missed"
         cells = [self.work, duration(self.ours), self.baseline, duration(self.theirs)]

@@ -1,5 +1,6 @@
 """The policies that take a context, on real embeddings, beside BLAS."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -69,17 +70,13 @@ def trained(dim, n_arms=20):
     return policy, contexts
 
 
+@pytest.mark.parametrize(("name", "more"), [("decide", [0.01]), ("probabilities", [])])
 @pytest.mark.parametrize("dim", [8, 32, 384])
-def test_a_disjoint_lottery(race, dim):
+def test_a_disjoint_lottery(race, dim, name, more):
     policy, (x, *_) = trained(dim)
+    call = functools.partial(getattr(policy, name), x, *more)
     thrice = {"3 selects": lambda: (policy.select(x), policy.select(x), policy.select(x))}
-    race(f"DisjointLinTS `decide`, 20 × {dim}", lambda: policy.decide(x, 0.01), thrice, target=1)
-    race(
-        f"DisjointLinTS `probabilities`, 20 × {dim}",
-        lambda: policy.probabilities(x),
-        thrice,
-        target=1,
-    )
+    race(f"DisjointLinTS `{name}`, 20 × {dim}", call, thrice, target=1)
 
 
 @pytest.mark.parametrize("dim", [32, 128, 384])
