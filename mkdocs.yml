@@ -10,7 +10,6 @@ validation:
   anchors: warn
 markdown_extensions:
   - pymdownx.highlight
-  - pymdownx.snippets: { check_paths: true }
   - pymdownx.superfences
   - toc: { permalink: true }
 plugins:
@@ -22,6 +21,7 @@ plugins:
             # Some methods are native and settings are descriptors, so the source alone is not enough.
             force_inspection: true
             docstring_style: null
+            extensions: [.ci/fence_examples.py]
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ def _is_ours(kind: type) -> bool:
     return kind.__module__.partition(".")[0] == "linbandit_fast"
 
 
-class Setting(Generic[T]):
+class Setting(property, Generic[T]):
     """Shows `_name` as `name`, or shows the `name` of the attribute `part`.
 
     On a built-in class it cannot be assigned, unless `setter` names the method that applies it.
@@ -30,19 +30,22 @@ class Setting(Generic[T]):
     """
 
     def __init__(self, part: str | None = None, *, setter: str | None = None) -> None:
+        super().__init__(self._get, self._set)
         self._part, self._setter = part, setter
+        self.__doc__ = "Can be assigned." if setter else "Read-only."
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
         self._read = attrgetter(f"{self._part}.{name}" if self._part else f"_{name}")
 
-    def __get__(self, thing: object, owner: type | None = None) -> T:
-        if thing is None:
-            return self  # type: ignore[return-value]
-        value: T = vars(thing)[self._name] if self._name in vars(thing) else self._read(thing)
-        return value
+    if TYPE_CHECKING:
 
-    def __set__(self, thing: object, value: Any) -> None:
+        def __get__(self, thing: Any, owner: type | None = None, /) -> T: ...  # type: ignore[override]
+
+    def _get(self, thing: object) -> Any:
+        return vars(thing)[self._name] if self._name in vars(thing) else self._read(thing)
+
+    def _set(self, thing: object, value: Any) -> None:
         if not is_built_in(thing):
             vars(thing)[self._name] = value
         elif self._setter:

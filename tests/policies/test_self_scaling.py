@@ -226,3 +226,12 @@ def test_right_settings_are_silent_even_with_heavy_tails_and_wide_features():
         for x, reward in zip(X, y, strict=True):
             post.update(x, reward)
         assert post.count == n
+
+
+def test_a_change_that_forgetting_catches_up_with_is_silent_but_wrong_noise_is_not():
+    rng, post = np.random.default_rng(0), lb.Posterior(1, noise_sd=0.1, forgetting=0.98)
+    for reward in rng.normal(np.repeat([0, 2, -1], 400), 0.1):
+        post.update([1], reward)
+    with pytest.warns(lb.MisfitWarning):
+        for reward in rng.normal(-1, 3, 600):
+            post.update([1], reward)

@@ -40,7 +40,7 @@ def test_batches_equal_single_calls(rule, form):
     broken = copy.deepcopy(contexts[:3])
     broken[2][0] = np.nan
     for call in batched.select_many, lambda given: batched.update_many([0] * 3, [1] * 3, given):
-        with pytest.raises(ValueError, match=r"contexts must be finite"):
+        with pytest.raises(ValueError, match=r"contexts must be .*finite, but row [02]"):
             call(broken)
     assert pickle.dumps(batched) == before
 

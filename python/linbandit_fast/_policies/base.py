@@ -58,17 +58,20 @@ class PerRound(Saveable):
         self._hold(self._RULE(**settings), self._SHAPE.restored(saved), random.tobytes())
 
 
-class LivePosterior:
+def _posterior(policy: PerRound) -> Any:
     """What the policy knows. It is live, and assigning installs a copy, with its settings."""
+    return policy._shape.posterior
 
-    def __get__(self, policy: PerRound | None, owner: type | None = None) -> Posterior:
-        return cast(Posterior, self if policy is None else policy._shape.posterior)
 
-    def __set__(self, policy: PerRound, posterior: Posterior) -> None:
-        features = policy._shape.posterior._features
-        own = copy.copy(checked(posterior, "posterior", features))
-        own._features = dataclasses.replace(features, names=features.names or own._features.names)
-        policy._hold(policy._rule, policy._shape.holding(own), policy._core.random_state())
+def _install(policy: PerRound, posterior: Posterior) -> None:
+    features = policy._shape.posterior._features
+    own = copy.copy(checked(posterior, "posterior", features))
+    own._features = dataclasses.replace(features, names=features.names or own._features.names)
+    policy._hold(policy._rule, policy._shape.holding(own), policy._core.random_state())
+
+
+# The attribute `posterior` of the policies whose arms share one θ.
+LIVE_POSTERIOR = cast(Posterior, property(_posterior, _install))
 
 
 class FixedArms(_native.Rounds, PerRound):

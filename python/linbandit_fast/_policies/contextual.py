@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from linbandit_fast import _checks, _native
 from linbandit_fast._blocks.posterior import Model, Posterior
 from linbandit_fast._checks import Floats, Ints, Seed
-from linbandit_fast._policies.base import LivePosterior, WithContext
+from linbandit_fast._policies.base import LIVE_POSTERIOR, WithContext
 from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
 from linbandit_fast._settings import Setting
@@ -69,7 +69,7 @@ class ContextualLinTS(WithContext):
     """
 
     _RULE, _SHAPE = Thompson, Candidates
-    posterior = LivePosterior()
+    posterior = LIVE_POSTERIOR
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class ContextualLinUCB(WithContext):
     """`LinUCB` on candidates that change every round, with contexts as in `ContextualLinTS`."""
 
     _RULE, _SHAPE = Optimism, Candidates
-    posterior = LivePosterior()
+    posterior = LIVE_POSTERIOR
     delta, theta_bound = Setting[float]("_rule"), Setting[float | None]("_rule")
 
     def __init__(

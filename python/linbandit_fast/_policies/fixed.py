@@ -11,7 +11,7 @@ from linbandit_fast._blocks.arms import ArmSet, snapshot
 from linbandit_fast._blocks.names import Names
 from linbandit_fast._blocks.posterior import Features, Model, Posterior, checked
 from linbandit_fast._checks import Floats, Seed
-from linbandit_fast._policies.base import MODEL, FixedArms, LivePosterior
+from linbandit_fast._policies.base import LIVE_POSTERIOR, MODEL, FixedArms
 from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
 from linbandit_fast._settings import Setting
@@ -69,7 +69,7 @@ class LinTS(FixedArms):
 
     _RULE, _SHAPE = Thompson, Catalogue
     _shape: Catalogue
-    posterior = LivePosterior()
+    posterior = LIVE_POSTERIOR
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
     auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
@@ -116,7 +116,7 @@ class LinUCB(FixedArms):
 
     _RULE, _SHAPE = Optimism, Catalogue
     _shape: Catalogue
-    posterior = LivePosterior()
+    posterior = LIVE_POSTERIOR
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
     auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
