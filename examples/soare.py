@@ -14,6 +14,8 @@ DIMS = (2, 5, 10)
 BUDGET = 150_000
 METHODS = {
     "GapElimination": "gap-elimination",
+    # Any epsilon above 0 selects the pairwise rule.
+    "GapElimination, pairwise rule": "gap-elimination:epsilon=1e-12",
     "LinGapE": "lingape",
     "RAGE": "rage",
     "StaticDesign, XY": "static-design:criterion=xy",
@@ -23,15 +25,25 @@ METHODS = {
 }
 
 
-def table(runs: int, jobs: int | None) -> str:
-    """Return a Markdown table of mean pulls, their ratio to the lower bound, and errors."""
-    cells: dict[str, list[str]] = {name: [] for name in ["Lower bound", *METHODS]}
+def efficiency(problem: lb.Problem, pulls: np.ndarray) -> float:
+    """Return the share of these pulls in which the oracle would tell the best arm as clearly."""
+    arms = problem.arms.features
+    directions = arms[0] - arms[1:]
+    solved = np.linalg.solve(arms.T @ (pulls[:, None] / pulls.sum() * arms), directions.T)
+    variances, gaps = np.sum(directions * solved.T, axis=1), directions @ problem.theta
+    return lb.oracle_design(arms, problem.theta).value / np.max(2 * variances / gaps**2)
+
+
+def tables(names: list[str], runs: int, jobs: int | None) -> str:
+    """Return Markdown tables of mean pulls and errors, and of each allocation's efficiency."""
+    cells: dict[str, list[str]] = {name: [] for name in ["Lower bound", *names]}
+    shares: dict[str, list[str]] = {name: [] for name in names}
     for dim in DIMS:
         problem = lb.problems.soare(dim)
         bound = lb.lower_bound(problem.arms, problem.theta)
         cells["Lower bound"] += [f"{bound:,.0f}", "1", ""]
-        result = lb.identify(problem, METHODS, runs=runs, jobs=jobs)
-        for name in METHODS:
+        result = lb.identify(problem, {name: METHODS[name] for name in names}, runs=runs, jobs=jobs)
+        for name in names:
             pulls = result.samples[name]
             error = 1.96 * pulls.std(ddof=1) / np.sqrt(runs)
             cells[name] += [
@@ -39,8 +51,15 @@ def table(runs: int, jobs: int | None) -> str:
                 f"{pulls.mean() / bound:.1f}",
                 f"{np.sum(~result.correct[name])}",
             ]
-    header = ["Method", *(text for dim in DIMS for text in (f"Pulls, d = {dim}", "Ratio", "Wrong"))]
-    lines = [header, ["---"] + ["---:"] * (len(header) - 1), *([k, *v] for k, v in cells.items())]
+            shares[name].append(f"{efficiency(problem, result.pulls[name]):.1%}")
+    header = [text for dim in DIMS for text in (f"Pulls, d = {dim}", "Ratio", "Wrong")]
+    return markdown(header, cells) + "\n\n" + markdown([f"d = {dim}" for dim in DIMS], shares)
+
+
+def markdown(header: list[str], rows: dict[str, list[str]]) -> str:
+    """Return a table with a line for each method."""
+    lines = [["Method", *header], ["---"] + ["---:"] * len(header)]
+    lines += [[name, *cells] for name, cells in rows.items()]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -78,8 +97,9 @@ def plot(path: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200, help="runs of each method, at least 2")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--jobs", type=int, help="worker processes")
     parser.add_argument("--plot", default="soare.png", help="where to write the plot")
     args = parser.parse_args()
     plot(args.plot)
-    print(table(args.runs, args.jobs))
+    print(tables(args.methods, args.runs, args.jobs))

@@ -76,10 +76,8 @@ class Betting:
     def _challengers(self, history: History) -> Ints:
         """Return the arm that was backed against each survivor, before the last batch was seen."""
         survivors, leader = history.verdict.survivors, history.verdict.leader
-        rivals, (_, fit) = (
-            survivors[survivors != leader],
-            self._pairwise.pooled(history.batches[:-1]),
-        )
+        rivals = survivors[survivors != leader]
+        _, fit = self._pairwise.pooled(history.batches[:-1])
         runner_up = rivals[np.argmax(self._arms.at(rivals) @ fit.theta)]
         return np.where(survivors == leader, runner_up, leader)
 
