@@ -1,12 +1,8 @@
 import io
 import itertools
 import json
-import os
 import re
 import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,7 +10,6 @@ import pytest
 import linbandit_fast as lb
 from linbandit_fast._cli import main
 
-PAGE = Path(__file__).parents[2] / "docs" / "certify.md"
 GRID = pd.DataFrame(itertools.product("ABCDE", range(10, 410, 10)), columns=["base", "dose"])
 CERTIFY = "certify 'my table.csv' --reward y --noise-sd 1 --epsilon 5"
 
@@ -73,26 +68,3 @@ def test_a_refuted_setting_is_named_by_its_flag(run):
 @pytest.mark.parametrize("top", ["5", "100%", "-0.1", "nan"])
 def test_a_share_outside_its_range_is_refused(run, top):
     assert "--top must be" in run(f"{CERTIFY} --top {top}", 2).err
-
-
-@pytest.mark.skipif(os.name != "posix", reason="the page's commands are for a POSIX shell")
-def test_the_pages_commands_run_and_print_what_it_shows(tmp_path):
-    blocks = re.findall(r"```(sh|text)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
-    script = 'python() { "$PYTHON" "$@"; }\nlinbandit() { python -m linbandit_fast "$@"; }\n'
-    script += "".join(body for kind, body in blocks if kind == "sh")
-    result = subprocess.run(
-        ["sh", "-ec", "exec 2>&1\n" + script],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHON": sys.executable},
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    assert result.returncode == 0, result.stdout
-    assert "Finished: row 47 " in result.stdout  # CsF, XPhos, 110: the best in the page's lab
-
-    # Which rows a seed picks may change between releases, so only the wording is held fixed.
-    def wording(line):
-        return re.sub(r"\d[\d.e-]*", "0", line)
-
-    shown = "".join(body for kind, body in blocks if kind == "text").splitlines()
-    assert set(map(wording, shown)) - set(map(wording, result.stdout.splitlines())) == set()

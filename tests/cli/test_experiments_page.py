@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[2] / "docs" / "experiments.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the page's commands are for a POSIX shell")
-def test_the_walk_through_runs_and_prints_what_the_page_shows(tmp_path):
-    blocks = re.findall(r"```(sh|text)\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+# Each row is the best in that page's lab: CsF and XPhos at the highest temperature.
+@pytest.mark.parametrize(("page", "best"), [("experiments.md", 14), ("certify.md", 47)])
+def test_the_walk_through_runs_and_prints_what_the_page_shows(page, best, tmp_path):
+    blocks = re.findall(r"```(sh|text)\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     script = 'python() { "$PYTHON" "$@"; }\nlinbandit() { python -m linbandit_fast "$@"; }\n'
     script += "".join(body for kind, body in blocks if kind == "sh")
     result = subprocess.run(
@@ -22,7 +24,7 @@ def test_the_walk_through_runs_and_prints_what_the_page_shows(tmp_path):
         text=True,
     )
     assert result.returncode == 0, result.stdout
-    assert "Finished: row 14 " in result.stdout  # CsF, XPhos, 100: the best in the page's lab
+    assert f"Finished: row {best} " in result.stdout
 
     # Which rows a seed picks may change between releases, so only the wording is held fixed.
     def wording(line):
