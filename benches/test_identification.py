@@ -42,8 +42,9 @@ SMALL = {
 
 def mean_pulls(problem, method):
     """The mean, its standard error, and the number of wrong answers."""
-    result = lb.identify(problem, method, runs=RUNS, progress=False)
-    pulls = result.samples[method]
+    result = lb.identify(problem, method, runs=RUNS, max_samples=3 * 10**6, progress=False)
+    # A run that has dropped the best arm may be left with a tie, and never end.
+    pulls = result.samples[method][result.stopped[method] | result.correct[method]]
     return pulls.mean(), pulls.std(ddof=1) / np.sqrt(RUNS), np.sum(~result.correct[method])
 
 
