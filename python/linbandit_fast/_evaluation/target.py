@@ -63,7 +63,12 @@ class PolicyTarget:
         self._shared: Floats | None = None
         # The number of draws behind chances that all rows share, if they are frequencies.
         self.shared_draws: int | None = None
-        if not (learn or self._takes_context or log.among_varies):
+        stacked = self._takes_context and isinstance(log.contexts, np.ndarray)
+        self._in_batches = stacked and is_built_in(policy) and not learn
+        if self._in_batches:
+            with naming_row(0):  # the public method says what is wrong with a context's shape
+                self._n_arms = len(self._ask(0, 1))
+        elif not (learn or self._takes_context or log.among_varies):
             draws = max(_LEAST_SHARED_DRAWS, _SHARED_DRAWS_PER_ROW * len(log))
             draws = min(draws, _MOST_SHARED_DRAWS)
             self._shared = _distributions(self._ask(0, draws)[np.newaxis], 0)[0]
@@ -74,8 +79,7 @@ class PolicyTarget:
         """A row of chances for each of `rows`, or one vector that holds for them all."""
         if self._shared is not None:
             return self._shared
-        batches = is_built_in(self._policy) and self._takes_context and not self._learn
-        if batches and isinstance(self._log.contexts, np.ndarray):
+        if self._in_batches:
             return self._ask_many(rows)
         answers = []
         for row in range(rows.start, rows.stop):
@@ -104,9 +108,6 @@ class PolicyTarget:
     def _ask_many(self, rows: slice) -> Floats:
         contexts: Any = self._log.contexts
         block = np.ascontiguousarray(contexts[rows], np.float64)
-        if rows.start == 0:  # the public method says what is wrong with a context's shape
-            with naming_row(0):
-                self._n_arms = len(self._ask(0, 1))
         self._policy.reseed(self._rng)
         among = self._log.among_mask(rows, self._n_arms)
         chances: Floats = self._policy._probabilities_many(block, among, _OWN_DRAWS)
