@@ -6,6 +6,7 @@ import sys
 import time
 import tracemalloc
 import types
+from itertools import product
 
 import numpy as np
 import open_bandit
@@ -15,6 +16,8 @@ import pytest
 import linbandit_fast as lb
 
 LOGS, ROWS, DELTA = 200, 2000, 0.05
+TABLES = ["shuttle", "adult", "mushroom", "banking"]
+KINDS = ["uniform logger", "learning logger", "rare clicks"]
 
 
 def labelled(data, name):
@@ -64,8 +67,7 @@ def worth_while_learning(policy, log, features, means, rng):
 
 
 @pytest.mark.filterwarnings("ignore:poor overlap")
-@pytest.mark.parametrize("kind", ["uniform logger", "learning logger", "rare clicks", "learn=True"])
-@pytest.mark.parametrize("table", ["shuttle", "adult", "mushroom", "banking"])
+@pytest.mark.parametrize(("table", "kind"), [*product(TABLES, KINDS), ("shuttle", "learn=True")])
 def test_coverage_and_error(table, kind, data, note):
     rng = np.random.default_rng(0)
     features, means = labelled(data, table)

@@ -70,8 +70,8 @@ def panel(ax, variable, values, points, rate, rate_label):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("output", help="the image to write")
-    parser.add_argument("--horizon", type=int, default=30_000)
-    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--horizon", type=int, default=10_000)
+    parser.add_argument("--runs", type=int, default=5)
     args = parser.parse_args()
     horizon, runs = args.horizon, args.runs
 
