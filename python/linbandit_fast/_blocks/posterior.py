@@ -130,7 +130,7 @@ class Posterior(Saveable):
         self, X: ArrayLike, rewards: ArrayLike, weights: ArrayLike | None = None
     ) -> None:
         """Adds one observation for each row of `X`, in order; or none, if one is refused."""
-        clean = _checks.features(self._aligned(X, "X"), "X", dim=self.dim, least=0)
+        clean = _checks.features(self._aligned(X, "X"), "X", dim=self.dim, least=0, finite=False)
         rewards = _checks.array(rewards, "rewards", (len(clean),))
         weights = None if weights is None else _checks.array(weights, "weights", (len(clean),))
         known = self._names_for(X)
@@ -140,9 +140,12 @@ class Posterior(Saveable):
 
     def predict(self, X: ArrayLike) -> Any:
         """`X @ mean + intercept`: an array for a matrix `X`, a float for one vector."""
-        X = _checks.vectors(self._aligned(X, "X"), "X", self.dim)
-        mean, intercept = self._core.mean()
-        return X @ mean + intercept if X.ndim == 2 else float(X @ mean + intercept)
+        X = _checks.numbers(self._aligned(X, "X"), "X")
+        rows = X if X.ndim > 1 else _checks.array(X, "X", (self.dim,))[None]
+        rows = _checks.features(rows, "X", dim=self.dim, least=0, finite=False)
+        out = np.empty(len(rows))
+        self._core.predict(rows, out)
+        return out if X.ndim == 2 else float(out[0])
 
     def width(self, X: ArrayLike) -> Any:
         """The standard deviation of the mean reward: an array for a matrix, else a float."""

@@ -196,6 +196,17 @@ impl Posterior {
         self.ask(py, out.len().isqrt(), |belief, interrupt| belief.covariance(out, interrupt))
     }
 
+    fn predict(
+        &self,
+        py: Python<'_>,
+        x: Matrix,
+        mut out: PyReadwriteArrayDyn<f64>,
+    ) -> PyResult<()> {
+        let (rows, out) = (x.rows()?, out.as_slice_mut()?);
+        let questions = 1 + rows.len() / (rows.dim() + 16);
+        self.ask(py, questions, |belief, interrupt| belief.predict(rows, out, interrupt))
+    }
+
     fn widths(&self, py: Python<'_>, x: Matrix, mut out: PyReadwriteArrayDyn<f64>) -> PyResult<()> {
         let (rows, out) = (x.rows()?, out.as_slice_mut()?);
         self.ask(py, rows.len(), |belief, interrupt| belief.widths(rows, out, interrupt))

@@ -7,6 +7,7 @@ use super::vectors::{add_scaled, project_out, squared_norms};
 use crate::aligned::Aligned;
 use crate::error::filled;
 use crate::kernels::LANES;
+use crate::memory::TryCollect;
 use crate::{Interrupt, Result};
 
 /// Rows of a product that one thread computes at a time.
@@ -167,6 +168,38 @@ impl Dense {
         Ok(product)
     }
 
+    /// Replaces this by its product with a square matrix, and records the squared length of each row.
+    pub fn multiply_by(
+        &mut self,
+        right: &Self,
+        squared_lengths: &mut [f64],
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
+        let stride = self.stride;
+        let blocks = self.buffer.chunks_mut(BLOCK * stride).zip(squared_lengths.chunks_mut(BLOCK));
+        for_each_block(
+            &mut blocks.try_collect_vec()?,
+            1,
+            BLOCK * stride * stride,
+            interrupt,
+            |_, block| {
+                let (rows, lengths) = &mut block[0];
+                let old = Aligned::copy_of(rows, rows.len())?;
+                rows.fill(0.0);
+                add_product(
+                    rows,
+                    1.0,
+                    Strided::rows(&old, stride),
+                    right.data(),
+                    stride,
+                    Part::ALL,
+                );
+                squared_norms(rows, stride, lengths);
+                Ok(())
+            },
+        )
+    }
+
     /// `self · right` on the calling thread, for operands too small to need an interrupt.
     pub fn times_small(&self, right: &Self) -> Result<Self> {
         let mut product = Self::zeros(self.rows, right.columns)?;
@@ -219,10 +252,15 @@ impl Dense {
     pub fn mirror(&mut self) {
         let (stride, entries) = (self.stride, &mut *self.buffer);
         for first in (0..self.rows).step_by(LANES) {
-            for i in first + 1..self.rows {
-                for j in first..i.min(first + LANES) {
-                    entries[i * stride + j] = entries[j * stride + i];
-                }
+            let end = self.rows.min(first + LANES);
+            for i in first + 1..end {
+                (first..i).for_each(|j| entries[i * stride + j] = entries[j * stride + i]);
+            }
+            // Eight rows at a time fill whole cache lines below them.
+            let (above, below) = entries[first * stride..].split_at_mut((end - first) * stride);
+            for (i, row) in (end..).zip(below.chunks_exact_mut(stride)) {
+                let column: [f64; LANES] = std::array::from_fn(|j| above[j * stride + i]);
+                row[first..first + LANES].copy_from_slice(&column);
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Cholesky factors, and the change of coordinates that whitens a design.
 
+use super::blocks::for_each_block;
 use super::dense::Dense;
 use super::product::{Part, Strided, add_product};
 use super::vectors::{add_scaled, dot};
@@ -73,10 +74,12 @@ impl Cholesky {
             b[i] = (b[i] - dot(&row[i + 1..], &b[i + 1..])) / row[i];
         }
     }
+}
 
-    /// `U⁻¹`, by back substitution on the identity.
-    pub fn inverse(&self, interrupt: &mut Interrupt) -> Result<Dense> {
-        let (size, stride) = (self.upper.rows(), self.upper.stride());
+impl Dense {
+    /// The inverse of an upper triangular matrix, by back substitution on the identity.
+    pub fn inverse_of_upper(&self, interrupt: &mut Interrupt) -> Result<Dense> {
+        let (size, stride) = (self.rows(), self.stride());
         let mut inverse = Dense::identity(size)?;
         for first in (0..size).step_by(PANEL).rev() {
             let end = size.min(first + PANEL);
@@ -88,13 +91,13 @@ impl Cholesky {
             let (panel, done) = rows.split_at_mut((end - from) * stride);
             if end < size {
                 interrupt.spend(PANEL * size * size / 4)?;
-                let left = Strided::rows(&self.upper.data()[from * stride + end..], stride);
+                let left = Strided::rows(&self.data()[from * stride + end..], stride);
                 add_product(panel, -1.0, left, done, stride, Part::columns_from(end));
             }
             let panel = &mut panel[(first - from) * stride..];
             for i in (first..end).rev() {
                 let (row, below) = panel[(i - first) * stride..].split_at_mut(stride);
-                let factors = &self.upper.row(i)[i..];
+                let factors = &self.row(i)[i..];
                 for (later, factor) in below.chunks_exact(stride).zip(&factors[1..]) {
                     add_scaled(&mut row[first..], -factor, &later[first..]);
                 }
@@ -103,6 +106,26 @@ impl Cholesky {
             }
         }
         Ok(inverse)
+    }
+
+    /// `self · right`, where both are upper triangular.
+    pub fn multiply_upper(&self, right: &Self, interrupt: &mut Interrupt) -> Result<Self> {
+        let (mut product, stride) = (Self::zeros(self.rows(), self.rows())?, self.stride());
+        let work = BLOCK * stride * stride / 6;
+        for_each_block(product.data_mut(), BLOCK * stride, work, interrupt, |block, out| {
+            let first = block * BLOCK;
+            let left = Strided::rows(&self.data()[first * stride + first..], stride);
+            add_product(
+                out,
+                1.0,
+                left,
+                &right.data()[first * stride..],
+                stride,
+                Part::upper_from(first),
+            );
+            Ok(())
+        })?;
+        Ok(product)
     }
 }
 
@@ -126,7 +149,7 @@ pub fn whitener(points: &Dense, weights: &[f64], interrupt: &mut Interrupt) -> R
         if !reliable {
             factor = Cholesky::new(points.gram(weights, interrupt)?, SHIFT, interrupt)?;
         }
-        let step = factor.inverse(interrupt)?;
+        let step = factor.upper.inverse_of_upper(interrupt)?;
         let total = match &rough {
             Some(rough) => rough.times(&step, interrupt)?,
             None => step,

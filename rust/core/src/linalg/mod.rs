@@ -11,13 +11,15 @@ mod dense;
 mod factor;
 mod panels;
 mod product;
+mod triangular;
 mod vectors;
 
 pub use blocks::for_each_block;
 pub use dense::Dense;
 pub use factor::{Cholesky, whitener};
 pub use panels::Panels;
-pub use product::largest_products;
+pub use product::{largest_products, tile_width};
+pub use triangular::divide_rows;
 pub use vectors::{add_scaled, dot, quadratic_form, subtract_outer};
 
 use crate::Result;

@@ -59,9 +59,15 @@ impl Part {
     }
 }
 
+/// How many vectors across a tile can be, if its sums are to stay in registers.
+#[inline]
+pub fn tile_width() -> usize {
+    if Kernel::current().name().starts_with("avx512") { WIDEST } else { 1 }
+}
+
 /// Cuts some columns, counted in vectors, into strips as wide as the registers allow.
 pub(super) fn strips(mut columns: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    let widest = if Kernel::current().name().starts_with("avx512") { WIDEST } else { 1 };
+    let widest = tile_width();
     std::iter::from_fn(move || {
         let width = widest.min(if columns.len() == 4 { 2 } else { columns.len() });
         columns.start += width;

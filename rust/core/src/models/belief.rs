@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Scaling;
 use crate::aligned::{Aligned, Group};
+use crate::arms::score_run;
 use crate::error::filled;
 use crate::kernels::LANES;
 use crate::posterior::Gaussian;
@@ -75,28 +76,8 @@ impl Belief<'_> {
     /// Makes `theta` the mean of θ.
     #[inline]
     pub(crate) fn mean_into(&self, theta: &mut Aligned<f64>) -> Result<()> {
-        self.direction(theta, |theta| self.gaussian.mean_into(theta))
-    }
-
-    /// Makes `theta` a draw of θ, whose spread is multiplied by `spread`.
-    #[inline]
-    pub(crate) fn draw_into(
-        &self,
-        spread: f64,
-        random: &mut Random,
-        theta: &mut Aligned<f64>,
-    ) -> Result<()> {
-        self.direction(theta, |theta| self.gaussian.draw_into(spread, random, theta))
-    }
-
-    #[inline(always)]
-    fn direction(
-        &self,
-        theta: &mut Aligned<f64>,
-        fill: impl FnOnce(&mut Aligned<f64>),
-    ) -> Result<()> {
         theta.clear_to(self.gaussian.dim())?;
-        fill(theta);
+        self.gaussian.mean_into(theta);
         if let Some(scaling) = self.scaling {
             scaling.to_slopes(theta);
             theta.truncate(scaling.dim().next_multiple_of(LANES));
@@ -132,6 +113,26 @@ impl Belief<'_> {
             scaling.scale_columns(columns.groups_mut());
         }
         Ok(self.gaussian.whiten_columns(columns).map(|width| self.unit() * width))
+    }
+
+    /// The mean reward of each row. Only a result that is not finite makes it check the rows.
+    pub fn predict(&self, rows: Rows, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
+        let (dim, (mean, intercept)) = (self.dim(), self.mean()?);
+        ensure!(rows.dim() == dim, "X must have {dim} features, not {}", rows.dim());
+        let (mut theta, mut scores) = (Aligned::zeros(dim)?, [[0.0; LANES]; BLOCK / LANES]);
+        theta[..dim].copy_from_slice(&mean);
+        for (first, out) in (0..).step_by(BLOCK).zip(out[..rows.len()].chunks_mut(BLOCK)) {
+            let run = first..first + out.len();
+            score_run(rows, theta.groups(), run.clone(), &mut scores[..out.len().div_ceil(LANES)]);
+            out.iter_mut()
+                .zip(scores.as_flattened())
+                .for_each(|(out, score)| *out = score + intercept);
+            if !out.iter().fold(true, |all, out| all & out.is_finite()) {
+                rows.slice(run).require_finite("X", first)?;
+            }
+            interrupt.spend(BLOCK * dim)?;
+        }
+        Ok(())
     }
 
     /// The width of each row.

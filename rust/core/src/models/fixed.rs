@@ -1,7 +1,7 @@
 //! The model whose noise and prior are given: an independent regression for each part.
 
 use super::belief::new_epoch;
-use super::{Belief, Model, Observation, Observations, PartOf, Stamp, State};
+use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State};
 use crate::error::collected;
 use crate::posterior::check_observation;
 use crate::{Interrupt, Posterior, Result, Rows, Scales, ensure};
@@ -95,6 +95,10 @@ impl Model for Fixed {
         let posterior = &mut self.parts[part];
         let stamp = Stamp::of(self.epoch, posterior);
         Ok(Belief { gaussian: posterior.gaussian(interrupt)?, scaling: None, stamp })
+    }
+
+    fn regression(&mut self, part: usize) -> (&mut Posterior, Option<&Scaling>) {
+        (&mut self.parts[part], None)
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 mod belief;
 mod covariances;
+mod draws;
 mod fixed;
 mod scaling;
 mod self_scaling;
@@ -11,7 +12,7 @@ pub use fixed::Fixed;
 pub use scaling::Scaling;
 pub use self_scaling::{Learnt, SavedMoments, SelfScaling};
 
-use crate::{ArmSet, Error, Interrupt, Knowledge, Result, Rows, Scales};
+use crate::{ArmSet, Error, Interrupt, Knowledge, Posterior, Result, Rows, Scales};
 
 /// What is known about one or more θs of the same length, which are called its parts.
 ///
@@ -41,6 +42,9 @@ pub trait Model: Send {
     }
 
     fn belief(&mut self, part: usize, interrupt: &mut Interrupt) -> Result<Belief<'_>>;
+
+    /// The regression behind `part`'s belief, and the units that it runs in.
+    fn regression(&mut self, part: usize) -> (&mut Posterior, Option<&Scaling>);
 
     fn update(&mut self, rows: Rows, seen: Observation, interrupt: &mut Interrupt) -> Result<()>;
 

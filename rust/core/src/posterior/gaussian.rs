@@ -1,17 +1,26 @@
 //! Questions to a posterior. Each costs one triangular solve.
 
+use std::sync::OnceLock;
+
 use super::factor::Factor;
 use super::scales::{Scales, check_values};
 use crate::aligned::{Aligned, Group};
 use crate::kernels::{LANES, Simd, dispatch};
+use crate::linalg::for_each_block;
+use crate::memory::{TryCollect, copied};
 use crate::rows::with_values;
 use crate::{Interrupt, Random, Result, Rows, ensure};
+
+/// Draws that are solved together, and the most rows that are whitened together.
+const DRAWS: usize = 48;
+const WHITENED: usize = 192;
 
 /// The normal distribution N(θ̂, σ² V⁻¹).
 #[derive(Debug, Clone, Copy)]
 pub struct Gaussian<'a> {
     pub(super) factor: &'a Factor,
     pub(crate) scales: &'a Scales,
+    pub(super) mean: &'a OnceLock<Vec<f64>>,
 }
 
 impl Gaussian<'_> {
@@ -20,28 +29,24 @@ impl Gaussian<'_> {
     }
 
     pub fn mean(&self) -> Result<Vec<f64>> {
+        if let Some(mean) = self.mean.get() {
+            return copied(mean);
+        }
         let mut theta = Aligned::zeros(self.dim())?;
         self.mean_into(&mut theta);
-        Ok(theta[..self.dim()].to_vec())
+        let mean = copied(&theta[..self.dim()])?;
+        copied(self.mean.get_or_init(|| mean))
     }
 
     /// Fills the row-major `out`, which has `dim²` numbers.
     pub fn covariance(&self, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
-        let dim = self.dim();
-        let mut column = Aligned::zeros(dim)?;
-        for i in 0..dim {
-            column.fill(0.0);
-            column[i] = self.scales.noise_sd;
-            dispatch!(|simd| {
-                self.factor.whiten(simd, column.groups_mut());
-                column.iter_mut().zip(&*self.factor.diagonal).for_each(|(v, pivot)| *v /= pivot);
-                self.factor.solve(simd, column.groups_mut());
-            });
-            for j in 0..=i {
-                let entry = column[j] * self.scales.noise_sd;
-                (out[i * dim + j], out[j * dim + i]) = (entry, entry);
-            }
-            interrupt.spend(dim * dim)?;
+        let (dim, sd) = (self.dim(), self.scales.noise_sd);
+        let variances =
+            self.factor.diagonal.iter().map(|pivot| sd / pivot * sd).try_collect_vec()?;
+        let roots = self.factor.upper().inverse_of_upper(interrupt)?.transposed()?;
+        let covariance = roots.gram(&variances, interrupt)?;
+        for (i, out) in out.chunks_exact_mut(dim).enumerate() {
+            out.copy_from_slice(&covariance.row(i)[..dim]);
         }
         Ok(())
     }
@@ -53,26 +58,82 @@ impl Gaussian<'_> {
         out: &mut [f64],
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let dim = self.dim();
-        let mut theta = Aligned::zeros(dim)?;
-        for row in out.chunks_exact_mut(dim) {
-            self.draw_into(1.0, random, &mut theta);
-            row.copy_from_slice(&theta[..dim]);
-            interrupt.spend(dim * (dim + 32))?;
+        let (dim, padded) = (self.dim(), self.factor.target.len());
+        let mut draws = Aligned::zeros(DRAWS.min(out.len() / dim) * padded)?;
+        for out in out.chunks_mut(DRAWS * dim) {
+            let draws = &mut draws[..out.len() / dim * padded];
+            draws.chunks_exact_mut(padded).for_each(|draw| random.fill_normal(&mut draw[..dim]));
+            self.colour(1.0, draws, interrupt)?;
+            for (out, draw) in out.chunks_exact_mut(dim).zip(draws.chunks_exact(padded)) {
+                out.copy_from_slice(&draw[..dim]);
+            }
         }
         Ok(())
+    }
+
+    /// Turns padded rows of standard normals into the draws that [`Self::draw_into`] makes of them.
+    pub(super) fn colour(
+        &self,
+        spread: f64,
+        draws: &mut [f64],
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
+        let Factor { diagonal, target, .. } = self.factor;
+        let (sd, padded) = (spread * self.scales.noise_sd, target.len());
+        let scales = diagonal.iter().map(|pivot| sd / pivot.sqrt()).try_collect_vec()?;
+        for_each_block(
+            draws,
+            DRAWS * padded,
+            DRAWS * padded * (padded / 2 + 32),
+            interrupt,
+            |_, draws| {
+                dispatch!(|_simd| for draw in draws.chunks_exact_mut(padded) {
+                    for ((noise, scale), target) in draw.iter_mut().zip(&scales).zip(&**target) {
+                        *noise = target + scale * *noise;
+                    }
+                });
+                self.factor.solve_each(draws.as_chunks_mut().0);
+                Ok(())
+            },
+        )
     }
 
     /// The standard deviation of ⟨x, θ⟩ for each row x.
     pub fn widths(&self, rows: Rows, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
         let dim = self.dim();
         ensure!(rows.dim() == dim, "X must have {dim} features, not {}", rows.dim());
+        if self.factor.is_wide() && rows.len() > LANES {
+            return self.wide_widths(rows, &mut out[..rows.len()], interrupt);
+        }
         let mut columns = Aligned::default();
+        if let (1, [out, ..]) = (rows.len(), &mut *out) {
+            columns.clear_to(dim)?;
+            rows.read(0, &mut columns);
+            *out = self.marginal(&mut columns).1;
+            return Ok(());
+        }
         for (index, out) in out[..rows.len()].chunks_mut(LANES).enumerate() {
             let listed: [u32; LANES] = std::array::from_fn(|lane| (index * LANES + lane) as u32);
             let widths = self.whiten_rows(rows, &listed[..out.len()], &mut columns)?;
             out.copy_from_slice(&widths[..out.len()]);
             interrupt.spend(LANES * dim * dim)?;
+        }
+        Ok(())
+    }
+
+    fn wide_widths(&self, rows: Rows, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
+        // Equal chunks, each of which pays for copying U into strips.
+        let len = out.len().div_ceil(out.len().div_ceil(WHITENED)).next_multiple_of(LANES);
+        let padded = self.factor.target.len();
+        let mut xs = Aligned::zeros(len * padded)?;
+        for (first, out) in (0..).step_by(len).zip(out.chunks_mut(len)) {
+            let xs = &mut xs[..out.len() * padded];
+            (first..).zip(xs.chunks_exact_mut(padded)).for_each(|(row, x)| {
+                rows.read(row, x);
+                x[rows.dim()..].fill(0.0);
+            });
+            self.factor.whiten_each(xs, out, interrupt)?;
+            out.iter_mut().for_each(|leverage| *leverage = self.scales.noise_sd * leverage.sqrt());
         }
         Ok(())
     }
@@ -83,29 +144,26 @@ impl Gaussian<'_> {
     }
 
     /// θ̂ + `spread` · σ U⁻¹ D^(−½) ξ for a standard normal ξ.
-    pub(crate) fn draw_into(&self, spread: f64, random: &mut Random, theta: &mut Aligned<f64>) {
+    pub(super) fn draw_into(&self, spread: f64, random: &mut Random, theta: &mut [f64]) {
         random.fill_normal(&mut theta[..self.dim()]);
         let Factor { diagonal, target, .. } = self.factor;
-        let sd = spread * self.scales.noise_sd;
+        let (sd, theta) = (spread * self.scales.noise_sd, theta.as_chunks_mut().0);
         dispatch!(|simd| {
             let known = diagonal.groups().iter().zip(target.groups());
-            for (noise, (pivots, target)) in theta.groups_mut().iter_mut().zip(known) {
+            for (noise, (pivots, target)) in theta.iter_mut().zip(known) {
                 let scales = simd.load(&pivots.map(|pivot| sd / pivot.sqrt()));
                 let offsets = simd.mul(scales, simd.load(noise));
                 *noise = simd.array(simd.add(simd.load(target), offsets));
             }
-            self.factor.solve(simd, theta.groups_mut());
+            self.factor.solve(simd, theta);
         });
     }
 
     /// Replaces v by the covariance times v.
     pub(crate) fn apply_covariance(&self, v: &mut Aligned<f64>) {
-        let variance = self.scales.noise_sd * self.scales.noise_sd;
-        dispatch!(|simd| {
-            self.factor.whiten(simd, v.groups_mut());
-            v.iter_mut().zip(&*self.factor.diagonal).for_each(|(v, pivot)| *v *= variance / pivot);
-            self.factor.solve(simd, v.groups_mut());
-        });
+        v.iter_mut().for_each(|v| *v *= self.scales.noise_sd);
+        self.factor.divide(v.groups_mut());
+        v.iter_mut().for_each(|v| *v *= self.scales.noise_sd);
     }
 
     /// The mean and standard deviation of ⟨x, θ⟩. This overwrites `x`.

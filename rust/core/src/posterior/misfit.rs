@@ -8,22 +8,45 @@ const ALLOWANCE: f64 = 6.0;
 /// E exp(0.45 (min(c, `CLIP`) − `ALLOWANCE`)) < 1, so with the right scales the chance of reaching
 /// it in t observations is under t · e⁻²⁷⁰.
 const THRESHOLD: f64 = 600.0;
+/// A model that forgets expects change. It may err for this many times as long as it remembers.
+const ADAPTATION: f64 = 5.0;
 
 /// Page's cumulative sum of the squared errors, each over its predicted variance.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub(super) struct Misfit {
     sum: f64,
+    forgetting: f64,
+    /// With forgetting, about how many observations were remembered when the sum was last 0.
+    memory: f64,
 }
 
 impl Misfit {
+    /// For a model that has seen `count` observations.
+    pub fn new(forgetting: f64, count: u64) -> Self {
+        let memory =
+            if forgetting < 1.0 { (count as f64).min(1.0 / (1.0 - forgetting)) } else { 0.0 };
+        Self { sum: 0.0, forgetting, memory }
+    }
+
     #[inline]
     pub fn observe(&mut self, squared_error: f64) {
         if !self.is_evident() {
             self.sum = (self.sum + squared_error.min(CLIP) - ALLOWANCE).max(0.0);
+            if self.forgetting < 1.0 && self.sum == 0.0 {
+                self.memory = self.forgetting * self.memory + 1.0;
+            }
         }
     }
 
+    /// Passes over observations whose errors are unknown, and which faded the rest by `decay`.
+    pub fn skip(&mut self, decay: f64) {
+        if self.forgetting < 1.0 && self.sum == 0.0 {
+            self.memory = decay * self.memory + (1.0 - decay) / (1.0 - self.forgetting);
+        }
+    }
+
+    #[inline]
     pub fn is_evident(&self) -> bool {
-        self.sum > THRESHOLD
+        self.sum > THRESHOLD + ADAPTATION * (CLIP - ALLOWANCE) * self.memory
     }
 }

@@ -1,39 +1,50 @@
 //! Bayesian linear regression: what is known about θ.
 
+// Loops over a tile go by index, which keeps its sums in registers under any build profile.
+#![allow(clippy::needless_range_loop)]
+
+mod batch;
+mod block;
 mod factor;
+mod forgetting;
 mod gaussian;
 mod misfit;
 mod scales;
+mod substitution;
+#[cfg(test)]
+mod tests;
 
-use factor::Factor;
+use std::sync::OnceLock;
+
+use factor::{Factor, TOGETHER};
+use forgetting::{FADED, least_share};
 pub use gaussian::{Gaussian, Radius};
 use misfit::Misfit;
 pub use scales::Scales;
 pub(crate) use scales::{MAX_VALUE, check_observation, check_values};
 
 use crate::aligned::Aligned;
+use crate::memory::copied;
 use crate::{Interrupt, Result, Rows, ensure};
 
-/// The prior's share at which it is restored for good, well before anything can underflow.
-const FADED: f64 = 1e-12;
-
 /// V = λI + Σ w x xᵀ and θ̂ = V⁻¹(λθ₀ + Σ w x y), in triangular form.
-///
-/// Forgetting scales the whole factor, and so fades the prior too, which must not fade. Restoring
-/// it costs O(d³), so that is put off until a question comes, and done on a copy: the stored bits
-/// then depend on the observations alone, and not on when questions were asked.
 #[derive(Debug)]
 pub struct Posterior {
     scales: Scales,
     factor: Factor,
     /// How much of the prior `factor` holds.
     prior_share: f64,
+    least_share: f64,
     count: u64,
     misfit: Misfit,
     /// `factor` with the whole prior if `is_restored`, and otherwise spare memory.
     restored: Option<Factor>,
     is_restored: bool,
-    /// The row that is being added.
+    /// θ̂, if it has been asked for since the last update.
+    mean: OnceLock<Vec<f64>>,
+    /// Draws since the last update.
+    draws: usize,
+    /// Room for a few padded rows.
     x: Aligned<f64>,
 }
 
@@ -56,9 +67,12 @@ impl Posterior {
     }
 
     fn assemble(scales: Scales, factor: Factor, prior_share: f64, count: u64) -> Result<Self> {
-        let x = Aligned::zeros(scales.dim())?;
-        let misfit = Misfit::default();
+        let x = Aligned::zeros((TOGETHER + 1) * factor.target.len())?;
+        let misfit = Misfit::new(scales.forgetting, count);
         Ok(Self {
+            least_share: least_share(&scales),
+            mean: OnceLock::new(),
+            draws: 0,
             scales,
             factor,
             prior_share,
@@ -109,7 +123,11 @@ impl Posterior {
             (self.restored, self.is_restored) = (Some(restored), true);
         }
         let restored = self.restored.as_ref().filter(|_| self.prior_share < 1.0);
-        Ok(Gaussian { factor: restored.unwrap_or(&self.factor), scales: &self.scales })
+        Ok(Gaussian {
+            factor: restored.unwrap_or(&self.factor),
+            scales: &self.scales,
+            mean: &self.mean,
+        })
     }
 
     /// Adds the observation that row `row` of `rows` paid `reward`.
@@ -120,41 +138,26 @@ impl Posterior {
         weight: f64,
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let (dim, forgetting) = (self.dim(), self.scales.forgetting);
+        let dim = self.dim();
         ensure!(rows.dim() == dim, "x must have {dim} features, not {}", rows.dim());
-        rows.read(row, &mut self.x);
-        check_observation(&self.x, reward, weight)?;
+        // Restoring the prior takes the start of the buffer, so the row waits beyond it.
+        let place = TOGETHER * self.factor.target.len()..;
+        rows.read(row, &mut self.x[place.clone()]);
+        check_observation(&self.x[place.clone()], reward, weight)?;
         interrupt.spend((dim + 16) * (dim + 16))?;
-        if self.prior_share * forgetting < FADED {
-            let restored = self.with_whole_prior(forgetting, interrupt)?;
-            self.restored = Some(std::mem::replace(&mut self.factor, restored));
-            self.prior_share = 1.0;
-            rows.read(row, &mut self.x);
-        } else if forgetting < 1.0 {
-            self.factor.scale(forgetting);
-            self.prior_share *= forgetting;
-        }
-        let squared_error = self.factor.add(self.x.groups_mut(), reward, weight);
+        self.fade(self.scales.forgetting, interrupt)?;
+        let squared_error = self.factor.add(self.x[place].as_chunks_mut().0, reward, weight);
         self.misfit.observe(squared_error / self.scales.noise_sd.powi(2));
-        (self.count, self.is_restored) = (self.count.saturating_add(1), false);
+        self.count_in(1);
         Ok(())
     }
 
-    /// Adds every observation, a row of `rows` with its reward and weight, or none if one fails.
-    pub fn update_many(
-        &mut self,
-        rows: Rows,
-        observations: impl Iterator<Item = (usize, f64, f64)>,
-        interrupt: &mut Interrupt,
-    ) -> Result<()> {
-        let mut draft = self.try_clone()?;
-        for (i, (row, reward, weight)) in observations.enumerate() {
-            draft
-                .update((rows, row), reward, weight, interrupt)
-                .map_err(|error| error.in_row(i))?;
-        }
-        *self = draft;
-        Ok(())
+    /// Counts new observations, and drops what was worked out without them.
+    #[inline]
+    fn count_in(&mut self, observations: u64) {
+        (self.count, self.is_restored, self.draws) =
+            (self.count.saturating_add(observations), false, 0);
+        self.mean.take();
     }
 
     /// Adds the observations of `other`.
@@ -165,28 +168,17 @@ impl Posterior {
         self.scales.require_same(&other.scales)?;
         ensure!(self.scales.forgetting == 1.0, "posteriors with forgetting cannot be merged");
         let mut sum = self.factor.try_clone()?;
-        for i in 0..self.dim() {
-            interrupt.spend(self.work())?;
-            self.x.copy_from_slice(other.factor.row(i));
-            sum.add(self.x.groups_mut(), other.factor.target[i], other.factor.diagonal[i]);
-        }
+        let Factor { target, diagonal, .. } = &other.factor;
+        let read = |i, x: &mut [f64]| {
+            x.copy_from_slice(other.factor.upper().row(i));
+            Ok((target[i], diagonal[i]))
+        };
+        sum.add_all(0..self.dim(), read, drop, &mut self.x, interrupt)?;
         self.add_prior(&mut sum, -1.0, interrupt)?;
         sum.check()?;
-        (self.factor, self.count) = (sum, self.count.saturating_add(other.count));
+        self.factor = sum;
+        self.count_in(other.count);
         Ok(())
-    }
-
-    /// The factor with its observations' weights multiplied by `decay`, and the prior made whole.
-    fn with_whole_prior(&mut self, decay: f64, interrupt: &mut Interrupt) -> Result<Factor> {
-        self.is_restored = false;
-        let mut factor = match self.restored.take() {
-            Some(spare) => spare,
-            None => self.factor.try_clone()?,
-        };
-        factor.copy_from(&self.factor);
-        factor.scale(decay);
-        self.add_prior(&mut factor, 1.0 - decay * self.prior_share, interrupt)?;
-        Ok(factor)
     }
 
     /// The prior is one observation of each coordinate, with weight λ.
@@ -196,24 +188,23 @@ impl Posterior {
         share: f64,
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let dim = self.dim();
-        for (i, &mean) in self.scales.prior_mean.iter().enumerate() {
-            interrupt.spend(dim * dim)?;
-            self.x.fill(0.0);
-            self.x[i] = 1.0;
-            factor.add(self.x.groups_mut(), mean, share * self.scales.ridge());
-        }
-        Ok(())
+        let (prior_mean, weight) = (&self.scales.prior_mean, share * self.scales.ridge());
+        let read = |i: usize, x: &mut [f64]| {
+            x.fill(0.0);
+            x[i] = 1.0;
+            Ok((prior_mean[i], weight))
+        };
+        factor.add_all(0..prior_mean.len(), read, drop, &mut self.x, interrupt)
     }
 
     pub fn knowledge(&self) -> Result<Knowledge> {
         let (dim, mut upper) = (self.dim(), Vec::new());
         upper.try_reserve_exact(dim * (dim - 1) / 2)?;
-        (0..dim).for_each(|i| upper.extend_from_slice(&self.factor.row(i)[i + 1..dim]));
+        (0..dim).for_each(|i| upper.extend_from_slice(&self.factor.upper().row(i)[i + 1..dim]));
         Ok(Knowledge {
             upper,
-            diagonal: self.factor.diagonal[..dim].to_vec(),
-            target: self.factor.target[..dim].to_vec(),
+            diagonal: copied(&self.factor.diagonal[..dim])?,
+            target: copied(&self.factor.target[..dim])?,
             prior_share: self.prior_share,
             count: self.count,
         })
@@ -227,10 +218,7 @@ impl Posterior {
         ensure!(lengths == [dim * (dim - 1) / 2, dim, dim], "the posterior's shapes disagree");
         let least = if scales.forgetting < 1.0 { FADED } else { 1.0 };
         ensure!((least..=1.0).contains(&known.prior_share), "prior_share is out of range");
-        let mut upper = known.upper.iter();
-        for i in 0..dim {
-            factor.free_part(i).iter_mut().zip(&mut upper).for_each(|(to, from)| *to = *from);
-        }
+        factor.set_upper(&known.upper);
         factor.diagonal[..dim].copy_from_slice(&known.diagonal);
         factor.target[..dim].copy_from_slice(&known.target);
         factor.check()?;

@@ -202,6 +202,11 @@ impl Model for SelfScaling {
         Ok(Belief { gaussian: posterior.gaussian(interrupt)?, scaling: Some(scaling), stamp })
     }
 
+    fn regression(&mut self, part: usize) -> (&mut Posterior, Option<&Scaling>) {
+        let Fit { scaling, posterior, .. } = &mut self.parts[part].fit;
+        (posterior, Some(scaling))
+    }
+
     fn update(&mut self, rows: Rows, seen: Observation, interrupt: &mut Interrupt) -> Result<()> {
         self.read(rows, seen)?;
         let mut schedule = self.schedule;

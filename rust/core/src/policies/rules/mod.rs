@@ -8,14 +8,25 @@ pub use thompson::Thompson;
 
 use super::Chance;
 use crate::aligned::Aligned;
-use crate::models::Belief;
-use crate::{Random, Result};
+use crate::models::{Belief, Model};
+use crate::{Interrupt, Random, Result};
 
 pub trait Rule: Send + Sync {
     fn chance(&self) -> Chance;
 
     /// For arms that share θ. Fills `theta`, and returns α: an arm scores ⟨x, `theta`⟩ + α · width.
-    fn aim(&self, belief: &Belief, random: &mut Random, theta: &mut Aligned<f64>) -> Result<f64>;
+    fn aim(
+        &self,
+        model: &mut dyn Model,
+        random: &mut Random,
+        theta: &mut Aligned<f64>,
+        interrupt: &mut Interrupt,
+    ) -> Result<f64>;
+
+    /// For a rule that draws θ, what the spread of the draws is multiplied by.
+    fn spread(&self) -> f64 {
+        0.0
+    }
 
     /// For each of `n_arms` arms that have their own θ: its score less its mean, in widths.
     fn deviation(&self, belief: &Belief, n_arms: usize) -> Result<Normal>;

@@ -2,8 +2,8 @@
 
 use super::{Chance, Normal, Rule};
 use crate::aligned::Aligned;
-use crate::models::Belief;
-use crate::{Radius, Random, Result};
+use crate::models::{Belief, Model};
+use crate::{Interrupt, Radius, Random, Result};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Optimism {
@@ -31,7 +31,14 @@ impl Rule for Optimism {
         Chance::Ties
     }
 
-    fn aim(&self, belief: &Belief, _: &mut Random, theta: &mut Aligned<f64>) -> Result<f64> {
+    fn aim(
+        &self,
+        model: &mut dyn Model,
+        _: &mut Random,
+        theta: &mut Aligned<f64>,
+        interrupt: &mut Interrupt,
+    ) -> Result<f64> {
+        let belief = &model.belief(0, interrupt)?;
         belief.mean_into(theta)?;
         self.alpha(belief, 1)
     }

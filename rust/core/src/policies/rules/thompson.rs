@@ -2,8 +2,8 @@
 
 use super::{Chance, Normal, Rule};
 use crate::aligned::Aligned;
-use crate::models::Belief;
-use crate::{Random, Result};
+use crate::models::{Belief, Model};
+use crate::{Interrupt, Random, Result};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Thompson {
@@ -16,9 +16,19 @@ impl Rule for Thompson {
         if self.exploration > 0.0 { Chance::Draws } else { Chance::Ties }
     }
 
-    fn aim(&self, belief: &Belief, random: &mut Random, theta: &mut Aligned<f64>) -> Result<f64> {
-        belief.draw_into(self.exploration, random, theta)?;
+    fn aim(
+        &self,
+        model: &mut dyn Model,
+        random: &mut Random,
+        theta: &mut Aligned<f64>,
+        interrupt: &mut Interrupt,
+    ) -> Result<f64> {
+        model.draw_into(self.exploration, random, theta, interrupt)?;
         Ok(0.0)
+    }
+
+    fn spread(&self) -> f64 {
+        self.exploration
     }
 
     /// Each θ is used for one score only, so drawing that score is the same as drawing θ.

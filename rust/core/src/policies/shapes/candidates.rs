@@ -69,10 +69,11 @@ impl Policy for Candidates<'_> {
             return eligible.rank_as_equals(ranking, interrupt);
         }
         interrupt.spend(self.model.work())?;
-        let rows = self.candidates();
-        let (belief, theta) = (self.model.belief(0, interrupt)?, &mut self.scratch.vector);
-        let optimism = self.rule.aim(&belief, random, theta)?;
-        let bonus = (optimism != 0.0).then_some(WidthBonus { optimism, belief });
+        let (rows, theta) = (self.candidates(), &mut self.scratch.vector);
+        let bonus = match self.rule.aim(self.model, random, theta, interrupt)? {
+            0.0 => None,
+            optimism => Some(WidthBonus { optimism, belief: self.model.belief(0, interrupt)? }),
+        };
         rank_candidates(rows, theta, bonus, eligible, ranking, interrupt)
     }
 

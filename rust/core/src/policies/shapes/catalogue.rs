@@ -23,9 +23,9 @@ pub struct Catalogue<'a> {
 impl Catalogue<'_> {
     /// Every arm's score under a rule that draws nothing, computed in full; −∞ for a retired one.
     pub fn scores(&mut self, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
-        let (rows, belief) = (self.arms.rows()?, self.model.belief(0, interrupt)?);
         let theta = &mut self.scratch.vector;
-        let alpha = self.rule.aim(&belief, &mut Random::from_number(0), theta)?;
+        let alpha = self.rule.aim(self.model, &mut Random::from_number(0), theta, interrupt)?;
+        let (rows, belief) = (self.arms.rows()?, self.model.belief(0, interrupt)?);
         let intercept = belief.mean()?.1;
         let mut means = filled([0.0; LANES], rows.len().div_ceil(LANES))?;
         score_run(rows, theta.groups(), 0..rows.len(), &mut means);
@@ -68,11 +68,10 @@ impl Policy for Catalogue<'_> {
         }
         interrupt.spend(self.model.work())?;
         let Scratch { vector: theta, widths, .. } = self.scratch;
-        let belief = self.model.belief(0, interrupt)?;
-        match self.rule.aim(&belief, random, theta)? {
+        match self.rule.aim(self.model, random, theta, interrupt)? {
             0.0 => self.arms.rank(theta, eligible, ranking, interrupt),
             optimism => {
-                let bonus = WidthBonus { optimism, belief };
+                let bonus = WidthBonus { optimism, belief: self.model.belief(0, interrupt)? };
                 self.arms.rank_optimistic(theta, bonus, widths, eligible, ranking, interrupt)
             }
         }
@@ -86,17 +85,15 @@ impl Policy for Catalogue<'_> {
         out: &mut [u32],
         interrupt: &mut Interrupt,
     ) -> Result<bool> {
-        let (work, belief) = (self.model.work(), self.model.belief(0, interrupt)?);
-        let (Scratch { vector: theta, draws, .. }, dim) = (&mut *self.scratch, belief.dim());
-        let ties = &mut [Ties::Lowest; TOGETHER][..out.len()];
-        draws.clear();
-        draws.try_reserve(out.len() * dim)?;
-        for ties in &mut *ties {
-            interrupt.spend(work)?;
-            *ties = Ties::Shuffled(random.bits());
-            self.rule.aim(&belief, random, theta)?;
-            draws.extend_from_slice(&theta[..dim]);
-        }
+        let (ties, draws) = (&mut [Ties::Lowest; TOGETHER][..out.len()], &mut self.scratch.draws);
+        let break_ties = |i: usize, random: &mut Random| ties[i] = Ties::Shuffled(random.bits());
+        self.model.draw_many(
+            (out.len(), self.rule.spread()),
+            random,
+            break_ties,
+            draws,
+            interrupt,
+        )?;
         self.arms.argmax_many(draws, ties, eligible, out, interrupt)?;
         Ok(true)
     }

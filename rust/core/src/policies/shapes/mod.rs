@@ -14,9 +14,9 @@ use crate::aligned::Aligned;
 use crate::arms::WidthCache;
 use crate::kernels::dispatch;
 use crate::models::Model;
-use crate::posterior::{MAX_VALUE, check_values};
+use crate::posterior::MAX_VALUE;
 use crate::rows::with_values;
-use crate::{Result, Rows};
+use crate::{Error, Result, Rows};
 
 /// What a shape keeps between calls, so that a round allocates nothing. It affects only speed.
 #[derive(Debug, Default)]
@@ -41,8 +41,10 @@ pub fn check_contexts(rows: Rows, cases: usize) -> Result<()> {
         let index = numbers.position(|x| !fits(x)).unwrap_or_default();
         let (name, row_length) =
             if cases > 1 { ("contexts", values.len() / cases) } else { ("context", rows.dim()) };
-        check_values(name, &[Into::<f64>::into(values[index])])
-            .map_err(|error| error.in_row(index / row_length))
+        let (row, value) = (index / row_length, values[index]);
+        Err(Error::Value(format!(
+            "{name} must be at most 1e100 in size and finite, but row {row} holds {value:?}"
+        )))
     })
 }
 
