@@ -1,12 +1,14 @@
-"""The design solvers: speed beside Frank–Wolfe in NumPy, and time and memory at scale."""
+"""The design solvers: speed beside tuned NumPy, and time and memory at scale."""
 
+import itertools
 import math
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from scipy.linalg.blas import daxpy
+from embeddings import table, unit
+from scipy.linalg import blas, lapack
 
 import linbandit_fast as lb
 
@@ -58,7 +60,7 @@ def frank_wolfe(arms, *, eliminate=False):
         image = inverse @ columns[:, arm]
         factor = change / (1 + change * variances[arm])
         np.dot(image, columns, out=products)
-        daxpy(np.square(products, out=products), variances, a=-factor)
+        blas.daxpy(np.square(products, out=products), variances, a=-factor)
         inverse -= np.outer(factor * image, image)
         weights[arm] += change
         scale += change
@@ -89,6 +91,81 @@ def test_g_optimal_design(race, baseline, eliminate, target):
     for solve in ours, theirs:
         assert largest_variance(arms, solve()) <= 24 * (1 + TOLERANCE) + 1e-9
     race("G design, 50,000 × 24, to 0.1%", ours, {baseline: theirs}, target=target, rounds=5)
+
+
+def multiplicative_steps(arms):
+    """Multiplicative steps with momentum, in float32 on a shrinking set. Returns the weights.
+
+    They are certified in float64, and any arm that then objects comes back.
+    """
+    n_arms, dim = arms.shape
+
+    def variances(rows, support, weights):
+        syrk, trmm = blas.get_blas_funcs(("syrk", "trmm"), (rows,))
+        gram = syrk(1.0, (support * np.sqrt(weights, dtype=rows.dtype)[:, None]).T)
+        whitener = lapack.dtrtri(lapack.dpotrf(gram.astype(float))[0])[0].astype(rows.dtype)
+        whitened = trmm(1.0, whitener, rows.T, trans_a=1)
+        return np.einsum("ji,ji->i", whitened, whitened).astype(float) / dim
+
+    white = (arms @ np.linalg.inv(np.linalg.cholesky(arms.T @ arms / n_arms)).T).astype(np.float32)
+    rows, pool, logs, speeds = np.arange(n_arms), white, np.zeros(n_arms), np.zeros(n_arms)
+    for step in itertools.count():
+        weights = np.exp(logs) / np.exp(logs).sum()
+        ratios = variances(pool, pool, weights)
+        if ratios.max() <= 1 + 0.9 * TOLERANCE:
+            ratios = variances(arms, arms[rows], weights)
+            if ratios.max() <= 1 + TOLERANCE:
+                return np.bincount(rows, weights, n_arms)
+            back = np.setdiff1d(np.flatnonzero(ratios > 0.995), rows)
+            logs = np.log(np.r_[weights, np.full(len(back), 0.02 / len(rows))])
+            rows, speeds = np.r_[rows, back], np.r_[speeds, np.zeros(len(back))]
+            pool = white[rows]
+            continue
+        push = np.log(ratios)
+        momentum = np.where(push * speeds < 0, 0.5, 0.9)
+        speeds = np.minimum(push if step < 2 else momentum * speeds + 1.2 * push, 0.7)
+        logs = np.log(weights) + speeds
+        keep = (logs > np.log(0.01 / n_arms)) | (ratios > 0.99)
+        logs = np.maximum(logs, np.log(0.005 / n_arms))
+        if keep.mean() < 0.95:
+            rows, logs, speeds, pool = rows[keep], logs[keep], speeds[keep], pool[keep]
+
+
+def test_g_optimal_design_of_high_rank(race):
+    arms, found = unit(table("GPT-2")[:10_000])[:, :500].astype(float), []
+    baseline = {"float32 multiplicative steps": lambda: found.append(multiplicative_steps(arms))}
+
+    def ours():
+        found.append(lb.g_optimal_design(arms, tolerance=TOLERANCE).weights)
+
+    race("G design, GPT-2 10,000 × 500, to 0.1%", ours, baseline, target=1, rounds=2, calls=1)
+    for weights in found[:2]:
+        assert largest_variance(arms, weights) <= 500 * (1 + TOLERANCE) + 1e-9
+
+
+def on_sphere(n_arms, dim, seed):
+    return unit(np.random.default_rng(seed).normal(size=(n_arms, dim)))
+
+
+def test_a_lower_bound_whose_optimum_is_hard_to_reach(race):
+    """Among these 200,000 arms, first-order steps alone take hundreds of times as long."""
+
+    def bound(seed):
+        arms, theta = on_sphere(200_000, 16, seed), on_sphere(1, 16, seed + 1)[0]
+        return lambda: lb.lower_bound(arms, theta)
+
+    race("lower_bound, 200,000 × 16", bound(0), {"another seed": bound(2)}, target=0.1, rounds=2)
+
+
+@pytest.mark.parametrize(
+    ("work", "solve"),
+    [("XY design", lb.xy_optimal_design), ("RAGE's first batch", lambda x: lb.RAGE(x).select())],
+)
+def test_pairs_that_their_lengths_cannot_rule_out(race, work, solve):
+    sphere = lb.problems.sphere(40_000, 8).arms
+    gaussian = np.random.default_rng(0).normal(size=(40_000, 8))
+    baseline = {"the same on Gaussian arms": lambda: solve(gaussian)}
+    race(f"{work}, 40,000 × 8 on a sphere", lambda: solve(sphere), baseline, target=0.1, rounds=2)
 
 
 MEASURE = """

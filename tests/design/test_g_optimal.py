@@ -154,3 +154,14 @@ def test_near_copies_of_an_arm_do_not_swell_the_support():
     # By Carathéodory, no optimum needs more than 8 · 9 / 2 arms.
     assert len(lb.g_optimal_design(np.vander(np.linspace(-1, 1, 50_000), 8)).support) <= 36
     assert len(lb.g_optimal_design(np.tile(np.eye(5), (200, 1))).support) == 5
+
+
+@pytest.mark.parametrize("tolerance", [1e-3, 1e-7])
+@pytest.mark.parametrize("copies", [0, 60])
+def test_a_high_rank_is_certified_with_or_without_near_copies(largest_variance, copies, tolerance):
+    rng = np.random.default_rng(0)
+    arms = rng.normal(size=(700, 77)) * np.logspace(0, 3, 77)
+    arms[:copies] = 2 * arms[-1] + 0.02 * arms[:copies]
+    design = lb.g_optimal_design(arms, tolerance=tolerance)
+    assert design.value == pytest.approx(largest_variance(arms, design.weights, arms), rel=1e-9)
+    assert design.bound == 77 <= design.value <= 77 * (1 + tolerance)

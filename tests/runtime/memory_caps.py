@@ -49,7 +49,7 @@ def with_mask(policy, method, *arguments):
 # Each entry prepares a call, without a cap.
 CALLS = {
     "g_optimal_design": lambda: partial(lb.g_optimal_design, ARMS),
-    "g_optimal_design, wide": lambda: partial(lb.g_optimal_design, WIDE, tolerance=0.5),
+    "g_optimal_design, wide": lambda: partial(lb.g_optimal_design, WIDE[:, :70], tolerance=0.01),
     "xy_optimal_design": lambda: partial(lb.xy_optimal_design, ARMS, tolerance=1),
     "oracle_design": lambda: partial(lb.oracle_design, ARMS, THETA, tolerance=1),
     "design_value": lambda: partial(lb.design_value, ARMS, MASK),

@@ -5,13 +5,13 @@
 
 use super::Design;
 use super::allocation::{Allocation, normalise};
-use super::interior_point;
 use super::multiplicative::Shares;
 use super::progress::Progress;
 use super::span::Span;
 use super::start::Start;
 use super::subproblem::Subproblem;
-use super::working_set::{promising, scramble, thin, unlike};
+use super::working_set::{promising, shuffle, thin, unlike};
+use super::{block_ascent, interior_point};
 use crate::error::filled;
 use crate::linalg::{Dense, largest, quadratic_form, subtract_outer, whitener};
 use crate::memory::{TryCollect, copied};
@@ -21,6 +21,8 @@ use crate::{Interrupt, Result};
 const SWEEPS: usize = 4;
 /// Steps go this much further than the best along their coordinate, which converges faster.
 const OVERSHOOT: f64 = 1.3;
+/// At high rank, a target under this is reached soonest by ascent in blocks.
+const FINE: f64 = 0.02;
 /// The largest support that is worth a Newton solve only to make it smaller.
 const MOST_GATHERED: usize = 500;
 
@@ -67,8 +69,16 @@ fn solve_pool(
 ) -> Result<Allocation> {
     let rank = pool.columns();
     let crowded = rank > 64 && pool.rows() < rank * rank / 8;
-    let weights = if crowded { &balance(pool, target, interrupt)? } else { weights };
-    let mut design = Allocation::positive(0..pool.rows(), weights)?;
+    let by_blocks = crowded && target < FINE;
+    let mut weights = match crowded {
+        true => balance(pool, target, if by_blocks { 2 } else { 40 }, interrupt)?,
+        false => copied(weights)?,
+    };
+    let is_solved = by_blocks && block_ascent::solve(pool, &mut weights, target, interrupt)?;
+    let mut design = Allocation::positive(0..pool.rows(), &weights)?;
+    if is_solved && design.len() > MOST_GATHERED {
+        return Ok(design);
+    }
     let mut progress = Progress::default();
     let (mut work, mut newton) = (0.0, false);
     for round in 0.. {
@@ -110,9 +120,9 @@ fn is_swollen(support: &Dense, whitener: &Dense, interrupt: &mut Interrupt) -> R
 
 /// Multiplicative steps from equal weights. At high rank most of a small pool is in the support,
 /// and then these matrix products get close to the optimum sooner than one arm at a time does.
-fn balance(pool: &Dense, target: f64, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
+fn balance(pool: &Dense, target: f64, steps: usize, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
     let mut weights = Shares::new(&filled(1.0, pool.rows())?, 1e-3 * target)?;
-    for _ in 0..40 {
+    for _ in 0..steps {
         let variances =
             pool.squared_norms_times(&whitener(pool, &weights.values, interrupt)?, interrupt)?;
         if largest(&variances) <= (1.0 + target) * pool.columns() as f64 {
@@ -137,10 +147,7 @@ fn ascend(
     let mut order = (0..weights.len()).try_collect_vec()?;
     for sweep in 0..SWEEPS {
         // In a fixed order each arm undoes the last, as all of them share the total weight.
-        for i in 1..order.len() {
-            let draw = scramble((round * SWEEPS + sweep) * order.len() + i);
-            order.swap(i, draw % (i + 1));
-        }
+        shuffle(&mut order, round * SWEEPS + sweep);
         for &arm in &order {
             interrupt.spend(2 * image.len().pow(2))?;
             let variance = quadratic_form(&inverse, arms.padded_row(arm), &mut image);

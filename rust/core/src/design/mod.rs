@@ -6,6 +6,7 @@
 
 mod allocation;
 mod axes;
+mod block_ascent;
 mod directions;
 mod exchange;
 mod g_optimal;

@@ -24,6 +24,7 @@ pub struct Span<'a> {
 impl<'a> Span<'a> {
     pub fn of(rows: Rows<'a>, interrupt: &mut Interrupt) -> Result<Self> {
         ensure!(!rows.is_empty(), "arms must have at least one row");
+        require_room(rows)?;
         let scales = (column_magnitudes(rows, "arms", interrupt)?.iter())
             .map(|&size| if size > 0.0 { 1.0 / size.max(f64::MIN_POSITIVE) } else { 0.0 })
             .try_collect_vec()?;
@@ -112,6 +113,20 @@ impl<'a> Span<'a> {
             erased || excess[row] > f64::MIN_POSITIVE
         }))
     }
+}
+
+/// A large problem asks once for about the most memory that a solver holds, so that it is refused
+/// at once and not after minutes: a few numbers for each arm, and copies of a pool and of squares.
+fn require_room(rows: Rows) -> Result<()> {
+    let (len, padded) = (rows.len(), rows.dim() + LANES);
+    let pool = (2 * rows.dim().pow(2) + 512).max(len / 32).min(len);
+    let numbers = 6 * len + 12 * pool * padded + 16 * padded * padded.min(len);
+    if numbers > 1 << 25 {
+        let mut room = Vec::<f64>::new();
+        room.try_reserve_exact(numbers)?;
+        std::hint::black_box(&mut room);
+    }
+    Ok(())
 }
 
 fn gathered<T: Copy>(values: &[T], dim: usize, rows: &[usize]) -> Result<Vec<T>> {

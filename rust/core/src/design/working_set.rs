@@ -14,8 +14,15 @@ pub fn evenly_spaced(len: usize, count: usize) -> impl Iterator<Item = usize> {
     (0..count).map(move |i| boundary(i) + scramble(i) % (boundary(i + 1) - boundary(i)))
 }
 
+/// Reorders `items`, differently for each `turn`.
+pub fn shuffle(items: &mut [usize], turn: usize) {
+    for i in 1..items.len() {
+        items.swap(i, scramble(turn * items.len() + i) % (i + 1));
+    }
+}
+
 /// A fixed hash, which stands in for random numbers so that a design needs no seed.
-pub fn scramble(number: usize) -> usize {
+fn scramble(number: usize) -> usize {
     let mixed = (number as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     ((mixed ^ (mixed >> 29)).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 33) as usize
 }
