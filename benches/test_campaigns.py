@@ -1,6 +1,6 @@
 """Campaigns replayed on measured tables. These count runs, where the other benchmarks time calls.
 
-The settings were chosen on synthetic tables.
+The model was checked on these tables while it was developed, with other seeds.
 """
 
 import math
