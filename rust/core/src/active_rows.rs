@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::filled;
-use crate::kernels::BLOCK;
+use crate::kernels::{BLOCK, Simd, dispatch};
 use crate::ranking::{Ranking, Ties};
 use crate::{Error, Interrupt, Random, Result, ensure};
 
@@ -65,7 +65,7 @@ impl Slots {
     }
 
     /// The first row of a run that is not empty, if it skips none.
-    #[inline]
+    #[inline(always)]
     pub fn consecutive(&self, run: &Range<usize>) -> Option<u32> {
         let (first, last) = (self.row(run.start as u32), self.row(run.end as u32 - 1));
         ((last - first) as usize == run.len() - 1).then_some(first)
@@ -154,7 +154,8 @@ impl ActiveRows {
         if self.slots.len - self.active < WORD.max(self.active / 2) {
             return Ok(None);
         }
-        let kept = collect(self.allowed().map(|slot| self.slots.row(slot)), self.active)?;
+        let mut kept = self.list_allowed()?;
+        kept.iter_mut().for_each(|slot| *slot = self.slots.row(*slot));
         let dropped = self.rows() - self.active;
         let slots = Slots { len: self.active, kept: Some(Arc::new(kept)), dropped };
         Ok(Some(Self { slots, active: self.active, retired: None }))
@@ -165,7 +166,7 @@ impl ActiveRows {
     pub fn eligible(&self, among: Among) -> Result<Eligible> {
         ensure!(self.active > 0, "every arm is retired; add one before choosing");
         let eligible = match among {
-            Among::All => return Ok(Eligible { set: self.clone(), few: None }),
+            Among::All => return Ok(Eligible { set: self.clone(), list: List::None }),
             Among::Rows(rows) => self.listed(rows)?,
             Among::Mask(mask) => self.masked(mask)?,
         };
@@ -178,10 +179,14 @@ impl ActiveRows {
     fn active_slots(&self, rows: &[i64], name: &str) -> Result<Vec<u32>> {
         let mut slots = Vec::new();
         slots.try_reserve_exact(rows.len())?;
+        let has_gaps = self.active < self.rows();
         for (position, &row) in rows.iter().enumerate() {
             let row = self.index(row, name).map_err(|error| error.in_row(position))?;
-            slots
-                .extend(self.slots.of_row(row).filter(|&slot| self.allows(slot)).map(|s| s as u32));
+            if !has_gaps {
+                slots.push(row as u32);
+            } else if let Some(slot) = self.slots.of_row(row).filter(|&slot| self.allows(slot)) {
+                slots.push(slot as u32);
+            }
         }
         Ok(slots)
     }
@@ -189,48 +194,52 @@ impl ActiveRows {
     fn listed(&self, rows: &[i64]) -> Result<Eligible> {
         ensure!(!rows.is_empty(), "among is empty; give at least one row, or None for all");
         let (mut slots, words) = (self.active_slots(rows, "among")?, self.slots.len.div_ceil(WORD));
-        // Unless the rows are very few, marking them in a mask is the quicker way to sort them.
-        if words > 4 * slots.len() {
+        if words > 16 * slots.len() {
             slots.sort_unstable();
             slots.dedup();
-            return Ok(Eligible { set: self.clone(), few: Some(slots) });
+            return Ok(Eligible { set: self.clone(), list: List::Instead(slots) });
         }
-        let mut allowed = filled(0, words)?;
-        for slot in slots {
-            allowed[slot as usize / WORD] |= 1 << (slot as usize % WORD);
-        }
-        self.restricted(allowed)
+        // Unless the rows are very few, a mask is quicker than a sort at dropping repeats.
+        let mut barred = filled(u64::MAX, words)?;
+        slots.retain(|&slot| {
+            let (word, bit) = (&mut barred[slot as usize / WORD], 1 << (slot as usize % WORD));
+            std::mem::replace(word, *word & !bit) & bit != 0
+        });
+        let set = self.with_only(slots.len(), barred);
+        Ok(Eligible { list: if set.is_sparse() { List::Besides(slots) } else { List::None }, set })
     }
 
     fn masked(&self, mask: &[u8]) -> Result<Eligible> {
         let len = self.rows();
         ensure!(mask.len() == len, "among, as a mask, must have length {len}, not {}", mask.len());
-        let mut allowed = filled(0, self.slots.len.div_ceil(WORD))?;
-        for (first, allowed) in (0..).step_by(WORD).zip(&mut allowed) {
-            let run = first..self.slots.len.min(first + WORD);
-            *allowed = match self.slots.consecutive(&run) {
-                Some(row) if run.len() == WORD => nonzero_bytes(&mask[row as usize..][..WORD]),
+        let (mut barred, mut count) = (filled(0, self.slots.len.div_ceil(WORD))?, 0);
+        dispatch!(|simd| for (index, barred) in barred.iter_mut().enumerate() {
+            let run = index * WORD..self.slots.len.min((index + 1) * WORD);
+            let allowed = match self.slots.consecutive(&run) {
+                Some(row) if run.len() == WORD => {
+                    simd.nonzero_bytes(&mask[row as usize..].as_chunks().0[0])
+                }
                 _ => run.rev().fold(0, |bits, slot| {
                     bits << 1 | u64::from(mask[self.slots.row(slot as u32) as usize] != 0)
                 }),
             };
-        }
-        let eligible = self.restricted(allowed)?;
-        let has_any = eligible.count() > 0 || mask.iter().any(|&byte| byte != 0);
+            *barred = !allowed | self.retired_word(index);
+            count += barred.count_zeros() as usize;
+        });
+        let set = self.with_only(count, barred);
+        let has_any = count > 0 || mask.iter().any(|&byte| byte != 0);
         ensure!(has_any, "among is empty: the mask has no true entry");
-        Ok(eligible)
+        let list = if set.is_sparse() { List::Besides(set.list_allowed()?) } else { List::None };
+        Ok(Eligible { set, list })
     }
 
-    /// The active slots among those whose bit is set in `words`.
-    fn restricted(&self, mut words: Vec<u64>) -> Result<Eligible> {
-        let mut active = 0;
-        for (index, word) in words.iter_mut().enumerate() {
-            *word = !*word | self.retired_word(index);
-            active += word.count_zeros() as usize;
-        }
-        let set = Self { slots: self.slots.clone(), active, retired: Some(Arc::new(words)) };
-        let few = (active <= self.slots.len / SPARSE).then(|| collect(set.allowed(), active));
-        Ok(Eligible { few: few.transpose()?, set })
+    /// The same slots, of which the `active` ones are those that are not `barred`.
+    fn with_only(&self, active: usize, barred: Vec<u64>) -> Self {
+        Self { slots: self.slots.clone(), active, retired: Some(Arc::new(barred)) }
+    }
+
+    fn is_sparse(&self) -> bool {
+        self.active <= self.slots.len / SPARSE
     }
 
     #[inline(always)]
@@ -249,6 +258,30 @@ impl ActiveRows {
         words.flat_map(|index| self.allowed_in(index)).take(self.active)
     }
 
+    /// [`Self::allowed`] in a list.
+    fn list_allowed(&self) -> Result<Vec<u32>> {
+        let (mut slots, mut len) = (filled(0, self.active + WORD)?, 0);
+        dispatch!(|_simd| for index in 0..self.slots.len.div_ceil(WORD) {
+            let (mut bits, places) = (!self.retired_word(index), &mut slots[len..][..WORD]);
+            let mut write = |place: usize, bits: &mut u64| {
+                places[place % WORD] = (index * WORD) as u32 + bits.trailing_zeros();
+                *bits &= bits.wrapping_sub(1);
+            };
+            len += bits.count_ones() as usize;
+            // Two places are written whether or not they are needed, since a branch on each of a
+            // sparse mask's bits would be mispredicted.
+            write(0, &mut bits);
+            write(1, &mut bits);
+            let mut place = 2;
+            while bits != 0 {
+                write(place, &mut bits);
+                place += 1;
+            }
+        });
+        slots.truncate(self.active);
+        Ok(slots)
+    }
+
     /// Those of one word, and perhaps some past the last slot.
     fn allowed_in(&self, index: usize) -> impl Iterator<Item = u32> {
         let mut bits = !self.retired_word(index);
@@ -260,40 +293,28 @@ impl ActiveRows {
     }
 }
 
-/// `values`, of which there are `len`.
-fn collect(values: impl Iterator<Item = u32>, len: usize) -> Result<Vec<u32>> {
-    let mut collected = Vec::new();
-    collected.try_reserve_exact(len)?;
-    values.for_each(|value| collected.push(value));
-    Ok(collected)
-}
-
-/// Bit `i` is set unless byte `i` is 0.
-#[inline]
-fn nonzero_bytes(bytes: &[u8]) -> u64 {
-    const LOW: u64 = u64::from_ne_bytes([0x7F; 8]);
-    bytes.as_chunks().0.iter().rev().fold(0, |bits, &eight| {
-        // The sum carries into the top bit of a byte that has any other bit set, and the product
-        // moves the eight top bits side by side.
-        let eight = u64::from_le_bytes(eight);
-        let tops = (((eight & LOW) + LOW) | eight) & !LOW;
-        bits << 8 | tops.wrapping_mul(0x0002_0408_1020_4081) >> 56
-    })
-}
-
 /// The rows that one choice may return. There is at least one.
 #[derive(Debug)]
 pub struct Eligible {
-    /// Its active rows are the eligible ones, unless those are listed.
     set: ActiveRows,
-    /// Their slots in increasing order, if they are few.
-    few: Option<Vec<u32>>,
+    list: List,
+}
+
+/// The eligible slots, if they are few enough to be visited one by one.
+#[derive(Debug)]
+enum List {
+    /// They are many, and are the active ones of the set.
+    None,
+    /// They are the active ones of the set, and here they are again in any order.
+    Besides(Vec<u32>),
+    /// They are only listed, in increasing order.
+    Instead(Vec<u32>),
 }
 
 impl Eligible {
     #[inline]
     pub fn count(&self) -> usize {
-        self.few.as_ref().map_or(self.set.active, Vec::len)
+        if let List::Instead(slots) = &self.list { slots.len() } else { self.set.active }
     }
 
     #[inline]
@@ -303,8 +324,12 @@ impl Eligible {
 
     /// In increasing order.
     pub fn rows(&self) -> impl Iterator<Item = u32> {
-        let many = self.set.allowed().take(if self.few.is_some() { 0 } else { usize::MAX });
-        self.few.iter().flatten().copied().chain(many).map(|slot| self.set.slots.row(slot))
+        let (listed, marked) = match &self.list {
+            List::Instead(slots) => (&slots[..], 0),
+            _ => (&[][..], self.set.active),
+        };
+        let slots = listed.iter().copied().chain(self.set.allowed().take(marked));
+        slots.map(|slot| self.set.slots.row(slot))
     }
 
     #[inline]
@@ -315,14 +340,17 @@ impl Eligible {
     /// Their slots, if they are few enough to be visited one by one.
     #[inline]
     pub(crate) fn few(&self) -> Option<&[u32]> {
-        self.few.as_deref()
+        match &self.list {
+            List::None => None,
+            List::Besides(slots) | List::Instead(slots) => Some(slots),
+        }
     }
 
     #[inline]
     pub(crate) fn has_slot(&self, slot: u32) -> bool {
-        match &self.few {
-            Some(slots) => slots.binary_search(&slot).is_ok(),
-            None => self.set.allows(slot as usize),
+        match &self.list {
+            List::Instead(slots) => slots.binary_search(&slot).is_ok(),
+            _ => self.set.allows(slot as usize),
         }
     }
 
@@ -362,7 +390,7 @@ impl Eligible {
     }
 
     fn nth_slot(&self, mut n: usize) -> u32 {
-        if let Some(slots) = &self.few {
+        if let List::Instead(slots) = &self.list {
             return slots[n];
         }
         let mut index = 0;

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use crate::Result;
-use crate::kernels::LANES;
+use crate::kernels::{LANES, prefer_huge_pages};
 
 const LINE: usize = 64;
 
@@ -22,6 +22,7 @@ impl<T: Copy + Default> Aligned<T> {
     pub fn copy_of(values: &[T], capacity: usize) -> Result<Self> {
         let mut storage = Vec::<T>::new();
         storage.try_reserve_exact(capacity.saturating_add(LINE / size_of::<T>()))?;
+        prefer_huge_pages(storage.spare_capacity_mut());
         let start = storage.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
         storage.resize(start, T::default());
         storage.extend_from_slice(values);

@@ -20,7 +20,7 @@ const MOST: usize = 256;
 /// The most rows that the rankings of one pass may hold.
 const MOST_RANKED: usize = 1 << 20;
 /// Slots in a tile, unless their codes would take more bytes than suit a second-level cache.
-const TILE: usize = 512;
+const TILE: usize = 1024;
 const TILE_BYTES: usize = 192 << 10;
 /// The fewest multiply-adds worth waking a thread for.
 const WORK_PER_THREAD: usize = 1 << 24;
@@ -231,7 +231,7 @@ impl Team {
         eligible: &Eligible,
         Scratch { scorer, passed, .. }: &mut Scratch,
     ) -> Result<()> {
-        let mut lanes = tile.multiply(screen, &self.panel, eligible)?;
+        let mut lanes = tile.multiply(screen, &self.panel, eligible);
         while lanes != 0 {
             let lane = lanes.trailing_zeros() as usize;
             let Query { theta, ranking, quantized } = &mut self.queries[lane];

@@ -3,12 +3,15 @@
 
 use super::downdates::Downdates;
 use super::features::Slotted;
-use crate::Result;
 use crate::active_rows::Eligible;
 use crate::aligned::Aligned;
 use crate::kernels::LANES;
 use crate::models::Belief;
 use crate::ranking::Ranking;
+use crate::{Interrupt, Result, Rows, Values};
+
+/// Over this many features, widths are quicker by the hundred than by [`LANES`].
+const MANY_FROM_DIM: usize = 32;
 
 /// Adds `optimism` · width(x) to each score.
 #[derive(Clone, Copy)]
@@ -31,6 +34,8 @@ pub(super) struct Bonus<'a> {
 pub(super) struct Renewals {
     /// Slots, each with its width or a better bound on it.
     pub widths: Vec<(u32, f32)>,
+    /// Slots whose width has no bound, each with its mean.
+    unknown: Vec<(u32, f64)>,
     buffer: Aligned<f64>,
 }
 
@@ -45,11 +50,17 @@ impl Bonus<'_> {
         renewals: &mut Renewals,
     ) -> Result<()> {
         let (mut waiting, mut count) = ([(0, 0.0); LANES], 0);
+        renewals.unknown.clear();
         for (slot, mean) in means {
             let could_enter =
                 |width: f32| mean + self.optimism * f64::from(width) >= ranking.floor();
             let bound = self.width_bounds[slot as usize];
             if !(could_enter(bound) && eligible.has_slot(slot)) {
+                continue;
+            }
+            if bound == f32::INFINITY && arms.dim() > MANY_FROM_DIM {
+                renewals.unknown.try_reserve(1)?;
+                renewals.unknown.push((slot, mean));
                 continue;
             }
             if self.downdates.could_lower(slot, bound) {
@@ -68,7 +79,34 @@ impl Bonus<'_> {
                 count = 0;
             }
         }
-        self.offer_in_full(arms, &waiting[..count], ranking, renewals)
+        self.offer_in_full(arms, &waiting[..count], ranking, renewals)?;
+        self.offer_unknown(arms, ranking, renewals)
+    }
+
+    /// Computes the widths that have no bound yet. No floor could spare one, so they go together.
+    fn offer_unknown(
+        &self,
+        arms: Slotted,
+        ranking: &mut Ranking,
+        renewals: &mut Renewals,
+    ) -> Result<()> {
+        let (Renewals { widths, unknown, buffer }, dim) = (renewals, arms.dim());
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        buffer.clear_to(unknown.len() * (dim + 1))?;
+        let (values, fresh) = buffer.split_at_mut(unknown.len() * dim);
+        for (&(slot, _), x) in unknown.iter().zip(values.chunks_exact_mut(dim)) {
+            arms.read(slot as usize, x);
+        }
+        let rows = Rows::of_shape(Values::F64(values), unknown.len(), dim);
+        self.belief.widths(rows, &mut fresh[..unknown.len()], &mut Interrupt::never())?;
+        widths.try_reserve(unknown.len())?;
+        for (&(slot, mean), &width) in unknown.iter().zip(&*fresh) {
+            ranking.offer(arms.slots.row(slot), mean + self.optimism * width);
+            widths.push((slot, width as f32));
+        }
+        Ok(())
     }
 
     /// Computes the widths of up to [`LANES`] slots.

@@ -56,7 +56,7 @@ impl Columns {
 fn pair<S: Simd>(simd: S, block: &[[Group; LANES]], theta: &[Group], lane: usize) -> S::Vector {
     let mut even = simd.mul(simd.load(&block[0][lane]), simd.splat(theta[0][lane]));
     let mut odd = simd.mul(simd.load(&block[0][lane + 1]), simd.splat(theta[0][lane + 1]));
-    for (x, theta) in block.iter().zip(theta).skip(1) {
+    for (x, theta) in block[1..].iter().zip(&theta[1..]) {
         even = simd.add(even, simd.mul(simd.load(&x[lane]), simd.splat(theta[lane])));
         odd = simd.add(odd, simd.mul(simd.load(&x[lane + 1]), simd.splat(theta[lane + 1])));
     }

@@ -8,10 +8,10 @@
 //! An arm pays for the vectors only when its old bound fails to rule it out.
 
 use super::screen::MARGIN;
-use crate::Result;
 use crate::aligned::{Aligned, Group};
-use crate::kernels::{LANES, Simd, dispatch};
+use crate::kernels::{Simd, dispatch};
 use crate::models::Belief;
+use crate::{Result, Rows};
 
 /// D v is a difference, and its rounding grows with the root of V's condition number. It is trusted
 /// up to this ratio of V's pivots, and only if the probe's variance fell by this share.
@@ -35,7 +35,7 @@ pub(super) struct Downdates {
 
 impl Downdates {
     /// Sets the probe. An arm that is about to be pulled makes the best one.
-    pub fn set_probe(&mut self, belief: &Belief, rows: crate::Rows, row: usize) -> Result<()> {
+    pub fn set_probe(&mut self, belief: &Belief, rows: Rows, row: usize) -> Result<()> {
         self.before.truncate(0);
         if belief.gaussian.pivot_ratio() <= MAX_CONDITION {
             belief.read_scaled(rows, row, &mut self.probe)?;
@@ -63,9 +63,9 @@ impl Downdates {
             return Ok(());
         }
         belief.covariance_times(&self.probe, &mut self.after)?;
-        let variance = dot(self.probe.groups(), self.before.groups());
+        let variance = self.along_probe();
         self.before.iter_mut().zip(self.after.iter()).for_each(|(before, after)| *before -= after);
-        let fall = dot(self.probe.groups(), self.before.groups());
+        let fall = self.along_probe();
         if !(fall.is_normal() && fall >= LEAST_FALL * variance.abs()) {
             return Ok(());
         }
@@ -80,6 +80,10 @@ impl Downdates {
         vector.for_each(|(g, product)| *g = product / root);
         self.count += 1;
         Ok(())
+    }
+
+    fn along_probe(&self) -> f64 {
+        self.probe.iter().zip(self.before.iter()).map(|(v, product)| v * product).sum()
     }
 
     /// Records that the bound in `slot` now allows for every vector.
@@ -98,31 +102,31 @@ impl Downdates {
 
     /// A lower `bound` on the width of `x`, which is in `slot`.
     pub fn lower(&self, slot: u32, bound: f32, x: &[Group]) -> f32 {
-        let fall: f64 = (self.applied[slot as usize]..self.count)
-            .map(|index| &self.vectors.groups()[index as usize % self.capacity * x.len()..])
-            .map(|g| dot(x, &g[..x.len()]).powi(2))
-            .sum();
+        let (first, mut fall) = (self.applied[slot as usize], 0.0);
+        let (vectors, mut place) = (self.vectors.groups(), first as usize % self.capacity);
+        dispatch!(|simd| for _ in first..self.count {
+            fall += dot(simd, x, &vectors[place * x.len()..][..x.len()]).powi(2);
+            place = if place + 1 == self.capacity { 0 } else { place + 1 };
+        });
         let variance = f64::from(bound).powi(2);
         ((variance - fall).max(0.0) + MARGIN * variance).sqrt() as f32
     }
 }
 
 #[inline(always)]
-fn dot(a: &[Group], b: &[Group]) -> f64 {
+fn dot<S: Simd>(simd: S, a: &[Group], b: &[Group]) -> f64 {
     /// Sums that are kept apart, so that no addition waits for the last.
     const APART: usize = 4;
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<APART>(), b.as_chunks::<APART>());
-    dispatch!(|simd| {
-        let mut sums = [simd.load(&[0.0; LANES]); APART];
-        for (a, b) in a.iter().zip(b) {
-            for i in 0..APART {
-                sums[i] = simd.mul_add(simd.load(&a[i]), simd.load(&b[i]), sums[i]);
-            }
+    let mut sums = [simd.splat(0.0); APART];
+    for (a, b) in a.iter().zip(b) {
+        for i in 0..APART {
+            sums[i] = simd.mul_add(simd.load(&a[i]), simd.load(&b[i]), sums[i]);
         }
-        let mut sum = simd.add(simd.add(sums[0], sums[1]), simd.add(sums[2], sums[3]));
-        for (a, b) in a_rest.iter().zip(b_rest) {
-            sum = simd.mul_add(simd.load(a), simd.load(b), sum);
-        }
-        simd.sum(sum)
-    })
+    }
+    let mut sum = simd.add(simd.add(sums[0], sums[1]), simd.add(sums[2], sums[3]));
+    for (a, b) in a_rest.iter().zip(b_rest) {
+        sum = simd.mul_add(simd.load(a), simd.load(b), sum);
+    }
+    simd.sum(sum)
 }

@@ -67,7 +67,9 @@ impl Extent {
     pub fn reach(&self, theta: &Aligned<f64>) -> f64 {
         let mut sums = [0.0; LANES];
         for (sizes, theta) in self.sizes.groups().iter().zip(theta.groups()) {
-            sums = std::array::from_fn(|lane| sums[lane] + sizes[lane] * theta[lane].abs());
+            for lane in 0..LANES {
+                sums[lane] += sizes[lane] * theta[lane].abs();
+            }
         }
         sums.iter().sum()
     }

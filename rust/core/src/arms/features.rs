@@ -29,8 +29,12 @@ impl Numbers {
     #[inline(always)]
     fn parts(&self) -> [Values<'_>; 2] {
         match self {
-            Self::F32(numbers) => numbers.parts().map(Values::F32),
-            Self::F64(numbers) => numbers.parts().map(Values::F64),
+            Self::F32(numbers) => {
+                [Values::F32(numbers.parts()[0]), Values::F32(numbers.parts()[1])]
+            }
+            Self::F64(numbers) => {
+                [Values::F64(numbers.parts()[0]), Values::F64(numbers.parts()[1])]
+            }
         }
     }
 }
@@ -175,7 +179,7 @@ pub(super) enum Precision<'a> {
 pub(super) struct Lookup<'a, T> {
     parts: [&'a [T]; 2],
     slots: &'a Slots,
-    pub dim: usize,
+    dim: usize,
 }
 
 impl<'a, T> Lookup<'a, T> {

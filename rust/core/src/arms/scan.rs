@@ -3,7 +3,6 @@
 //! Feature j goes to lane j mod 8, each lane adds its products in turn, and [`Simd::sum`] adds the
 //! lanes. There is no fused multiply-add, so every kernel gives the same bits.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use super::features::{Lookup, Precision, Slotted};
@@ -15,7 +14,7 @@ use crate::rows::with_values;
 /// How far ahead of a scan its memory is requested, in bytes.
 const AHEAD: usize = 4096;
 /// From this many groups, one row's additions would wait for each other, so rows go in fours.
-const LONG: usize = 12;
+const LONG: usize = 9;
 
 /// Scores a run of rows, and returns the largest score.
 pub(crate) fn score_run(rows: Rows, theta: &[Group], run: Range<usize>, out: &mut [Group]) -> f64 {
@@ -33,8 +32,8 @@ pub(crate) fn score_run(rows: Rows, theta: &[Group], run: Range<usize>, out: &mu
 /// Scores the listed slots.
 pub(super) fn score_listed(arms: Slotted, theta: &[Group], listed: &[u32], out: &mut [Group]) {
     match arms.lookup() {
-        Precision::F32(lookup) => dispatch!(|simd| gather(simd, lookup, theta, listed, out)),
-        Precision::F64(lookup) => dispatch!(|simd| gather(simd, lookup, theta, listed, out)),
+        Precision::F32(lookup) => gather(lookup, theta, listed, out),
+        Precision::F64(lookup) => gather(lookup, theta, listed, out),
     }
 }
 
@@ -46,27 +45,32 @@ pub(super) fn prefetch(arms: Slotted, listed: &[u32]) {
     });
 }
 
+fn gather<T: Element>(lookup: Lookup<T>, theta: &[Group], listed: &[u32], out: &mut [Group]) {
+    dispatch!(
+        |simd| with_short_length!(theta, gather_with(simd, lookup, theta, listed, out), 2 4 8)
+    );
+}
+
 #[inline(always)]
-fn gather<S: Simd, T: Element>(
+fn gather_with<S: Simd, T: Element>(
     simd: S,
     lookup: Lookup<T>,
     theta: &[Group],
     listed: &[u32],
     out: &mut [Group],
 ) {
+    let row = |index: usize| lookup.starting_at(listed[index.min(listed.len() - 1)]);
     if theta.len() >= LONG {
-        let row = |index: usize| lookup.starting_at(listed[index.min(listed.len() - 1)]);
         score_long(simd, row, listed.len(), theta, out);
         return;
     }
-    let mut upcoming = listed.iter().skip(LANES);
-    for (eight, out) in listed.chunks(LANES).zip(out) {
+    for (first, out) in (0..listed.len()).step_by(LANES).zip(out) {
         let mut products = [simd.splat(0.0); LANES];
-        for (products, &slot) in products.iter_mut().zip(eight) {
-            if let Some(&later) = upcoming.next() {
-                simd.prefetch_all(lookup.starting_at(later), 0, lookup.dim);
+        for (products, index) in products.iter_mut().zip(first..listed.len()) {
+            if index + LANES < listed.len() {
+                simd.prefetch_all(row(index + LANES), 0, theta.len() * LANES);
             }
-            *products = multiply(simd, lookup.starting_at(slot), theta);
+            *products = multiply(simd, row(index), theta);
         }
         *out = simd.array(simd.sums(products));
     }
@@ -85,9 +89,14 @@ fn score_long<'a, S: Simd, T: Element + 'a>(
     let (mut best, mut products) = (f64::NEG_INFINITY, [simd.splat(0.0); LANES]);
     for (first, out) in (0..len).step_by(LANES).zip(out) {
         let count = LANES.min(len - first);
-        for (first, products) in (first..first + count).step_by(4).zip(products.as_chunks_mut().0) {
-            let (rows, next) =
-                (from_fn(|i| row((first + i).min(len - 1))), from_fn(|i| row(first + 4 + i)));
+        for (half, products) in
+            products.as_chunks_mut().0[..count.div_ceil(4)].iter_mut().enumerate()
+        {
+            let (mut rows, mut next) = ([&[][..]; 4], [&[][..]; 4]);
+            for i in 0..4 {
+                let index = first + 4 * half + i;
+                (rows[i], next[i]) = (row(index.min(len - 1)), row(index + LANES));
+            }
             *products = multiply_four(simd, rows, next, theta);
         }
         *out = simd.array(simd.sums(products));
@@ -106,17 +115,19 @@ fn multiply_four<S: Simd, T: Element>(
     theta: &[Group],
 ) -> [S::Vector; 4] {
     let mut sums = [simd.splat(0.0); 4];
-    let [Some(a), Some(b), Some(c), Some(d)] = rows.map(|row| row.as_chunks().0.get(..theta.len()))
-    else {
-        for (sums, row) in sums.iter_mut().zip(rows) {
-            *sums = multiply(simd, row, theta);
+    let whole = |i: usize| rows[i].as_chunks().0.get(..theta.len());
+    let (Some(a), Some(b), Some(c), Some(d)) = (whole(0), whole(1), whole(2), whole(3)) else {
+        for i in 0..4 {
+            sums[i] = multiply(simd, rows[i], theta);
         }
         return sums;
     };
-    for (group, theta) in theta.iter().enumerate() {
-        for ((sums, row), next) in sums.iter_mut().zip([a, b, c, d]).zip(next) {
-            simd.prefetch(next, group * LANES);
-            *sums = simd.add(*sums, simd.mul(T::load(simd, &row[group]), simd.load(theta)));
+    for group in 0..theta.len() {
+        let (features, theta) =
+            ([&a[group], &b[group], &c[group], &d[group]], simd.load(&theta[group]));
+        for i in 0..4 {
+            simd.prefetch(next[i], group * LANES);
+            sums[i] = simd.add(sums[i], simd.mul(T::load(simd, features[i]), theta));
         }
     }
     sums
@@ -166,10 +177,10 @@ fn multiply<S: Simd, T: Element>(simd: S, values: &[T], theta: &[Group]) -> S::V
     let Some(row) = values.get(..theta.len() * LANES) else {
         return simd.load(&multiply_at_end(values, theta));
     };
-    let row = row.as_chunks().0;
+    let row = &row.as_chunks().0[..theta.len()];
     let mut sums = simd.mul(T::load(simd, &row[0]), simd.load(&theta[0]));
-    for (x, theta) in row.iter().zip(theta).skip(1) {
-        sums = simd.add(sums, simd.mul(T::load(simd, x), simd.load(theta)));
+    for group in 1..theta.len() {
+        sums = simd.add(sums, simd.mul(T::load(simd, &row[group]), simd.load(&theta[group])));
     }
     sums
 }

@@ -78,7 +78,7 @@ impl ArmSet {
 }
 
 /// Refuses a θ whose scores are not all finite, and returns a bound on their rounding error.
-#[inline]
+#[inline(always)]
 pub(super) fn check(extent: &Extent, theta: &Aligned<f64>) -> Result<f64> {
     let reach = extent.reach(theta);
     ensure!(reach < MAX_SCORE, "theta must be finite, and its scores must not overflow");

@@ -12,8 +12,6 @@
 //!
 //! When to renew the anchor is a heuristic, and affects only speed.
 
-use std::array::from_fn;
-
 use super::extent::{Extent, rounding};
 use super::screen::{Frame, MARGIN, Screen};
 use crate::Result;
@@ -115,7 +113,9 @@ impl Shortlist {
         let length = |v: &[f64]| {
             let mut squares = [0.0; LANES];
             for (v, scale) in v.as_chunks::<LANES>().0.iter().zip(frame.scale.groups()) {
-                squares = from_fn(|lane| squares[lane] + (v[lane] * scale[lane]).powi(2));
+                for lane in 0..LANES {
+                    squares[lane] += (v[lane] * scale[lane]).powi(2);
+                }
             }
             squares.iter().sum::<f64>().sqrt()
         };

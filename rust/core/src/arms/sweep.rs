@@ -133,7 +133,7 @@ impl Sweep<'_> {
         let mut coded = run.start..run.start;
         if let Some((screen, quantized)) = self.screen {
             coded.end = screen.len().clamp(run.start, run.end);
-            match screen.refiner() {
+            match screen.refiner(ranking.k()) {
                 None => self.visit_short(screen, quantized, coded.clone(), ranking, scratch)?,
                 Some(codes) => {
                     for start in coded.clone().step_by(LONG_RUN) {

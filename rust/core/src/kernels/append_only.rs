@@ -5,6 +5,7 @@ use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::prefer_huge_pages;
 use crate::Result;
 
 const LINE: usize = 64;
@@ -42,9 +43,9 @@ impl<T: Copy> AppendOnly<T> {
         if allocation.try_reserve_exact(room + spare + slack).is_err() {
             allocation.try_reserve_exact(room + slack)?;
         }
+        prefer_huge_pages(&allocation.spare_capacity_mut()[..room]);
         let skipped = allocation.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
         let start = allocation.as_mut_ptr().wrapping_add(skipped);
-        prefer_huge_pages(start.cast(), room * size_of::<T>());
         let capacity = allocation.capacity() - skipped;
         let buffer = Buffer { _allocation: allocation, start, capacity, claimed: room.into() };
         Ok(Self { buffer: Arc::new(buffer), len: 0, claimed: room })
@@ -102,19 +103,3 @@ impl<T> Clone for AppendOnly<T> {
         Self { buffer: self.buffer.clone(), len: self.len, claimed: self.len }
     }
 }
-
-/// Asks for 2 MB pages, as NumPy does: they are quicker to fill, and to read at random. Only pages
-/// that lie wholly within the range are asked for, so that none wastes memory.
-#[cfg(target_os = "linux")]
-fn prefer_huge_pages(start: *mut u8, bytes: usize) {
-    const HUGE: usize = 2 << 20;
-    let skipped = start.addr().wrapping_neg() % HUGE;
-    let whole = bytes.saturating_sub(skipped) / HUGE * HUGE;
-    if whole > 0 {
-        // Safety: the range is within our allocation, and this advice changes none of its contents.
-        unsafe { libc::madvise(start.wrapping_add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages(_start: *mut u8, _bytes: usize) {}

@@ -12,10 +12,22 @@ use super::{AHEAD, BLOCK, ByteCodes, Codes, LANES, LineWeights, PANEL, Simd};
 pub struct Avx2(());
 
 type Vector = [__m256d; 2];
+type Floats = [__m256; 2];
+
+/// Eight weights as two words. Read one by one, each goes from memory straight into every lane.
+#[inline(always)]
+pub(super) fn words(weights: &[i8; LANES]) -> [i32; 2] {
+    let first = weights.as_ptr().cast::<i32>();
+    unsafe { [first.read_unaligned(), first.add(1).read_unaligned()] }
+}
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+        let found = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("popcnt");
+        found.then_some(Self(()))
     }
 
     /// The sums of four registers.
@@ -34,7 +46,7 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = "avx2,fma,bmi1,popcnt")]
         fn enabled<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
@@ -108,6 +120,62 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn scale_dots(self, dots: [i32; BLOCK], steps: [f32; BLOCK]) -> [f32; BLOCK] {
+        unsafe {
+            let (dots, steps): ([__m256i; 2], Floats) = (transmute(dots), transmute(steps));
+            let low = _mm256_mul_ps(_mm256_cvtepi32_ps(dots[0]), steps[0]);
+            transmute([low, _mm256_mul_ps(_mm256_cvtepi32_ps(dots[1]), steps[1])])
+        }
+    }
+
+    #[inline(always)]
+    fn add_scaled(self, sums: [f32; BLOCK], factor: f32, terms: [f32; BLOCK]) -> [f32; BLOCK] {
+        unsafe {
+            let [sums, terms]: [Floats; 2] = transmute([sums, terms]);
+            let factor = _mm256_set1_ps(factor);
+            let low = _mm256_add_ps(sums[0], _mm256_mul_ps(factor, terms[0]));
+            transmute([low, _mm256_add_ps(sums[1], _mm256_mul_ps(factor, terms[1]))])
+        }
+    }
+
+    #[inline(always)]
+    fn larger(self, a: [f32; BLOCK], b: [f32; BLOCK]) -> [f32; BLOCK] {
+        unsafe {
+            let [a, b]: [Floats; 2] = transmute([a, b]);
+            transmute([_mm256_max_ps(a[0], b[0]), _mm256_max_ps(a[1], b[1])])
+        }
+    }
+
+    #[inline(always)]
+    fn low_bytes(self, [a, b]: Vector) -> [u8; LANES] {
+        // Each 128 bits send their bytes 0 and 8 to a pair of places of their own, and clear the rest.
+        let to = |pair: u32| !(0xF7FF_i64 << (16 * pair));
+        unsafe {
+            let a = _mm256_shuffle_epi8(
+                _mm256_castpd_si256(a),
+                _mm256_set_epi64x(-1, to(1), -1, to(0)),
+            );
+            let b = _mm256_shuffle_epi8(
+                _mm256_castpd_si256(b),
+                _mm256_set_epi64x(-1, to(3), -1, to(2)),
+            );
+            let [low, high]: [__m128i; 2] = transmute(_mm256_or_si256(a, b));
+            _mm_cvtsi128_si64(_mm_or_si128(low, high)).to_le_bytes()
+        }
+    }
+
+    #[inline(always)]
+    fn nonzero_bytes(self, bytes: &[u8; 64]) -> u64 {
+        unsafe {
+            let ([low, high], zero) =
+                (transmute::<[u8; 64], [__m256i; 2]>(*bytes), _mm256_setzero_si256());
+            let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, zero)) as u32;
+            let high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(high, zero)) as u32;
+            !(u64::from(high) << 32 | u64::from(low))
+        }
+    }
+
+    #[inline(always)]
     fn any_reaches(self, values: &[f64; LANES], floor: f64) -> bool {
         unsafe {
             let ([low, high], floor) = (self.load(values), _mm256_set1_pd(floor));
@@ -124,9 +192,9 @@ impl Simd for Avx2 {
             // Four lines add sixteen products of at most 15 × 127 to a lane, which fit in 16 bits.
             for (codes, weights) in codes.chunks(4).zip(weights.chunks(4)) {
                 let mut partial = [_mm256_setzero_si256(); 2];
-                for (codes, &weights) in codes.iter().zip(weights) {
+                for (codes, weights) in codes.iter().zip(weights) {
                     self.prefetch(std::slice::from_ref(codes), AHEAD);
-                    let [for_low, for_high]: [i32; 2] = transmute(weights);
+                    let [for_low, for_high] = words(weights);
                     let halves: [__m256i; 2] = transmute(codes.0);
                     for (partial, bytes) in partial.iter_mut().zip(halves) {
                         let low = _mm256_and_si256(bytes, nibble);
@@ -184,8 +252,8 @@ impl Simd for Avx2 {
                 }
                 for (codes, weights) in codes.iter().zip(weights) {
                     let [low, high]: &[[__m256i; 2]; 2] = transmute(codes);
-                    for (dots, &weights) in dots.iter_mut().zip(&weights[first..][..SOME]) {
-                        let [for_low, for_high]: [i32; 2] = transmute(weights);
+                    for (dots, weights) in dots.iter_mut().zip(&weights[first..][..SOME]) {
+                        let [for_low, for_high] = words(weights);
                         let low = _mm256_maddubs_epi16(low[side], _mm256_set1_epi32(for_low));
                         let high = _mm256_maddubs_epi16(high[side], _mm256_set1_epi32(for_high));
                         let sums = _mm256_madd_epi16(_mm256_add_epi16(low, high), ones);

@@ -6,7 +6,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::avx2::Avx2;
+use super::avx2::{Avx2, words};
 use super::{AHEAD, BLOCK, ByteCodes, Codes, LANES, LineWeights, PANEL, Simd};
 
 #[derive(Debug, Clone, Copy)]
@@ -20,6 +20,31 @@ impl<const VNNI: bool> Avx512<VNNI> {
             && is_x86_feature_detected!("avx512vl")
             && (!VNNI || is_x86_feature_detected!("avx512vnni"));
         Avx2::detect().filter(|_| found).map(Self)
+    }
+
+    /// [`Simd::code_dots`] without VNNI.
+    #[inline(always)]
+    fn code_dots_by_pairs(self, codes: &[Codes], weights: &[[i8; LANES]]) -> [i32; BLOCK] {
+        unsafe {
+            let (nibble, ones) = (_mm512_set1_epi8(15), _mm512_set1_epi16(1));
+            let mut dots = _mm512_setzero_si512();
+            // Four lines add sixteen products of at most 15 × 127 to a lane, which fit in 16 bits.
+            for (codes, weights) in codes.chunks(4).zip(weights.chunks(4)) {
+                let mut partial = _mm512_setzero_si512();
+                for (codes, weights) in codes.iter().zip(weights) {
+                    self.prefetch(std::slice::from_ref(codes), AHEAD);
+                    let ([for_low, for_high], bytes) =
+                        (words(weights), transmute::<[u8; 64], __m512i>(codes.0));
+                    let low = _mm512_and_si512(bytes, nibble);
+                    let high = _mm512_and_si512(_mm512_srli_epi16::<4>(bytes), nibble);
+                    let low = _mm512_maddubs_epi16(low, _mm512_set1_epi32(for_low));
+                    let high = _mm512_maddubs_epi16(high, _mm512_set1_epi32(for_high));
+                    partial = _mm512_add_epi16(partial, _mm512_add_epi16(low, high));
+                }
+                dots = _mm512_add_epi32(dots, _mm512_madd_epi16(partial, ones));
+            }
+            transmute(dots)
+        }
     }
 
     /// Adds neighbouring lanes, and interleaves the results for `a` and `b`.
@@ -42,11 +67,11 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,popcnt")]
         fn plain<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
-        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi1,popcnt")]
         fn vnni<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
@@ -116,6 +141,40 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 
     #[inline(always)]
+    fn scale_dots(self, dots: [i32; BLOCK], steps: [f32; BLOCK]) -> [f32; BLOCK] {
+        unsafe {
+            let (dots, steps): (__m512i, __m512) = (transmute(dots), transmute(steps));
+            transmute(_mm512_mul_ps(_mm512_cvtepi32_ps(dots), steps))
+        }
+    }
+
+    #[inline(always)]
+    fn add_scaled(self, sums: [f32; BLOCK], factor: f32, terms: [f32; BLOCK]) -> [f32; BLOCK] {
+        unsafe {
+            let [sums, terms]: [__m512; 2] = transmute([sums, terms]);
+            transmute(_mm512_add_ps(sums, _mm512_mul_ps(_mm512_set1_ps(factor), terms)))
+        }
+    }
+
+    #[inline(always)]
+    fn larger(self, a: [f32; BLOCK], b: [f32; BLOCK]) -> [f32; BLOCK] {
+        unsafe {
+            let [a, b]: [__m512; 2] = transmute([a, b]);
+            transmute(_mm512_max_ps(a, b))
+        }
+    }
+
+    #[inline(always)]
+    fn low_bytes(self, a: __m512d) -> [u8; LANES] {
+        unsafe { _mm_cvtsi128_si64(_mm512_cvtepi64_epi8(_mm512_castpd_si512(a))).to_le_bytes() }
+    }
+
+    #[inline(always)]
+    fn nonzero_bytes(self, bytes: &[u8; 64]) -> u64 {
+        self.0.nonzero_bytes(bytes)
+    }
+
+    #[inline(always)]
     fn any_reaches(self, values: &[f64; LANES], floor: f64) -> bool {
         self.0.any_reaches(values, floor)
     }
@@ -123,14 +182,14 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     #[inline(always)]
     fn code_dots(self, codes: &[Codes], weights: &[[i8; LANES]]) -> [i32; BLOCK] {
         if !VNNI {
-            return self.0.code_dots(codes, weights);
+            return self.code_dots_by_pairs(codes, weights);
         }
         unsafe {
             let nibble = _mm512_set1_epi8(15);
             let (mut low, mut high) = (_mm512_setzero_si512(), _mm512_setzero_si512());
-            for (codes, &weights) in codes.iter().zip(weights) {
+            for (codes, weights) in codes.iter().zip(weights) {
                 self.prefetch(std::slice::from_ref(codes), AHEAD);
-                let [for_low, for_high]: [i32; 2] = transmute(weights);
+                let [for_low, for_high] = words(weights);
                 let bytes: __m512i = transmute(codes.0);
                 // The high halves stay in place, and their sum is shifted once at the end.
                 let lows = _mm512_and_si512(nibble, bytes);
@@ -161,8 +220,8 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
             }
             for (codes, weights) in codes.iter().zip(weights) {
                 let [low, high]: [__m512i; 2] = transmute(codes.0);
-                for (dots, &weights) in dots.iter_mut().zip(weights) {
-                    let [for_low, for_high]: [i32; 2] = transmute(weights);
+                for (dots, weights) in dots.iter_mut().zip(weights) {
+                    let [for_low, for_high] = words(weights);
                     let (for_low, for_high) =
                         (_mm512_set1_epi32(for_low), _mm512_set1_epi32(for_high));
                     *dots = if VNNI {

@@ -4,6 +4,8 @@
 //! [`dispatch!`] compiles such a loop for each instruction set. A token that implements `Simd`
 //! exists only if the processor has its instructions, which is what makes its methods safe.
 //!
+//! In such a loop, indices are safer than `array::map`, `from_fn` or `skip`, which may not be inlined.
+//!
 //! Every method but `mul_add` rounds alike in every kernel, so code that avoids `mul_add` gives
 //! the same bits on every machine.
 #![allow(unsafe_code)]
@@ -15,14 +17,15 @@ mod avx2;
 mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod pages;
 mod portable;
 #[cfg(test)]
 mod tests;
 
-use std::array::from_fn;
 use std::sync::OnceLock;
 
 pub use append_only::AppendOnly;
+pub use pages::prefer_huge_pages;
 
 /// Lanes in a [`Simd::Vector`].
 pub const LANES: usize = 8;
@@ -108,19 +111,67 @@ pub trait Simd: Copy + Send + Sync {
     ) -> [[i32; BLOCK]; PANEL] {
         let mut dots = start.map(|start| [start; BLOCK]);
         for (ByteCodes(halves), weights) in codes.iter().zip(weights) {
-            let feature = |j: usize| from_fn(|arm| halves[j / 4][4 * arm + j % 4].into());
-            let features: [[i16; BLOCK]; LANES] = from_fn(feature);
+            let mut features = [[0i16; BLOCK]; LANES];
+            for (j, feature) in features.iter_mut().enumerate() {
+                for (arm, code) in feature.iter_mut().enumerate() {
+                    *code = halves[j / 4][4 * arm + j % 4].into();
+                }
+            }
             for (dots, weights) in dots.iter_mut().zip(weights) {
-                for four in FOURS {
-                    let mut sums = [0i16; BLOCK];
-                    for j in four {
-                        sums = from_fn(|arm| sums[arm] + features[j][arm] * i16::from(weights[j]));
+                for [a, b, c, d] in FOURS {
+                    for (arm, dot) in dots.iter_mut().enumerate() {
+                        let product = |j: usize| features[j][arm] * i16::from(weights[j]);
+                        *dot += i32::from(product(a) + product(b) + product(c) + product(d));
                     }
-                    *dots = from_fn(|arm| dots[arm] + i32::from(sums[arm]));
                 }
             }
         }
         dots
+    }
+
+    // The compiler would vectorise the next three across the blocks of a caller's loop, with gathers
+    // that are many times slower. Kernels that have gathers therefore spell them out.
+
+    /// `dots` times `steps`, in each lane.
+    #[inline(always)]
+    fn scale_dots(self, dots: [i32; BLOCK], mut steps: [f32; BLOCK]) -> [f32; BLOCK] {
+        steps.iter_mut().zip(&dots).for_each(|(step, &dot)| *step *= dot as f32);
+        steps
+    }
+
+    /// `sums` plus `factor` times `terms`, in each lane.
+    #[inline(always)]
+    fn add_scaled(self, mut sums: [f32; BLOCK], factor: f32, terms: [f32; BLOCK]) -> [f32; BLOCK] {
+        sums.iter_mut().zip(&terms).for_each(|(sum, term)| *sum += factor * term);
+        sums
+    }
+
+    /// The larger in each lane, or `b` if either is NaN.
+    #[inline(always)]
+    fn larger(self, a: [f32; BLOCK], mut b: [f32; BLOCK]) -> [f32; BLOCK] {
+        b.iter_mut().zip(&a).for_each(|(b, &a)| *b = if a > *b { a } else { *b });
+        b
+    }
+
+    /// The lowest eight bits of each lane.
+    #[inline(always)]
+    fn low_bytes(self, a: Self::Vector) -> [u8; LANES] {
+        let (a, mut bytes) = (self.array(a), [0; LANES]);
+        bytes.iter_mut().zip(&a).for_each(|(byte, lane)| *byte = lane.to_bits() as u8);
+        bytes
+    }
+
+    /// Bit `i` is set unless byte `i` is 0.
+    #[inline(always)]
+    fn nonzero_bytes(self, bytes: &[u8; 64]) -> u64 {
+        const LOW: u64 = u64::from_ne_bytes([0x7F; 8]);
+        bytes.as_chunks().0.iter().rev().fold(0, |bits, &eight| {
+            // The sum carries into the top bit of a byte that has any other bit set, and the
+            // product moves the eight top bits side by side.
+            let eight = u64::from_le_bytes(eight);
+            let tops = (((eight & LOW) + LOW) | eight) & !LOW;
+            bits << 8 | tops.wrapping_mul(0x0002_0408_1020_4081) >> 56
+        })
     }
 
     /// Whether any of `values` is at least `floor`.

@@ -19,6 +19,7 @@ fn exercise<S: Simd>(simd: S, inputs: &[[f64; LANES]; LANES]) -> Vec<[u64; LANES
         simd.widen(&inputs[2].map(|x| x as f32)),
         simd.splat(simd.sum(a)),
         simd.sums(vectors),
+        simd.load(&simd.low_bytes(a).map(f64::from)),
     ];
     results.iter().map(|&result| simd.array(result).map(f64::to_bits)).collect()
 }
@@ -157,5 +158,33 @@ fn byte_dots_neither_saturate_nor_wrap_at_the_limit_of_the_weights() {
                 assert_eq!(found, expected, "{kernel:?} on {groups} groups");
             }
         }
+    }
+}
+
+#[test]
+fn nonzero_bytes_sees_every_value_in_every_place() {
+    for shift in 0..256 {
+        let bytes: [u8; 64] = from_fn(|i| if (i + shift) % 3 == 0 { 0 } else { (i + shift) as u8 });
+        let expected = (0..64).map(|i| u64::from(bytes[i] != 0) << i).sum::<u64>();
+        for kernel in Kernel::available() {
+            assert_eq!(super::dispatch!(kernel, |simd| simd.nonzero_bytes(&bytes)), expected);
+        }
+    }
+}
+
+#[test]
+fn arithmetic_on_bounds_is_that_of_each_lane_and_passes_over_nan() {
+    let mut random = Random::from_number(5);
+    let [mut a, b]: [[f32; BLOCK]; 2] = from_fn(|_| from_fn(|_| random.normal() as f32));
+    let dots: [i32; BLOCK] = from_fn(|_| random.bits() as i32);
+    for kernel in Kernel::available() {
+        a[3] = 1.0;
+        let scaled = super::dispatch!(kernel, |simd| simd.scale_dots(dots, a));
+        assert_eq!(scaled, from_fn(|i| dots[i] as f32 * a[i]), "{kernel:?}");
+        let sums = super::dispatch!(kernel, |simd| simd.add_scaled(a, 0.3, b));
+        assert_eq!(sums, from_fn(|i| a[i] + 0.3 * b[i]), "{kernel:?}");
+        a[3] = f32::NAN;
+        let larger = super::dispatch!(kernel, |simd| simd.larger(a, b));
+        assert_eq!(larger, from_fn(|i| a[i].max(b[i])), "{kernel:?}");
     }
 }

@@ -1,6 +1,5 @@
 //! The screen's verdict on a run of arms.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use crate::Result;
@@ -12,18 +11,17 @@ use crate::kernels::{BLOCK, Simd, dispatch};
 pub(super) struct Block(pub [f32; BLOCK]);
 
 impl Block {
+    pub const LEAST: Self = Self([f32::NEG_INFINITY; BLOCK]);
+
     /// Strikes out the lanes whose bit is set.
     #[inline(always)]
     pub fn strike(&mut self, lanes: u16) {
-        let is_set = |lane: usize| u32::from(lanes) & (1 << lane) != 0;
-        self.0 = from_fn(|lane| if is_set(lane) { f32::NAN } else { self.0[lane] });
+        for (lane, bound) in self.0.iter_mut().enumerate() {
+            // A float with every bit set is NaN.
+            let struck = if u32::from(lanes) & (1 << lane) != 0 { u32::MAX } else { 0 };
+            *bound = f32::from_bits(bound.to_bits() | struck);
+        }
     }
-}
-
-/// The larger, or `b` if `a` is NaN.
-#[inline(always)]
-pub(super) fn larger(a: f32, b: f32) -> f32 {
-    if a > b { a } else { b }
 }
 
 /// An upper bound on the score in each slot of a run of whole blocks, in the units of a
@@ -65,9 +63,8 @@ impl Bounds {
 
     /// Adds `factor` times each slot's term.
     pub(super) fn add(&mut self, factor: f32, terms: &[f32]) {
-        dispatch!(|_simd| for (block, terms) in self.blocks.iter_mut().zip(terms.as_chunks().0) {
-            let terms: [f32; BLOCK] = *terms;
-            block.0 = from_fn(|lane| block.0[lane] + factor * terms[lane]);
+        dispatch!(|simd| for (block, terms) in self.blocks.iter_mut().zip(terms.as_chunks().0) {
+            block.0 = simd.add_scaled(block.0, factor, *terms);
         });
     }
 
@@ -82,10 +79,8 @@ impl Bounds {
         if !eligible.is_everything() {
             let indices = self.run.start / BLOCK..self.run.end / BLOCK;
             dispatch!(|_simd| for (index, block) in indices.zip(&mut self.blocks) {
-                match eligible.barred(index) {
-                    0 => {}
-                    lanes => block.strike(lanes),
-                }
+                // Hiding the bits keeps each block on one vector, rather than gathered with others.
+                block.strike(std::hint::black_box(eligible.barred(index)));
             });
         }
     }
@@ -93,12 +88,14 @@ impl Bounds {
     /// The slot with the largest bound, unless all are struck out.
     pub fn leader(&self) -> Option<u32> {
         dispatch!(|simd| {
-            let mut largest = [f32::NEG_INFINITY; BLOCK];
-            for block in self.blocks() {
-                largest = from_fn(|lane| larger(block.0[lane], largest[lane]));
+            let mut largest = Block::LEAST;
+            for &block in self.blocks() {
+                largest.0 = simd.larger(block.0, largest.0);
             }
-            // Hiding the lanes from this fold keeps the loop above on whole vectors.
-            let top = std::hint::black_box(largest).into_iter().fold(f32::NEG_INFINITY, larger);
+            let top = largest
+                .0
+                .iter()
+                .fold(f32::NEG_INFINITY, |top, &lane| if lane > top { lane } else { top });
             for (first, block) in self.run().step_by(BLOCK).zip(self.blocks()) {
                 match simd.reaching(&block.0, top) {
                     0 => {}
@@ -114,18 +111,15 @@ impl Bounds {
     pub fn sift(&self, level: f32, most: usize, passed: &mut Vec<u32>) -> bool {
         let before = passed.len();
         dispatch!(|simd| {
-            for (index, four) in self.blocks().chunks(4).enumerate() {
-                let mut reaching = 0;
-                for (place, block) in four.iter().enumerate() {
-                    reaching |= u64::from(simd.reaching(&block.0, level)) << (place * BLOCK);
-                }
-                let first = (self.run.start + 4 * BLOCK * index) as u32;
+            for (index, block) in self.blocks().iter().enumerate() {
+                let mut reaching = simd.reaching(&block.0, level);
                 while reaching != 0 {
                     if passed.len() - before == most {
                         passed.truncate(before);
                         return false;
                     }
-                    passed.push(first + reaching.trailing_zeros());
+                    passed
+                        .push((self.run.start + BLOCK * index) as u32 + reaching.trailing_zeros());
                     reaching &= reaching - 1;
                 }
             }

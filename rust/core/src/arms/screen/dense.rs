@@ -10,7 +10,6 @@
 //!
 //! ⟨r, q⟩ ≤ s (⟨l, q⟩ − 7.5 Σq + ‖q‖₁ / 2) / 16.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use super::bounds::{Block, Bounds};
@@ -27,7 +26,7 @@ use crate::{Interrupt, Result};
 
 /// With fewer features than this, the high plane alone is tight, and there is no low one.
 const LOW_PLANE_FROM: usize = 48;
-/// With fewer than this, a single search scores an arm about as quickly as it could refine its bound.
+/// With fewer than this, so few arms pass in a search for the best one that refining gains nothing.
 const REFINE_FROM: usize = 96;
 /// Coordinates are coded within this factor of 1, where float32 bounds cannot overflow or vanish.
 const RANGE: f64 = 1e18;
@@ -82,9 +81,10 @@ impl Dense {
         Ok(Self { groups, high, low: low.transpose()?, sizes, longest: 0.0 })
     }
 
+    /// Whether a search for the best `k` gains from the low plane.
     #[inline]
-    pub(super) fn refines(&self) -> bool {
-        self.groups * LANES >= REFINE_FROM
+    pub(super) fn refines(&self, k: usize) -> bool {
+        self.low.is_some() && (k > 1 || self.groups * LANES >= REFINE_FROM)
     }
 
     pub(super) fn extend(
@@ -148,8 +148,7 @@ impl Dense {
             squares = simd.add(squares, simd.mul(error, error));
             // This byte's high half is `exact` rounded, or at a tie its equally distant neighbour.
             let byte = simd.add(simd.mul(steps, simd.splat(16.0)), simd.splat(127.5));
-            let bytes = simd.array(simd.add(byte, rounder)).map(|byte| byte.to_bits() as u8);
-            *out = u64::from_le_bytes(bytes);
+            *out = u64::from_le_bytes(simd.low_bytes(simd.add(byte, rounder)));
         }
         // Each lane of padding is half a step from its code, but meets a weight of exactly zero.
         let padding = (self.groups * LANES - dim) as f64;
@@ -177,7 +176,7 @@ impl Dense {
         let norms = out.round(frame, direction.theta)?;
         out.shift = (self.error_term(&norms) - 7.5 * norms.sum) as f32;
         out.norm = (norms.two * (1.0 + MARGIN)) as f32;
-        if self.refines() {
+        if self.low.is_some() {
             out.low_shift = (0.5 * norms.one - 7.5 * norms.sum) as f32;
             if out.low_weights.len() != self.groups.div_ceil(LINE) {
                 out.low_weights = filled(LineWeights([[0; 64]; 2]), self.groups.div_ceil(LINE))?;
@@ -233,8 +232,11 @@ impl Dense {
         let (first, blocks, norm) = (bounds.run().start / BLOCK, bounds.blocks(), quantized.norm);
         dispatch!(|simd| for pass in 0..PASSES {
             for index in (pass..blocks.len()).step_by(PASSES) {
-                let (sizes, block) = (self.sizes.starting_at(first + index)[0], blocks[index].0);
-                let estimates = from_fn(|arm| block[arm] - sizes.residual(arm) * norm);
+                let (sizes, mut estimates) =
+                    (self.sizes.starting_at(first + index)[0], blocks[index].0);
+                for (arm, estimate) in estimates.iter_mut().enumerate() {
+                    *estimate -= sizes.residual(arm) * norm;
+                }
                 let mut lanes = simd.reaching(&estimates, (leaders.floor() as f32).next_up());
                 while lanes != 0 {
                     let arm = lanes.trailing_zeros() as usize;
@@ -310,16 +312,21 @@ impl Dense {
             let mut lows = [0; BLOCK];
             if let Some(low) = low {
                 simd.prefetch(low, (group + groups.max(LINE)) * LINE);
-                lows = from_fn(|arm| u32::from_le_bytes(low[arm * groups + group]));
+                for (arm, word) in lows.iter_mut().enumerate() {
+                    *word = u32::from_le_bytes(low[arm * groups + group]);
+                }
             }
-            for (arm, l) in lows.into_iter().enumerate() {
+            for (arm, &l) in lows.iter().enumerate() {
                 let h = u32::from_le_bytes(line.0.as_chunks().0[arm]);
                 first.as_chunks_mut().0[arm] = ((h & LOW) << 4 | l & LOW).to_le_bytes();
                 second.as_chunks_mut().0[arm] = (h & !LOW | (l >> 4) & LOW).to_le_bytes();
             }
         }
-        let sizes = self.sizes.starting_at(block)[0];
-        Block(from_fn(|arm| sizes.step(arm)))
+        let (sizes, mut steps) = (self.sizes.starting_at(block)[0], Block::LEAST);
+        for (arm, step) in steps.0.iter_mut().enumerate() {
+            *step = sizes.step(arm);
+        }
+        steps
     }
 }
 

@@ -91,11 +91,11 @@ impl Screen {
         }
     }
 
-    /// Its codes, if the rows are so long that their first bounds are worth refining.
+    /// Its codes, if the rows are so long that a search for the best `k` should refine its bounds.
     #[inline]
-    pub fn refiner(&self) -> Option<&Dense> {
+    pub fn refiner(&self, k: usize) -> Option<&Dense> {
         match &self.coding {
-            Coding::Dense(dense) if dense.refines() => Some(dense),
+            Coding::Dense(dense) if dense.refines(k) => Some(dense),
             _ => None,
         }
     }

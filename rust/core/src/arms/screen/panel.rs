@@ -1,10 +1,9 @@
 //! Bounds for many directions at once: a matrix product of a [`Tile`] of arms, which stays in the
 //! cache, with each [`Panel`] of directions.
 
-use std::array::from_fn;
 use std::ops::Range;
 
-use super::bounds::{Block, Bounds, larger};
+use super::bounds::{Block, Bounds};
 use super::quantized_theta::{Direction, QuantizedTheta};
 use super::{Coding, Screen};
 use crate::Result;
@@ -32,8 +31,9 @@ pub(crate) struct Tile {
     codes: Vec<ByteCodes>,
     /// Those of the slots that are not eligible are struck out.
     steps: Vec<Block>,
-    /// For each direction of the last panel.
-    bounds: [Bounds; PANEL],
+    /// Each block's bounds under each direction of the last panel.
+    products: Vec<[Block; PANEL]>,
+    bounds: Bounds,
 }
 
 impl Screen {
@@ -66,8 +66,8 @@ impl Screen {
                 if !sparse.aim(&self.frame, direction, quantized)? {
                     return Ok(false);
                 }
-                if panel.table.len() != self.frame.dim() + 1 {
-                    panel.table = filled(Block([0.0; PANEL]), self.frame.dim() + 1)?;
+                if panel.table.len() != self.frame.dim() + 2 {
+                    panel.table = filled(Block([0.0; PANEL]), self.frame.dim() + 2)?;
                 }
                 panel.shift = quantized.shift;
                 let pairs = panel.table.iter_mut().zip(&quantized.table);
@@ -84,9 +84,10 @@ impl Tile {
         self.run = run;
         let Coding::Dense(dense) = &screen.coding else { return Ok(()) };
         let (blocks, groups) = (self.blocks(), screen.frame.scale.groups().len());
-        if self.steps.len() < blocks.len() || self.codes.len() < blocks.len() * groups {
+        if self.products.len() < blocks.len() || self.codes.len() < blocks.len() * groups {
             self.codes = filled(ByteCodes([[0; 4 * BLOCK]; 2]), blocks.len() * groups)?;
-            self.steps = filled(Block([0.0; BLOCK]), blocks.len())?;
+            self.steps = filled(Block::LEAST, blocks.len())?;
+            self.products = filled([Block::LEAST; PANEL], blocks.len())?;
         }
         let places = self.codes.chunks_exact_mut(groups).zip(&mut self.steps);
         dispatch!(|simd| for (block, (codes, steps)) in blocks.zip(places) {
@@ -101,33 +102,29 @@ impl Tile {
     }
 
     /// A bit for each direction of `panel` for which some bound reaches its level.
-    pub fn multiply(&mut self, screen: &Screen, panel: &Panel, eligible: &Eligible) -> Result<u16> {
+    pub fn multiply(&mut self, screen: &Screen, panel: &Panel, eligible: &Eligible) -> u16 {
         if let Coding::Sparse(sparse) = &screen.coding {
             let largest = sparse.largest_bounds(&panel.table, panel.shift, self.blocks(), eligible);
             let reaches = |lane: usize| u16::from(largest[lane] >= panel.levels[lane]) << lane;
-            return Ok((0..PANEL).map(reaches).sum());
+            return (0..PANEL).map(reaches).sum();
         }
-        let (blocks, mut out) = (self.blocks().len(), from_fn::<_, PANEL, _>(|_| &mut [][..]));
-        for (out, bounds) in out.iter_mut().zip(&mut self.bounds) {
-            *out = bounds.cover(self.run.clone())?;
-        }
-        let arms = self.codes.chunks_exact(panel.weights.len()).zip(&self.steps[..blocks]);
-        Ok(dispatch!(|simd| {
-            let mut largest = [Block([f32::NEG_INFINITY; BLOCK]); PANEL];
-            for (block, (codes, &Block(steps))) in arms.enumerate() {
+        let arms = self.codes.chunks_exact(panel.weights.len()).zip(&self.steps);
+        let products = &mut self.products[..self.run.len() / BLOCK];
+        dispatch!(|simd| {
+            let (mut largest, mut lanes) = ([Block::LEAST; PANEL], 0);
+            for ((codes, &Block(steps)), products) in arms.zip(products) {
                 let dots = simd.byte_dots(codes, &panel.weights, &panel.start);
                 for lane in 0..PANEL {
-                    let bounds: [f32; BLOCK] = from_fn(|arm| steps[arm] * dots[lane][arm] as f32);
-                    largest[lane].0 = from_fn(|arm| larger(bounds[arm], largest[lane].0[arm]));
-                    out[lane][block].0 = bounds;
+                    let bounds = simd.scale_dots(dots[lane], steps);
+                    (products[lane].0, largest[lane].0) =
+                        (bounds, simd.larger(bounds, largest[lane].0));
                 }
             }
-            let mut lanes = 0;
             for (lane, (largest, &level)) in largest.iter().zip(&panel.levels).enumerate() {
                 lanes |= u16::from(simd.reaching(&largest.0, level) != 0) << lane;
             }
             lanes
-        }))
+        })
     }
 
     /// The bounds of one direction of the last panel. Slots that are not eligible are struck out.
@@ -138,10 +135,15 @@ impl Tile {
         lane: usize,
         eligible: &Eligible,
     ) -> Result<&mut Bounds> {
-        let bounds = &mut self.bounds[lane];
+        let bounds = &mut self.bounds;
         if let Coding::Sparse(_) = screen.coding {
             screen.bound(quantized, self.run.clone(), &[], bounds)?;
             bounds.strike_all_but(eligible);
+        } else {
+            let pairs = bounds.cover(self.run.clone())?.iter_mut().zip(&self.products);
+            dispatch!(|_simd| for (bound, products) in pairs {
+                *bound = products[lane];
+            });
         }
         Ok(bounds)
     }

@@ -113,11 +113,11 @@ impl QuantizedTheta {
             for ((theta, scale), weights) in scaled.zip(&mut self.weights) {
                 let exact = simd.mul(simd.mul(simd.load(theta), simd.load(scale)), per_unit);
                 let rounded = simd.add(exact, simd.splat(ROUNDER));
-                *weights = simd.array(rounded).map(|weight| weight.to_bits() as i8);
+                weights.iter_mut().zip(&simd.low_bytes(rounded)).for_each(|(q, &b)| *q = b as i8);
                 let q = simd.sub(rounded, simd.splat(ROUNDER));
                 let e = simd.max(simd.sub(exact, q), simd.sub(q, exact));
                 let terms = [q, simd.max(q, simd.sub(zero, q)), simd.mul(q, q), e, simd.mul(e, e)];
-                for (sum, term) in sums.iter_mut().zip(terms) {
+                for (sum, &term) in sums.iter_mut().zip(&terms) {
                     *sum = simd.add(*sum, term);
                 }
             }
@@ -130,10 +130,9 @@ impl QuantizedTheta {
 /// The most that the positive entries of one of the [`FOURS`] add up to, or the negative.
 #[inline(always)]
 fn largest_sum_of_one_sign(w: Group) -> f64 {
-    let larger = |a: f64, b: f64| if a > b { a } else { b };
-    let [first, second] = FOURS.map(|four| {
-        let sum = |sign: f64| four.iter().map(|&j| larger(sign * w[j], 0.0)).sum();
-        larger(sum(1.0), sum(-1.0))
-    });
-    larger(first, second)
+    let sum = |[a, b, c, d]: [usize; 4]| {
+        let sizes = (w[a].abs() + w[b].abs()) + (w[c].abs() + w[d].abs());
+        0.5 * (sizes + ((w[a] + w[b]) + (w[c] + w[d])).abs())
+    };
+    sum(FOURS[0]).max(sum(FOURS[1]))
 }

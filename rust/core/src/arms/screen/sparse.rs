@@ -3,10 +3,9 @@
 //! The [`Frame`] is centred on those values, so most coordinates are 0. A bound is the float32 dot
 //! product of the others with the direction, plus its rounding error.
 
-use std::array::from_fn;
 use std::ops::Range;
 
-use super::bounds::{Block, larger};
+use super::bounds::Block;
 use super::frame::{Frame, Placer, Sample};
 use super::quantized_theta::{Direction, HEAVIEST, Limit, QuantizedTheta};
 use super::{Dense, Tally};
@@ -16,16 +15,19 @@ use crate::arms::extent::Extent;
 use crate::arms::shared_vec::SharedVec;
 use crate::error::filled;
 use crate::kernels::{BLOCK, LANES, PANEL, Simd, dispatch};
-use crate::{Interrupt, Result};
+use crate::{Interrupt, MAX_DIM, Result};
 
 /// The largest coordinate that is coded. The arms that the frame was fitted to are within 1.
 const RANGE: f64 = 16.0;
 /// Arms that are enough to show that a set is dense.
 const GLANCE: usize = 32;
-/// How many lines ahead of a pass they are requested.
-const AHEAD: usize = 32;
 
-/// One coordinate of each arm of a block. An arm that has no more has the value 0.
+/// A direction's table has one of these lengths, so that masking a column keeps it in bounds.
+const SHORT_TABLE: usize = 1024;
+const LONG_TABLE: usize = (MAX_DIM + 2).next_power_of_two();
+
+/// One coordinate of each arm of a block. After the features come two more columns:
+/// one that adds nothing, for an arm that has no more coordinates, and one that adds infinity.
 #[derive(Debug, Clone, Copy)]
 #[repr(align(32))]
 struct Entries {
@@ -38,6 +40,8 @@ pub(super) struct Sparse {
     /// Entries for each arm. An arm that needs more is not coded.
     width: usize,
     entries: SharedVec<Entries>,
+    /// Whether every value is 1, as in one-hot codes, so that none need be read.
+    only_ones: bool,
 }
 
 impl Sparse {
@@ -58,7 +62,7 @@ impl Sparse {
         let mut scale = Aligned::zeros(dim)?;
         (0..dim).for_each(|j| scale[j] = extent.high[j] - extent.low[j]);
         let entries = SharedVec::new(blocks * width)?;
-        Ok(Some((Frame::new(usual, scale, dim), Self { width, entries })))
+        Ok(Some((Frame::new(usual, scale, dim), Self { width, entries, only_ones: true })))
     }
 
     pub fn bytes_per_arm(&self) -> usize {
@@ -73,7 +77,8 @@ impl Sparse {
         interrupt: &mut Interrupt,
     ) -> Result<()> {
         self.entries.reserve(blocks.len() * self.width)?;
-        let (dim, empty) = (placer.dim(), Entries { values: [0.0; BLOCK], columns: [0; BLOCK] });
+        let dim = placer.dim();
+        let empty = Entries { values: [1.0; BLOCK], columns: [dim as u16; BLOCK] };
         let mut lines = filled(empty, self.width)?;
         dispatch!(|simd| {
             for block in blocks {
@@ -82,7 +87,9 @@ impl Sparse {
                     let placed = placer.place(simd, block * BLOCK + arm, tally);
                     let mut used = 0;
                     for (group, y) in placed.y.iter().enumerate() {
-                        if !simd.any_reaches(&y.map(f64::abs), f64::MIN_POSITIVE) {
+                        let signed = simd.load(y);
+                        let sizes = simd.max(signed, simd.sub(simd.splat(0.0), signed));
+                        if !simd.any_reaches(&simd.array(sizes), f64::MIN_POSITIVE) {
                             continue;
                         }
                         for (column, &y) in (group * LANES..).zip(y).filter(|(_, y)| **y != 0.0) {
@@ -93,12 +100,12 @@ impl Sparse {
                         }
                     }
                     if used > self.width || placed.largest > RANGE {
-                        // The table holds 1 after the features, so every bound is infinite.
-                        lines.iter_mut().for_each(|line| line.values[arm] = 0.0);
-                        (lines[0].columns[arm], lines[0].values[arm]) = (dim as u16, f32::INFINITY);
+                        lines.iter_mut().for_each(|line| line.values[arm] = 1.0);
+                        lines[0].columns[arm] = dim as u16 + 1;
                         tally.uncoded += 1;
                     }
                 }
+                self.only_ones &= lines.iter().all(|line| line.values == [1.0; BLOCK]);
                 self.entries.extend(lines.iter().copied());
                 interrupt.spend(4 * BLOCK * dim)?;
             }
@@ -119,10 +126,11 @@ impl Sparse {
         if !out.scale(frame, direction, Limit::Each) {
             return Ok(false);
         }
-        // With a power of two, masking a column is all that it takes to keep it within the table.
         let (dim, per_unit) = (frame.dim(), out.unit.recip());
-        if out.table.len() != (dim + 1).next_power_of_two() {
-            out.table = filled(1.0, (dim + 1).next_power_of_two())?;
+        let len = if dim + 2 <= SHORT_TABLE { SHORT_TABLE } else { LONG_TABLE };
+        if out.table.len() != len {
+            out.table = filled(0.0, len)?;
+            out.table[dim + 1] = f32::INFINITY;
         }
         let scaled = direction.theta.as_flattened().iter().zip(&frame.scale[..dim]);
         for (out, (theta, scale)) in out.table.iter_mut().zip(scaled) {
@@ -140,19 +148,37 @@ impl Sparse {
 
     /// Bounds the blocks from `first` on.
     pub fn bound(&self, quantized: &QuantizedTheta, first: usize, out: &mut [Block]) {
-        let (table, shift) = (&quantized.table[..], quantized.shift);
-        dispatch!(|simd| {
-            let Some(mask) = table.len().checked_sub(1) else { return };
-            for (block, out) in (first..).zip(out) {
-                let mut sums = [shift; BLOCK];
-                for line in self.block(block) {
-                    simd.prefetch_all(&line.values, AHEAD * size_of::<Entries>() / 4, 2 * BLOCK);
-                    let weights = line.columns.map(|column| table[usize::from(column) & mask]);
-                    sums = from_fn(|arm| sums[arm] + line.values[arm] * weights[arm]);
+        if let Some(table) = quantized.table.first_chunk::<LONG_TABLE>() {
+            self.look_up(table, quantized.shift, first, out);
+        } else if let Some(table) = quantized.table.first_chunk::<SHORT_TABLE>() {
+            self.look_up(table, quantized.shift, first, out);
+        }
+    }
+
+    /// This is left to the baseline instructions: wider ones would gather, which is slower.
+    fn look_up<const N: usize>(
+        &self,
+        table: &[f32; N],
+        shift: f32,
+        first: usize,
+        out: &mut [Block],
+    ) {
+        for (block, out) in (first..).zip(out) {
+            let mut sums = [shift; BLOCK];
+            for Entries { values, columns } in self.block(block) {
+                let weight = |arm: usize| table[usize::from(columns[arm]) % N];
+                if self.only_ones {
+                    for (arm, sum) in sums.iter_mut().enumerate() {
+                        *sum += weight(arm);
+                    }
+                } else {
+                    for (arm, sum) in sums.iter_mut().enumerate() {
+                        *sum += values[arm] * weight(arm);
+                    }
                 }
-                out.0 = sums;
             }
-        });
+            out.0 = sums;
+        }
     }
 
     /// The largest bound in `blocks` for each direction. `table` holds their tables side by side.
@@ -163,20 +189,23 @@ impl Sparse {
         blocks: Range<usize>,
         eligible: &Eligible,
     ) -> [f32; PANEL] {
-        dispatch!(|_simd| {
-            let mut largest = [f32::NEG_INFINITY; PANEL];
+        dispatch!(|simd| {
+            let mut largest = Block::LEAST;
             for block in blocks {
                 let (lines, barred) = (self.block(block), eligible.barred(block));
-                for arm in (0..BLOCK).filter(|arm| barred >> arm & 1 == 0) {
+                for arm in 0..BLOCK {
+                    if barred >> arm & 1 != 0 {
+                        continue;
+                    }
                     let mut sums = [shift; PANEL];
                     for line in lines {
                         let weights = table[usize::from(line.columns[arm])].0;
-                        sums = from_fn(|lane| sums[lane] + line.values[arm] * weights[lane]);
+                        sums = simd.add_scaled(sums, line.values[arm], weights);
                     }
-                    largest = from_fn(|lane| larger(sums[lane], largest[lane]));
+                    largest.0 = simd.larger(sums, largest.0);
                 }
             }
-            largest
+            largest.0
         })
     }
 }

@@ -49,7 +49,7 @@ impl<'a> Aimed<'a> {
         let (level, mut kept) = (self.quantized.level(floor), Vec::new());
         let mut passed = passing(&self.bounds, level);
         passed.retain(|slot| slots.contains(slot));
-        let Some(codes) = self.screen.refiner() else { return passed };
+        let Some(codes) = self.screen.refiner(2) else { return passed };
         codes.refine(&self.quantized, &self.bounds, level, &passed, passed.len(), &mut kept);
         kept
     }
@@ -101,7 +101,7 @@ fn a_panel_never_drops_an_arm_that_reaches_the_floor() {
                 let scores = scores(&arms, &theta[..dim]);
                 panel.levels[lane] =
                     quantized.level(scores.iter().copied().fold(f64::MIN, f64::max));
-                assert_eq!(tile.multiply(screen, &panel, &everything).unwrap() >> lane & 1, 1);
+                assert_eq!(tile.multiply(screen, &panel, &everything) >> lane & 1, 1);
                 let bounds = tile.bounds(screen, &quantized, lane, &everything).unwrap();
                 for (row, floor) in (0..).zip(scores) {
                     let passed = passing(bounds, quantized.level(floor));
