@@ -17,6 +17,8 @@ use crate::{Error, Interrupt, Result, threads};
 /// The fewest directions that repay a whole panel, and the most that share a pass.
 const FEWEST: usize = 8;
 const MOST: usize = 256;
+/// Codes of fewer bytes stay in the first-level cache, where single searches are as quick.
+const SMALL_BYTES: usize = 32 << 10;
 /// The most rows that the rankings of one pass may hold.
 const MOST_RANKED: usize = 1 << 20;
 /// Slots in a tile, unless their codes would take more bytes than suit a second-level cache.
@@ -139,7 +141,8 @@ impl ArmSet {
     /// Whether searches like the last would be quicker together than one by one.
     fn batching_pays(&self, request: Request) -> bool {
         let list = &self.searcher.shortlist;
-        self.index.screen().is_some_and(Screen::takes_panels)
+        let is_large = |screen: &Screen| screen.len() * screen.bytes_per_arm() >= SMALL_BYTES;
+        self.index.screen().is_some_and(|screen| screen.takes_panels() && is_large(screen))
             && request.eligible.few().is_none()
             && !(list.is_serving || list.is_due)
     }

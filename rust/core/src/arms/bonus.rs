@@ -1,11 +1,12 @@
 //! Adds a multiple of each arm's width to its score. A width costs O(d²), so it is computed only
 //! where a bound on it does not already rule the arm out.
 
-use super::downdates::Downdates;
+use super::downdates::{Downdates, dot};
 use super::features::Slotted;
+use super::width_cache::above;
 use crate::active_rows::Eligible;
 use crate::aligned::Aligned;
-use crate::kernels::LANES;
+use crate::kernels::{LANES, dispatch};
 use crate::models::Belief;
 use crate::ranking::Ranking;
 use crate::{Interrupt, Result, Rows, Values};
@@ -27,6 +28,8 @@ pub(super) struct Bonus<'a> {
     /// An upper bound on the width in each slot.
     pub width_bounds: &'a [f32],
     pub downdates: &'a Downdates,
+    /// [`Belief::widest`], unless rounding is too large to trust it.
+    pub widest: Option<f64>,
 }
 
 /// What one thread learns about widths during a search.
@@ -58,20 +61,17 @@ impl Bonus<'_> {
             if !(could_enter(bound) && eligible.has_slot(slot)) {
                 continue;
             }
-            if bound == f32::INFINITY && arms.dim() > MANY_FROM_DIM {
+            if let Some(lowered) = self.lower(arms, slot, bound, &mut renewals.buffer)?
+                && !could_enter(lowered)
+            {
+                renewals.widths.try_reserve(1)?;
+                renewals.widths.push((slot, lowered));
+                continue;
+            }
+            if bound == f32::INFINITY && arms.dim() > MANY_FROM_DIM && ranking.has_floor() {
                 renewals.unknown.try_reserve(1)?;
                 renewals.unknown.push((slot, mean));
                 continue;
-            }
-            if self.downdates.could_lower(slot, bound) {
-                let (rows, row) = arms.locate(slot);
-                self.belief.read_scaled(rows, row, &mut renewals.buffer)?;
-                let lowered = self.downdates.lower(slot, bound, renewals.buffer.groups());
-                if !could_enter(lowered) {
-                    renewals.widths.try_reserve(1)?;
-                    renewals.widths.push((slot, lowered));
-                    continue;
-                }
             }
             (waiting[count], count) = ((slot, mean), count + 1);
             if count == LANES {
@@ -83,7 +83,31 @@ impl Bonus<'_> {
         self.offer_unknown(arms, ranking, renewals)
     }
 
-    /// Computes the widths that have no bound yet. No floor could spare one, so they go together.
+    /// A better bound on a width than `bound`, if one can be had in O(d). `z` is a buffer.
+    #[inline]
+    fn lower(
+        &self,
+        arms: Slotted,
+        slot: u32,
+        bound: f32,
+        z: &mut Aligned<f64>,
+    ) -> Result<Option<f32>> {
+        let widest = self.widest.filter(|_| bound == f32::INFINITY);
+        if widest.is_none() && !self.downdates.could_lower(slot, bound) {
+            return Ok(None);
+        }
+        let (rows, row) = arms.locate(slot);
+        self.belief.read_scaled(rows, row, z)?;
+        Ok(Some(match widest {
+            Some(widest) => {
+                let squares = dispatch!(|simd| dot(simd, z.groups(), z.groups()));
+                above((widest * (squares + f64::MIN_POSITIVE).sqrt()) as f32)
+            }
+            None => self.downdates.lower(slot, bound, z.groups()),
+        }))
+    }
+
+    /// Computes widths that had no bound. A floor would spare few of them, so they go together.
     fn offer_unknown(
         &self,
         arms: Slotted,

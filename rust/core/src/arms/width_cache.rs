@@ -52,8 +52,9 @@ impl ArmSet {
             return eligible.rank_as_equals(ranking, interrupt);
         }
         cache.age(&belief, self.active_rows.slots())?;
+        let widest = cache.stamp.map(|_| belief.widest());
         let WidthCache { width_bounds, downdates, shortlist, leader, .. } = cache;
-        let bonus = Bonus { optimism, belief, width_bounds, downdates };
+        let bonus = Bonus { optimism, belief, width_bounds, downdates, widest };
         let score = Score { theta, bonus: Some(&bonus) };
         let ranked = self.search().0.rank(score, *leader, shortlist, eligible, ranking, interrupt);
         // Even after an error: the arms may next be ranked under another belief.
@@ -79,7 +80,8 @@ impl WidthCache {
             None => {
                 self.width_bounds.clear();
                 (self.shortlist, self.downdates) = Default::default();
-                (self.leader, self.dropped) = (None, slots.dropped());
+                self.leader.take_if(|_| self.dropped != slots.dropped());
+                self.dropped = slots.dropped();
             }
             Some(1.0) => {}
             Some(growth) => {
@@ -109,6 +111,6 @@ impl WidthCache {
 }
 
 /// A positive number safely above `width`. It covers the rounding in a width, and in storing it.
-fn above(width: f32) -> f32 {
+pub(super) fn above(width: f32) -> f32 {
     width * (1.0 + MARGIN as f32) + f32::MIN_POSITIVE
 }

@@ -14,6 +14,11 @@ impl Belief<'_> {
         Ok(())
     }
 
+    /// No row z is wider than this times ‖z‖, since no belief is wider than its prior.
+    pub(crate) fn widest(&self) -> f64 {
+        self.scaling.map_or(1.0, |scaling| scaling.unit) * self.gaussian.scales.prior_sd
+    }
+
     /// Makes `out` the product C z, for the matrix C with which a row's width is √(zᵀ C z).
     pub(crate) fn covariance_times(&self, z: &[f64], out: &mut Aligned<f64>) -> Result<()> {
         let unit = self.scaling.map_or(1.0, |scaling| scaling.unit);

@@ -9,8 +9,11 @@ use crate::aligned::{Aligned, Group};
 use crate::arms::extent::Extent;
 use crate::arms::features::Slotted;
 use crate::kernels::{LANES, Simd, dispatch};
+use crate::rows::with_values;
 
 const SAMPLE: usize = 1024;
+/// How many rows ahead of the one being placed their features are requested.
+const AHEAD: usize = 4;
 
 /// Some of the arms, spread over all of them.
 pub(super) struct Sample<'a> {
@@ -123,7 +126,13 @@ impl Placer<'_> {
 
     #[inline(always)]
     pub fn place<S: Simd>(&mut self, simd: S, slot: usize, tally: &mut Tally) -> Placed<'_> {
-        self.arms.read(slot, &mut self.y);
+        let (rows, row) = self.arms.locate(slot as u32);
+        with_values!(rows, |values| simd.prefetch_all(
+            values,
+            (row + AHEAD) * rows.dim(),
+            rows.dim()
+        ));
+        rows.read(row, &mut self.y);
         let zero = simd.splat(0.0);
         let (mut largest, mut squares) = (zero, zero);
         let frame = self.centre.iter().zip(self.inverse.groups());

@@ -143,8 +143,9 @@ fn more_long_rows_than_one_run_give_the_rows_of_a_scan() {
 fn many_directions_give_the_rows_of_a_scan() {
     let random = &mut Random::from_number(13);
     for (label, family) in FAMILIES {
-        for (dim, count) in [(1, 8), (7, 270), (47, 17), (50, 16), (131, 25)] {
-            let len = 1100 + random.below(16);
+        for (dim, count) in [(1, 8), (7, 9), (47, 270), (50, 16), (131, 25)] {
+            // The codes are just large enough for panels.
+            let len = 40_000 / (4 + dim / 2) + 1100 + random.below(16);
             let mut arms = build(&generate(family, random, len, dim), dim, dim % 2 == 0);
             // Equal weights come closest to overflowing the sums of 16 bits.
             let thetas: Vec<f64> = (0..count * dim)
