@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from gb1 import read_proteins
+from scipy import sparse
 
 import linbandit_fast as lb
 
@@ -45,8 +46,26 @@ def test_generated(race, shape):
     searches(race, shape, SHAPES[shape](np.random.default_rng(0)).astype(np.float32))
 
 
+def sparse_searches(race, label, features):
+    arms, matrix = lb.ArmSet(features), sparse.csr_array(features)
+    thetas = np.random.default_rng(1).normal(size=(101, features.shape[1]))
+    wide, narrow = itertools.cycle(thetas), itertools.cycle(thetas.astype(np.float32))
+    product = {"SciPy CSR product": lambda: (matrix @ next(narrow)).argmax()}
+    race(f"`argmax`, {label}", lambda: arms.argmax(next(wide)), product, target=1)
+
+
 def test_proteins(race, data):
     searches(race, "GB1 proteins, 149,361 × 80", read_proteins(data / "gb1.csv.gz")[0])
+
+
+def test_proteins_beside_a_sparse_matrix(race, data):
+    sparse_searches(race, "GB1 proteins, 149,361 × 80", read_proteins(data / "gb1.csv.gz")[0])
+
+
+def test_one_hot_beside_a_sparse_matrix(race):
+    levels = np.random.default_rng(0).integers(100, size=(10**5, 5, 1))
+    features = (levels == np.arange(100)).reshape(10**5, 500).astype(np.float32)
+    sparse_searches(race, "5 one-hot factors, 10⁵ × 500", features)
 
 
 @pytest.mark.parametrize("ties", ["θ = 0", "identical arms"])

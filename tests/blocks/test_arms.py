@@ -182,3 +182,15 @@ def test_a_set_with_every_arm_retired_says_so():
 def test_limits_are_checked_before_memory_is_taken(shape, limit):
     with pytest.raises(ValueError, match=limit):
         lb.ArmSet(np.broadcast_to(np.int8(1), shape))
+
+
+@pytest.mark.parametrize("settings", [{"auto": True}, {}, {"forgetting": 0.95}])
+def test_bounds_on_the_widths_of_long_rows_never_hide_the_best_arm(settings):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(1500, 100)) * rng.lognormal(0, 0.3, (1500, 1)) + 5 * rng.random(100)
+    policy, means = lb.LinUCB(features, seed=0, **settings), features @ rng.normal(size=100)
+    policy.update_many([0, 1, 2], means[:3])
+    for _ in range(40):
+        scores, best = policy.scores(), policy.top_k(3)
+        assert scores[best] == pytest.approx(np.sort(scores)[:-4:-1], rel=1e-12)
+        policy.update(best[0], means[best[0]] + rng.normal())
