@@ -55,7 +55,7 @@ impl<'a> Rows<'a> {
     pub fn new(values: Values<'a>, dim: usize) -> Result<Self> {
         let size = values.len();
         ensure!((1..=MAX_DIM).contains(&dim), "expected 1 to {MAX_DIM} features, got {dim}");
-        ensure!(size % dim == 0, "{size} numbers do not make rows of {dim} features");
+        ensure!(size.is_multiple_of(dim), "{size} numbers do not make rows of {dim} features");
         ensure!(size / dim <= MAX_ARMS, "expected at most {MAX_ARMS} rows, got {}", size / dim);
         Ok(Self { values, len: size / dim, dim })
     }

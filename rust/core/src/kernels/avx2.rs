@@ -122,7 +122,8 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn scale_dots(self, dots: [i32; BLOCK], steps: [f32; BLOCK]) -> [f32; BLOCK] {
         unsafe {
-            let (dots, steps): ([__m256i; 2], Floats) = (transmute(dots), transmute(steps));
+            let dots: [__m256i; 2] = transmute(dots);
+            let steps: Floats = transmute(steps);
             let low = _mm256_mul_ps(_mm256_cvtepi32_ps(dots[0]), steps[0]);
             transmute([low, _mm256_mul_ps(_mm256_cvtepi32_ps(dots[1]), steps[1])])
         }

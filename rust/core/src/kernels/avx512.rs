@@ -143,7 +143,8 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     #[inline(always)]
     fn scale_dots(self, dots: [i32; BLOCK], steps: [f32; BLOCK]) -> [f32; BLOCK] {
         unsafe {
-            let (dots, steps): (__m512i, __m512) = (transmute(dots), transmute(steps));
+            let dots: __m512i = transmute(dots);
+            let steps: __m512 = transmute(steps);
             transmute(_mm512_mul_ps(_mm512_cvtepi32_ps(dots), steps))
         }
     }

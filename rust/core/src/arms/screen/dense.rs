@@ -198,24 +198,15 @@ impl Dense {
         mut first: usize,
         mut out: &mut [Block],
     ) {
-        let (weights, shift, norm) = (&quantized.weights[..], quantized.shift, quantized.norm);
+        let weights = &quantized.weights[..];
         // The codes and the sizes each lie in one or two parts.
         while !out.is_empty() {
             let codes = self.high.starting_at(first * self.groups);
             let sizes = self.sizes.starting_at(first);
-            let done = dispatch!(|simd| with_short_length!(weights, {
-                let mut done = 0;
-                let blocks = codes.chunks_exact(weights.len()).zip(sizes);
-                for ((codes, &sizes), out) in blocks.zip(&mut *out) {
-                    let (dots, mut bounds) = (simd.code_dots(codes, weights), [0.0; BLOCK]);
-                    for arm in 0..BLOCK {
-                        let estimate = sizes.step(arm) * (dots[arm] as f32 + shift);
-                        bounds[arm] = estimate + sizes.residual(arm) * norm;
-                    }
-                    (out.0, done) = (bounds, done + 1);
-                }
-                done
-            }));
+            let done = dispatch!(|simd| with_short_length!(
+                weights,
+                bound_blocks(simd, quantized, weights, codes, sizes, out)
+            ));
             (first, out) = (first + done, &mut out[done..]);
         }
     }
@@ -328,6 +319,27 @@ impl Dense {
         }
         steps
     }
+}
+
+/// Bounds as many blocks as have codes, sizes and room, and returns how many that is.
+#[inline(always)]
+fn bound_blocks<S: Simd>(
+    simd: S,
+    &QuantizedTheta { shift, norm, .. }: &QuantizedTheta,
+    weights: &[[i8; LANES]],
+    codes: &[Codes],
+    sizes: &[Sizes],
+    out: &mut [Block],
+) -> usize {
+    let done = (codes.len() / weights.len()).min(sizes.len()).min(out.len());
+    for ((codes, &sizes), out) in codes.chunks_exact(weights.len()).zip(sizes).zip(out) {
+        let (dots, mut bounds) = (simd.code_dots(codes, weights), [0.0; BLOCK]);
+        for arm in 0..BLOCK {
+            bounds[arm] = sizes.step(arm) * (dots[arm] as f32 + shift) + sizes.residual(arm) * norm;
+        }
+        out.0 = bounds;
+    }
+    done
 }
 
 /// The low halves of eight bytes.
