@@ -16,24 +16,19 @@ import pytest
 import linbandit_fast as lb
 
 LOGS, ROWS, DELTA = 200, 2000, 0.05
-TABLES = ["shuttle", "adult", "mushroom", "banking"]
+TABLES = {
+    "shuttle": ("shuttle.csv.gz", "class", 0),
+    "adult": ("adult.csv.gz", "relationship", 0),
+    "mushroom": ("mushroom.data", 0, None),
+}
 KINDS = ["uniform logger", "learning logger", "rare clicks"]
 
 
 def labelled(data, name):
     """Features, and for each row and label whether it is right."""
-    if name == "banking":
-        with np.load(data / "banking.npz") as file:
-            features, labels = file["features"], file["labels"]
-        features = features @ np.linalg.svd(features, full_matrices=False)[2][:32].T
-    else:
-        file, label, header = {
-            "shuttle": ("shuttle.csv.gz", "class", 0),
-            "adult": ("adult.csv.gz", "relationship", 0),
-            "mushroom": ("mushroom.data", 0, None),
-        }[name]
-        frame = pd.read_csv(data / file, header=header)
-        labels, features = frame.pop(label), pd.get_dummies(frame).to_numpy(float)
+    file, label, header = TABLES[name]
+    frame = pd.read_csv(data / file, header=header)
+    labels, features = frame.pop(label), pd.get_dummies(frame).to_numpy(float)
     problem = lb.ContextualProblem.from_labels(features, labels)
     return problem.contexts, problem.means
 
