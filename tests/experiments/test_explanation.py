@@ -2,8 +2,10 @@ import io
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import linbandit_fast as lb
 from linbandit_fast._experiments.explanation import explain
 
 A, B, STEP = np.array(list(itertools.product(range(2), range(2), range(9)))).T
@@ -90,3 +92,21 @@ def test_the_plot_shows_each_effect_and_takes_labels_as_text():
     np.testing.assert_allclose(temp.lines[0].get_xydata(), expected, atol=0.2)
     assert a.get_yticklabels()[0].get_text() == "KOH"
     np.testing.assert_allclose(check.lines[0].get_xdata(), CURVED)
+
+
+def test_a_formula_is_explained_when_its_predictions_recur_exactly():
+    table = pd.DataFrame(itertools.product("ABC", range(6), [60, 65, 70, 75]), columns=list("abt"))
+    table["y"] = table["a"].map(ord) + table["t"] / 10
+    factors = lb.experiments.explain(table, "y", formula="a + t", seed=2).factors
+    assert factors["best"].tolist() == ["C", 75]
+    # The two effects have variances 2/3 and 5/16.
+    assert factors.loc["a", "importance"] == pytest.approx(32 / 47, abs=0.04)
+
+
+def test_repeats_without_noise_lead_to_different_rows():
+    grid = pd.DataFrame(itertools.product("ABCDEF", "uvwxy", [10, 30, 80]), columns=list("abt"))
+    table = pd.concat([grid] * 8, ignore_index=True)
+    table["y"] = (1.0 * (table["a"] == "A")).mask(table.index % 7 == 0)
+    with pytest.warns(UserWarning, match="no new condition"):
+        runs = lb.experiments.suggest(table, "y", batch=3, seed=2)
+    assert runs["row"].is_unique and (runs["a"] == "A").all() and (runs["uncertainty"] > 0).all()

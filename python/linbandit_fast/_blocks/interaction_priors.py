@@ -20,7 +20,8 @@ _RATE, _MAIN, _NOISE = 0.5, 0.5, 0.02
 _ALL_RATES_SD, _FACTOR_SD, _LENGTH_SD, _MAIN_SD, _NOISE_SD = 0.55, 0.8, 0.7, 1.0, 1.5
 # Rows that differ in more factors than this share the same total θ, or all would be unrelated.
 _MOST_DIFFERENCES = 5.0
-_LEAST_NOISE = 1e-4
+# Results without noise would drive a / ν on until no covariance could be factorised.
+_LEAST_NOISE, _MOST_MAIN = 1e-4, 300.0
 _CLIMBING_STEPS = 10
 # Distances are worked out in pieces of this many, which stay in the cache.
 _PIECE = 2**16
@@ -39,7 +40,8 @@ class Priors:
         median = _RATE / lengths / max(1.0, space.variety.sum() / _MOST_DIFFERENCES)
         spread = _FACTOR_SD * by_factor[:, owners] + self._length_sd * by_length
         self.rates: Floats = median * np.exp(_ALL_RATES_SD * shared[:, None] + spread)
-        self.mains: Floats = _MAIN * np.exp(_MAIN_SD * main[:, None]) * self.rates
+        mains = _MAIN * np.exp(_MAIN_SD * main[:, None]) * self.rates
+        self.mains: Floats = np.minimum(mains, _MOST_MAIN)
         self.noise: Floats = _LEAST_NOISE + _NOISE * np.exp(_NOISE_SD * noise)
         self.variance: Floats = 2 + self.mains.sum(axis=1)
 
@@ -110,7 +112,7 @@ class Priors:
         in_noise = in_c.diagonal(axis1=1, axis2=2) @ (1 / results.counts)
         in_noise += (precision * scatter / self.noise - (total - n)) / (2 * self.noise)
 
-        in_log_mains = self.mains * in_mains
+        in_log_mains = self.mains * in_mains * (self.mains < _MOST_MAIN)
         in_log_rates = self.rates * in_rates + in_log_mains
         in_factors = np.zeros((len(self), len(self.space.variety)))
         np.add.at(in_factors.T, self.space.owners, in_log_rates.T)

@@ -67,15 +67,17 @@ class InteractionModel:
             moments += np.einsum("pnc,pn->pc", features, y)
             squares += np.sum(y**2, axis=1)
         self._doubt = np.linalg.inv(precision)
-        weights = np.einsum("pcd,pd->pc", self._doubt, moments)
+        # Multiplying by the inverse would lose the small difference that is taken below.
+        weights = np.linalg.solve(precision, moments[:, :, None])[:, :, 0]
 
         # With k a row's covariances to the centres, its mean is k·alpha and kᵀ·gain·k is explained.
         self.alpha: Floats = np.einsum("pcd,pd->pc", self._whiten, weights)
         self.gain: Floats = self._whiten @ (eye - self._doubt) @ self._whiten.mT
-        # The estimate of the unknown variance, in whose units the priors are.
-        self.unit_variance: Floats = (squares - np.sum(weights * moments, axis=1)) / (
-            results.total - 1
-        )
+        # The estimate of the unknown variance, in whose units the priors are. Only rounding can put
+        # yᵀC⁻¹y under |y|² / trace(C).
+        least = 1 / (priors.variance + priors.noise)
+        unexplained = np.maximum(squares - np.sum(weights * moments, axis=1), least)
+        self.unit_variance: Floats = unexplained / (results.total - 1)
 
     def _features(self, k: Floats, results: Results) -> tuple[Floats, Floats]:
         """Return the features of `results`, and the variance of their means about them."""
