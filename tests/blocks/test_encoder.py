@@ -86,3 +86,16 @@ def test_it_lasts_through_a_pickle_a_copy_and_a_file_that_loads_without_pandas(t
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert printed == f"{encoder(ROW).tolist()}\n"
+
+
+def test_a_truth_value_may_come_back_as_a_number():
+    encoder = Encoder(FRAME, columns=["new"])
+    rows = [{"new": value} for value in (1, 1.0, np.True_, 0, np.int8(0), 2)]
+    assert encoder(rows)[:, 1:].tolist() == [[0, 1]] * 3 + [[1, 0]] * 2 + [[0, 0]]
+
+
+def test_a_factor_that_looks_like_a_label_is_not_dropped_in_silence():
+    frame = pd.DataFrame({"size": [4, 5, 6, 7], "plan": ["a", "b", "a", "b"]})
+    with pytest.warns(UserWarning, match="'size' counts up by one.*`columns`"):
+        assert "size" not in Encoder(frame).feature_names
+    assert "size" in Encoder(frame, columns=["size", "plan"]).feature_names

@@ -151,3 +151,38 @@ def test_factors_that_are_in_doubt_are_refused_without_naming_a_flag(model_free)
     table = pd.DataFrame({"ligand": list("abcdef"), "loading": [5, 5, 5, 9, 9, 9]})
     with pytest.raises(ValueError, match=r"^[^-]*`columns`$"):
         certify(table, "y", **GOAL, model_free=model_free)
+
+
+def test_results_that_are_no_list_are_named():
+    with pytest.raises(TypeError, match=r"^results must be a list"):
+        certify(GRID, "y", None, **GOAL)
+
+
+def test_a_line_that_misses_a_peak_ends_by_saying_that_it_was_assumed():
+    means = 20 * (GRID["base"] == "B") + GRID["dose"] + 50 * (GRID["dose"] == 20)
+    standing, _ = campaign(GRID, means.to_numpy())
+    assert standing.done and standing.best == 5  # row 4 is better, but only the ends were run
+    assert "straight line in 'dose'" in str(standing)
+
+
+def test_the_linear_model_warns_when_it_asks_for_a_row_that_is_set_aside():
+    table = pd.DataFrame({"dose": [10, 20, 30], "y": [None, "skip", None]})
+    assert set(certify(table, "y", **GOAL).runs["row"]) == {0, 2}
+    with pytest.warns(UserWarning, match="row 2 is marked failed or skip"):
+        certify(table.assign(y=[None, None, "failed"]), "y", **GOAL)
+
+
+def test_a_new_batch_carries_no_second_result_of_an_earlier_run():
+    table = pd.DataFrame({"dose": [10, 20, 30], "y": [5, None, None], "ee": [91, None, None]})
+    runs = certify(table, "y", **GOAL).runs
+    assert 0 in set(runs["row"]) and runs[["y", "ee"]].isna().all(axis=None)
+
+
+def test_a_batch_whose_percentages_have_lost_their_format_is_accepted():
+    table = pd.DataFrame({"load": ["1%", "50%", "100%"]})
+    batch = pd.DataFrame({"row": [0, 0, 2, 2], "y": [1.0, 1.5, 90.0, 91.0]})
+    for load in [[0.01, 0.01, 1, 1], [1, 1, 100, 100]]:
+        assert certify(table, "y", batch.assign(load=load), **GOAL).best == 2
+    for load in [[1, 1, 1, 1], [0.01, 0.01, 0.5, 1], ["0.01%", "0.01%", "1%", "1%"]]:
+        with pytest.raises(ValueError, match="does not match"):
+            certify(table, "y", batch.assign(load=load), **GOAL)

@@ -58,6 +58,9 @@ class _Levels:
         # The category 7 may come back as 7.0, from a frame in which another row lacked it.
         numbered = (level for level in levels if _cells.is_number(level))
         self._numbered = {_cells.parse(level, "."): self._places[level] for level in numbered}
+        # A database gives True back as 1.
+        truths = (value for value in (False, True) if str(value) in self._places)
+        self._numbered = {float(v): self._places[str(v)] for v in truths} | self._numbered
 
     def fields(self) -> dict[str, Any]:
         return {"name": self.name, "levels": self._levels}

@@ -59,9 +59,10 @@ class LinearCampaign:
     def findings(self) -> Iterator[str]:
         """Say what is known."""
         search, best, p_value = self.search, self.leader(), self.lack_of_fit()
-        if best is None:
+        if best is None or search.done:
             # Plans for a line use only its two ends, so no result would show a curve.
             yield from filter(None, [self._table.curve_advice()])
+        if best is None:
             return
         if math.isnan(p_value):
             yield (

@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from linbandit_fast import _checks
 from linbandit_fast._experiments.campaigns import LinearCampaign, ModelFreeCampaign
-from linbandit_fast._tables import Table, load, warn
+from linbandit_fast._tables import Table, issue_warnings, load
 from linbandit_fast._tables.reading import Source
 from linbandit_fast._tables.results import read_results
 from linbandit_fast._tables.runs import MAX_RUNS, Runs
@@ -30,7 +30,7 @@ class Standing:
     _next: Runs
     _linear: bool
     _report: list[str]
-    _notes: list[str] = field(default_factory=list)
+    _notes: list[str]
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -107,6 +107,8 @@ def certify(
         may_be_new=True,
     )
     is_one = isinstance(results, str | os.PathLike) or hasattr(results, "columns")
+    if not (is_one or isinstance(results, Iterable)):
+        raise TypeError(f"results must be a list of paths or data frames, not {results!r}")
     standing = replay(
         loaded,
         reward,
@@ -122,7 +124,7 @@ def certify(
         delta=delta,
         seed=seed,
     )
-    warn([*loaded.notes, *standing._notes])
+    issue_warnings([*loaded.notes, *standing._notes])
     return standing
 
 
@@ -165,14 +167,29 @@ def replay(
 
     rejected = campaign.rejection()
     rows = np.empty(0, dtype=np.int64) if rejected else campaign.next_rows(batch)
+    best = None if rejected else campaign.leader()
+    notes = [note for each in batches for note in each.sheet.notes]
+    if linear:
+        notes += _marks_unheeded(table, rows.tolist() + ([] if best is None else [best]))
+    to_fill_in = [reward, *(column.name for column in table.second_results)]
     return Standing(
         done=campaign.search.done and not rejected,
-        best=None if rejected else campaign.leader(),
+        best=best,
         gap_bound=math.inf if rejected else campaign.search.gap_bound,
         lack_of_fit=campaign.lack_of_fit(),
         rejected=rejected,
-        _next=Runs(table.sheet, rows, blank=reward),
+        _next=Runs(table.sheet, rows, blank=to_fill_in),
         _linear=linear,
         _report=[*report, *([f"No guarantee: {rejected}"] if rejected else campaign.findings())],
-        _notes=[note for each in batches for note in each.sheet.notes],
+        _notes=notes,
     )
+
+
+def _marks_unheeded(table: Table, rows: list[int]) -> list[str]:
+    """Warn if the linear model, whose rows must never change, picks one that is set aside."""
+    if not (marked := table.set_aside[rows]).any():
+        return []
+    return [
+        f"warning: row {rows[marked.argmax()]} is marked failed or skip, but the linear guarantee "
+        "covers every row; delete such rows before a campaign starts, or give `model_free=True`"
+    ]

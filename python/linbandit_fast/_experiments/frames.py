@@ -8,7 +8,7 @@ import pandas as pd
 from linbandit_fast._checks import Seed
 from linbandit_fast._experiments.explanation import Report
 from linbandit_fast._experiments.planning import make_report, plan_design, plan_suggestions
-from linbandit_fast._tables import Table, load, warn
+from linbandit_fast._tables import Table, issue_warnings, load
 from linbandit_fast._tables.reading import Source
 from linbandit_fast._tables.runs import Runs
 
@@ -151,12 +151,12 @@ def _named(reward: str | None) -> str:
 
 def _load(source: Source, reward: str | None, **options: Any) -> Table:
     table = load(source, reward, missing_rewards=True, **options)
-    warn(table.notes)
+    issue_warnings(table.notes)
     return table
 
 
 def _frame(table: Table, runs: Runs, notes: list[str]) -> pd.DataFrame:
-    warn(notes)
+    issue_warnings(notes)
     frame = runs.frame()
     frame.attrs["notes"] = [*table.notes, *notes]
     return frame

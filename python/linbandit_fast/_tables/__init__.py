@@ -3,7 +3,7 @@
 from linbandit_fast._extras import needs
 
 with needs("tables"):
-    from linbandit_fast._tables.sheet import warn
+    from linbandit_fast._tables.sheet import issue_warnings
     from linbandit_fast._tables.table import Table, load
 
-__all__ = ["Table", "load", "warn"]
+__all__ = ["Table", "issue_warnings", "load"]

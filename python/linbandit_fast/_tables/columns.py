@@ -117,6 +117,11 @@ class Column:
         return bool(votes.max() > 0 and max(votes.sum(), votes[codes].sum()) >= 0)
 
     @property
+    def has_percent(self) -> bool:
+        """Whether any cell has a percent sign."""
+        return bool(self._texts.holding("%").any())
+
+    @property
     def is_named_as_label(self) -> bool:
         """Whether its name is one that people give to labels."""
         return bool(_LABEL_NAME.fullmatch(self.name))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.reading import as_pandas, read_sheet
-from linbandit_fast._tables.sheet import warn
+from linbandit_fast._tables.sheet import issue_warnings
 from linbandit_fast._tables.table import load
 from linbandit_fast._tables.terms import checked_count
 
@@ -36,7 +36,7 @@ def read(
     row and column.
     """
     cells = read_sheet(path, sheet=sheet, encoding=encoding, header_row=header_row)
-    warn(cells.notes)
+    issue_warnings(cells.notes)
     return pd.DataFrame({name: Column(cells, name).typed() for name in cells.names})
 
 
@@ -78,6 +78,8 @@ def fit(frame: Any, columns: Sequence[str] | None, *, interactions: bool) -> lis
     """What an `Encoder` keeps of each factor of `frame`: its levels, or how it is scaled."""
     table = load(as_pandas(frame, "frame"), None, columns=columns, interactions=interactions)
     checked_count(table.sheet, table.terms)
+    # A factor that is lost here is lost for all later rows. The other notes are for experiments.
+    issue_warnings(note for note in table.notes if "taken for a label" in note)
     fitted: list[dict[str, Any]] = []
     for column, factor in zip(table.factors, table.inputs, strict=True):
         if factor.is_numeric:

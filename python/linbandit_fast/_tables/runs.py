@@ -38,11 +38,11 @@ def output_name(name: str, added: Sequence[str] = ()) -> str:
 
 @dataclass(frozen=True)
 class Runs:
-    """Rows of a sheet. The column `blank` is left empty, to be filled in, and `added` come last."""
+    """Rows of a sheet. The columns `blank` are left empty to be filled in; `added` come last."""
 
     sheet: Sheet
     rows: Ints
-    blank: str | None = None
+    blank: Sequence[str] = ()
     added: dict[str, Floats] = field(default_factory=dict)
 
     def frame(self) -> pd.DataFrame:
@@ -55,8 +55,8 @@ class Runs:
                     cells = Column(self.sheet, name).typed()
             chosen = cells.iloc[self.rows].reset_index(drop=True)
             columns[output_name(name, list(self.added))] = chosen.infer_objects()
-        if self.blank is not None:
-            columns[output_name(self.blank)] = np.full(len(self.rows), np.nan)
+        for name in self.blank:
+            columns[output_name(name)] = np.full(len(self.rows), np.nan)
         return pd.DataFrame(columns | self.added)
 
     def write(self, stream: TextIO) -> None:
@@ -84,8 +84,8 @@ class Runs:
         for name in self.sheet.names:
             cells = _with_decimal_points(Column(self.sheet, name), self.rows)
             columns[output_name(name, list(self.added))] = cells
-        if self.blank is not None:
-            columns[output_name(self.blank)] = [("", None)] * len(self.rows)
+        for name in self.blank:
+            columns[output_name(name)] = [("", None)] * len(self.rows)
         for name, values in self.added.items():
             columns[name] = [
                 ("" if math.isnan(v) else f"{v:.6g}", float(f"{v:.6g}")) for v in values
@@ -136,8 +136,13 @@ def differences(given: Column, known: Column, rows: Ints) -> NDArray[np.bool_]:
         differs[run] = text in others or text not in spellings[codes[rows[run]]]
     if differs.any() and (known := known.without_marks()).is_numeric:
         # A spreadsheet respells numbers, and keeps about ten digits when it saves them.
-        values = given.without_marks().numbers()
-        differs &= ~np.isclose(values, known.numbers()[rows], rtol=1e-8, atol=0)
+        values, wanted = given.without_marks().numbers(), known.numbers()[rows]
+        wrong = differs & ~np.isclose(values, wanted, rtol=1e-8, atol=0)
+        if wrong.any() and known.has_percent and not given.has_percent:
+            # A workbook holds 45% as 0.45, which shows once pasting or a script drops the format.
+            unformatted = differs & ~np.isclose(100 * values, wanted, rtol=1e-8, atol=0)
+            return min(wrong, unformatted, key=np.count_nonzero)
+        return wrong
     return differs
 
 

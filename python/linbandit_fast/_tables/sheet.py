@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from linbandit_fast import _warnings
 from linbandit_fast._cells import needs, tidy
+from linbandit_fast._warnings import warn
 
 MAX_BYTES = 256 << 20  # to which a workbook or a compressed file may unpack
 SAMPLE = 200  # rows from which a file's layout is judged
@@ -115,11 +115,11 @@ def unmarked(cell: str) -> str:
     return cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell
 
 
-def warn(notes: Iterable[str]) -> None:
+def issue_warnings(notes: Iterable[str]) -> None:
     """Issue the warnings among `notes`, which a command would print."""
     for note in notes:
         if note.startswith("warning: "):
-            _warnings.warn(note.removeprefix("warning: "))
+            warn(note.removeprefix("warning: "))
 
 
 def listed(items: Sequence[str], most: int) -> str:

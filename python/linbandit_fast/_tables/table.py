@@ -28,6 +28,7 @@ class Table:
 
     sheet: Sheet
     results: Column | None  # the reward's column
+    second_results: list[Column]
     factors: list[Column]
     inputs: list[Factor]  # the same, as numbers or levels, with one for each position of a sequence
     terms: list[Term]
@@ -168,9 +169,9 @@ def load(
         terms = standard_terms(cells, [exact.get(f, f) for f in inputs], interactions=interactions)
 
     unmarked = np.zeros(len(cells.cells), dtype=bool)
-    marks = Marks(unmarked, unmarked, [])
+    marks, seconds = Marks(unmarked, unmarked, []), selection.second_results(factors)
     if reward is not None and missing_rewards:
-        marks = read_marks(Column(cells, reward), selection.second_results(factors))
+        marks = read_marks(Column(cells, reward), seconds)
     guessed = columns is None and formula is None
     doubt = selection.doubt(factors) if guessed else None
     notes = [
@@ -182,7 +183,7 @@ def load(
         f"{len(cells.cells):,} rows, {count_features(terms):,} features",
         *([f"warning: {doubt}"] if doubt else []),
     ]
-    return Table(cells, results, factors, inputs, terms, formula, marks, notes, doubt)
+    return Table(cells, results, seconds, factors, inputs, terms, formula, marks, notes, doubt)
 
 
 def _find_reward(sheet: Sheet, reward: str | None, *, may_be_new: bool) -> str | None:

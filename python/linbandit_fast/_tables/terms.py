@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from linbandit_fast._checks import MAX_DIM, Floats
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.sheet import Sheet, listed
+from linbandit_fast._text import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +48,8 @@ class Factor:
         """A line that shows how it was taken."""
         if self.is_numeric:
             return f"{self.name}: numbers from {self.values.min():g} to {self.values.max():g}"
-        count = len(self.levels)
-        return f"{self.name}: text, {count:,} level{'s' * (count != 1)} ({listed(self.levels, 3)})"
+        count = counted(len(self.levels), "level")
+        return f"{self.name}: text, {count} ({listed(self.levels, 3)})"
 
     def scaling(self, *, centre: bool) -> tuple[Floats, Floats, Floats]:
         """The three with which (values / unit - mean) / spread has a mean square of 1."""
