@@ -1,5 +1,6 @@
 """Features that come with names."""
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -94,3 +95,13 @@ def test_contexts_are_aligned_for_every_arm():
     policy = lb.ContextualLinUCB(2, noise_sd=0.01, exploration=0)
     policy.update_many(range(4), Y, [FRAME, SWAPPED, SWAPPED, FRAME])
     assert (policy.feature_names, policy.select(SWAPPED)) == (("price", "age"), 3)
+
+
+def test_the_first_data_bring_their_names_by_a_merge_or_despite_a_warning():
+    total, warned = lb.Posterior(2, noise_sd=0.01), lb.Posterior(2, noise_sd=0.01)
+    total.merge(fitted())
+    with pytest.raises(ValueError, match="another order"):
+        total.merge(fitted(SWAPPED))
+    with pytest.raises(lb.MisfitWarning):  # warnings are errors in these tests
+        warned.update_many(pd.concat([FRAME] * 50), np.arange(200))
+    assert total.feature_names == warned.feature_names == ("price", "age")

@@ -235,3 +235,9 @@ def test_a_change_that_forgetting_catches_up_with_is_silent_but_wrong_noise_is_n
     with pytest.warns(lb.MisfitWarning):
         for reward in rng.normal(-1, 3, 600):
             post.update([1], reward)
+
+
+def test_a_catalogue_of_any_range_can_be_pickled():
+    policy = lb.LinTS([[1e308], [-1e308], [0], [1]], auto=True)
+    policy.update_many([2, 3], [0, 1])
+    assert pickle.loads(pickle.dumps(policy)).posterior.count == 2

@@ -33,7 +33,7 @@ def test_batches_equal_single_calls(rule, form):
     before = pickle.dumps(batched)
     assert len(batched.select_many(contexts[:0])) == 0
     batched.update_many([], [], contexts[:0])
-    with pytest.raises(IndexError, match="row 2: arms"):
+    with pytest.raises(IndexError, match=r"row 2: arms must be from 0 to [0-4],"):
         batched.update_many([0, 0, 5], [1, 1, 1], contexts[:3])
     with pytest.raises(ValueError, match="contexts must have one entry for each"):
         batched.update_many([0, 0], [1, 1], contexts[:3])
@@ -68,6 +68,8 @@ def test_a_posterior_copied_with_its_policy_stays_live():
     second.update([1], 3)
     copy.copy(policy).update(0, 1, [1])
     assert [[each.count for each in p.posteriors] for p in (twin, policy)] == [[0, 1], [1, 0]]
+    for each in copy.deepcopy([policy, copy.copy(policy)]):
+        assert len(each.probabilities([1])) == 2
 
 
 def test_a_disjoint_lottery_has_the_chances_of_independent_normal_scores():

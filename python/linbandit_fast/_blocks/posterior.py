@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -122,9 +123,8 @@ class Posterior(Saveable):
     def update(self, x: ArrayLike, reward: float, weight: float = 1.0) -> None:
         """Adds one observation. A `weight` of 3 counts as three of them."""
         clean = _checks.array(self._aligned(x, "x"), "x", (self.dim,), finite=False)
-        known = self._names_for(x)
-        self._core.update(clean, _checks.number(reward, "reward"), _checks.number(weight, "weight"))
-        self._features.names = known
+        reward, weight = _checks.number(reward, "reward"), _checks.number(weight, "weight")
+        self._learn(self._names_for(x), self._core.update, clean, reward, weight)
 
     def update_many(
         self, X: ArrayLike, rewards: ArrayLike, weights: ArrayLike | None = None
@@ -133,10 +133,7 @@ class Posterior(Saveable):
         clean = _checks.features(self._aligned(X, "X"), "X", dim=self.dim, least=0, finite=False)
         rewards = _checks.array(rewards, "rewards", (len(clean),))
         weights = None if weights is None else _checks.array(weights, "weights", (len(clean),))
-        known = self._names_for(X)
-        if len(clean):
-            self._core.update_many(clean, rewards, weights)
-            self._features.names = known
+        self._learn(self._names_for(X), self._core.update_many, clean, rewards, weights)
 
     def predict(self, X: ArrayLike) -> Any:
         """`X @ mean + intercept`: an array for a matrix `X`, a float for one vector."""
@@ -166,7 +163,9 @@ class Posterior(Saveable):
 
         Both must have the same settings and no forgetting, and no `feature_names` that differ.
         """
-        self._core.merge(checked(other, "other", self._features)._core)
+        other = checked(other, "other", self._features)
+        first = other._features.names if self._core.is_blank() else None
+        self._learn(self._features.names or first, self._core.merge, other._core)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.dim} features after {self.count:,} observations>"
@@ -185,6 +184,14 @@ class Posterior(Saveable):
             return self._features.names
         given = names.names_of(value)
         return given if given and self._core.is_blank() else None
+
+    def _learn(self, known: Names, update: Callable[..., None], *arguments: object) -> None:
+        """Calls `update`, and keeps the names if it took effect, even if a warning raises."""
+        try:
+            update(*arguments)
+        finally:
+            if known is not self._features.names and known and not self._core.is_blank():
+                self._features.names = known
 
     def _aligned(self, value: Any, name: str) -> Any:
         if isinstance(value, np.ndarray):

@@ -83,10 +83,10 @@ class FixedArms(_native.Rounds, PerRound):
 
     _plays_natively = True
 
-    def _among(self, among: ArrayLike | None) -> Any:
+    def _check_among(self, among: ArrayLike | None) -> Any:
         return _checks.among(among, self._shape.n_arms)
 
-    def _pull(self, arm: int, reward: float) -> tuple[int, float]:
+    def _check_pull(self, arm: int, reward: float) -> tuple[int, float]:
         return _checks.row(arm, "arm", self._shape.n_arms), _checks.number(reward, "reward")
 
     def select_many(self, n: int) -> Ints:
@@ -99,14 +99,14 @@ class FixedArms(_native.Rounds, PerRound):
 
     def top_k(self, k: int, among: ArrayLike | None = None) -> Ints:
         """`k` different arms under one draw, best first."""
-        return self._core.top_k(_checks.count(k, "k"), self._among(among))
+        return self._core.top_k(_checks.count(k, "k"), self._check_among(among))
 
     def probabilities(self, among: ArrayLike | None = None, draws: int = 1000) -> Floats:
         """Each arm's chance of being selected. Asking does not change later choices.
 
         For Thompson sampling these are frequencies in `draws` choices; otherwise they are exact.
         """
-        return self._core.probabilities(_draws(draws), self._among(among))
+        return self._core.probabilities(_draws(draws), self._check_among(among))
 
     def decide(
         self, floor: float, among: ArrayLike | None = None, draws: int = 256
@@ -117,7 +117,9 @@ class FixedArms(_native.Rounds, PerRound):
         distribution at weight `floor`. The probability is exact given the draws, and never 0.
         With `floor` above 0, inverse weighting by it is unbiased for every target policy.
         """
-        return self._core.decide(_checks.number(floor, "floor"), _draws(draws), self._among(among))
+        return self._core.decide(
+            _checks.number(floor, "floor"), _draws(draws), self._check_among(among)
+        )
 
     def _play(self, means: Floats, variates: Floats, bernoulli: bool) -> Ints:
         """Plays a round for each variate, or until done, and returns the arms pulled.
@@ -131,7 +133,8 @@ class WithContext(PerRound):
     """A policy that is given a context each round.
 
     Its shape's `read(context)` gives a matrix and the number of arms. `read_many(contexts)` gives
-    arrays that stack contexts of one size, and `pulled(arms, stacks)` makes one batch of them.
+    arrays that stack contexts of one size, in which `most_arms` counts the arms. `pulled` makes one
+    batch of them.
     """
 
     noise_sd = Setting[float](MODEL)
@@ -149,9 +152,9 @@ class WithContext(PerRound):
     def update(self, arm: int, reward: float, context: ArrayLike) -> None:
         """Reports the reward of one pull, with the context in which it was chosen."""
         matrix, n_arms = self._shape.read(context)
-        known = (posterior := self._shape.posterior)._names_for(context)
-        self._core.update(_checks.row(arm, "arm", n_arms), _checks.number(reward, "reward"), matrix)
-        posterior._features.names = known
+        arm, reward = _checks.row(arm, "arm", n_arms), _checks.number(reward, "reward")
+        posterior = self._shape.posterior
+        posterior._learn(posterior._names_for(context), self._core.update, arm, reward, matrix)
 
     def select_many(self, contexts: ArrayLike) -> Ints:
         """One choice for each of `contexts`, as from that many calls of `select`."""
@@ -164,14 +167,13 @@ class WithContext(PerRound):
     def update_many(self, arms: ArrayLike, rewards: ArrayLike, contexts: ArrayLike) -> None:
         """Reports several pulls, each with its own of `contexts`; or none, if one is refused."""
         stacks = self._shape.read_many(contexts)
-        rows, rewards = pulls(arms, rewards, _checks.MAX_ARMS)
+        rows, rewards = pulls(arms, rewards, self._shape.most_arms(stacks))
         if (n := sum(map(len, stacks))) != len(rows):
             raise ValueError(f"contexts must have one entry for each of {len(rows)} arms, not {n}")
         if n:
-            rows, matrix = self._shape.pulled(rows, stacks)
-            known = (posterior := self._shape.posterior)._names_for(contexts)
-            self._core.update_many(rows, rewards, matrix)
-            posterior._features.names = known
+            (rows, matrix), posterior = self._shape.pulled(rows, stacks), self._shape.posterior
+            known = posterior._names_for(contexts)
+            posterior._learn(known, self._core.update_many, rows, rewards, matrix)
 
     def top_k(self, context: ArrayLike, k: int, among: ArrayLike | None = None) -> Ints:
         """`k` different arms under one draw, best first."""

@@ -33,6 +33,9 @@ class Candidates(NamedTuple):
         stack = _checks.array(contexts, "contexts", (None, *shape))
         return [stack] if len(stack) else []
 
+    def most_arms(self, stacks: list[Floats]) -> int:
+        return max((stack.shape[1] for stack in stacks), default=_checks.MAX_ARMS)
+
     def pulled(self, arms: Ints, stacks: list[Floats]) -> tuple[Ints, Floats]:
         """Each pull as that of the only candidate in its context, so that sizes may differ."""
         sizes = np.concatenate([np.full(len(stack), stack.shape[1]) for stack in stacks])

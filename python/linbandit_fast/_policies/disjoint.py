@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from typing import Any, Self, SupportsIndex
+from typing import Any, ClassVar, SupportsIndex
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +23,12 @@ from linbandit_fast._settings import Setting
 class PerArm:
     """The shape: a posterior for each arm, all parts of one native model. A context is a vector."""
 
+    # A posterior is part of one model, so policies that are restored with the same posteriors, as
+    # shallow copies are, share a shape. This finds it by the identity of the posteriors' features.
+    _LIVE: ClassVar[WeakValueDictionary[int, PerArm]] = WeakValueDictionary()
+
     def __init__(self, first: Posterior) -> None:
+        self._LIVE[id(first._features)] = self
         self.posteriors, self._features, self._lock = [first], first._features, Lock()
 
     @classmethod
@@ -68,6 +74,9 @@ class PerArm:
         matrix = _checks.array(given, "contexts", (None, self._features.dim), finite=False)
         return [matrix] if len(matrix) else []
 
+    def most_arms(self, stacks: list[Floats]) -> int:
+        return len(self.posteriors)
+
     def pulled(self, arms: Ints, stacks: list[Floats]) -> tuple[Ints, Floats]:
         return arms, stacks[0]
 
@@ -80,10 +89,13 @@ class PerArm:
 
     @classmethod
     def restored(cls, saved: Saved) -> PerArm:
-        shape = cls(saved.object("posterior0", Posterior))
-        for arm in range(1, _checks.count(saved["n_arms"], "n_arms", most=_checks.MAX_ARMS)):
-            name = f"posterior{arm}"
-            posterior = checked(saved.object(name, Posterior), name, shape._features)
+        n_arms = _checks.count(saved["n_arms"], "n_arms", most=_checks.MAX_ARMS)
+        first, *others = (saved.object(f"posterior{arm}", Posterior) for arm in range(n_arms))
+        if shape := cls._LIVE.get(id(first._features)):
+            return shape
+        shape = cls(first)
+        for arm, posterior in enumerate(others, 1):
+            checked(posterior, f"posterior{arm}", shape._features)
             posterior._core = shape.posterior._core.push(posterior._core)
             posterior._features = shape._features
             shape.posteriors.append(posterior)
@@ -129,13 +141,6 @@ class Disjoint(WithContext):
     def add_arm(self) -> int:
         """Adds an arm that starts from the prior, and returns its row."""
         return self._shape.add()
-
-    def __copy__(self) -> Self:
-        # A posterior is part of one model, so a shallow copy shares them all.
-        twin = self._blank()
-        vars(twin).update(vars(self))
-        twin._hold(self._rule, self._shape, self._core.random_state())
-        return twin
 
 
 class DisjointLinTS(Disjoint):

@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -34,7 +34,11 @@ impl<T> Lock<T> {
     /// Takes the lock, releasing the GIL while it waits.
     #[inline(always)]
     pub fn lock(&self, py: Python<'_>) -> PyResult<MutexGuard<'_, T>> {
-        let guard = self.mutex.try_lock().or_else(|_| self.wait(py))?;
+        let guard = match self.mutex.try_lock() {
+            Ok(guard) => guard,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => self.wait(py)?,
+        };
         self.held_in.store(GENERATION.load(Relaxed), Relaxed);
         Ok(guard)
     }

@@ -8,7 +8,7 @@ use pyo3::types::{PyDict, PyFloat, PyInt, PyTuple};
 use crate::locks::Lock;
 use crate::policy::Policy;
 
-/// A subclass sets `_core`, and defines `_among` and `_pull` to check other arguments.
+/// A subclass sets `_core`, and defines `_check_among` and `_check_pull` to check other arguments.
 #[pyclass(frozen, subclass, module = "linbandit_fast._native")]
 pub struct Rounds(Lock<Option<Py<Policy>>>);
 
@@ -36,7 +36,7 @@ impl Rounds {
     #[pyo3(signature = (among = None))]
     fn select(slf: &Bound<Self>, among: Option<&Bound<PyAny>>) -> PyResult<u32> {
         let subset =
-            among.map(|among| slf.call_method1("_among", (among,))?.extract()).transpose()?;
+            among.map(|among| slf.call_method1("_check_among", (among,))?.extract()).transpose()?;
         slf.get().core(slf.py())?.get().select(slf.py(), subset, None)
     }
 
@@ -48,7 +48,7 @@ impl Rounds {
             return slf.get().core(slf.py())?.get().update(arm, reward.value(), None);
         }
         let (arm, reward): (Bound<PyAny>, f64) =
-            slf.call_method1("_pull", (arm, reward))?.extract()?;
+            slf.call_method1("_check_pull", (arm, reward))?.extract()?;
         slf.get().core(slf.py())?.get().update(&arm, reward, None)
     }
 }

@@ -7,6 +7,7 @@ use super::moments::Moments;
 use super::symmetric::{Symmetric, Tridiagonal};
 use crate::error::collected;
 use crate::models::Scaling;
+use crate::posterior::MAX_VALUE;
 use crate::{Interrupt, Knowledge, Posterior, Result, Scales};
 
 const MACKAY_STEPS: usize = 10;
@@ -95,7 +96,8 @@ impl Column {
             part.scatter.upper(j)[0] + part.weight * (part.means[j] - mean).powi(2)
         };
         let sd = (parts.iter().map(squares).sum::<f64>() / weight).sqrt();
-        Self { mean: mean.clamp(low, high), sd, range: high - low }
+        // A catalogue may hold values that are too large to be observed.
+        Self { mean: mean.clamp(low, high), sd, range: (high - low).min(2.0 * MAX_VALUE) }
     }
 }
 
