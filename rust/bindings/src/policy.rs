@@ -5,7 +5,7 @@ use std::sync::Arc;
 use linbandit_core::policies::rules::{self, Optimism, Thompson};
 use linbandit_core::policies::shapes::Catalogue;
 use linbandit_core::policies::{self, Averages, GapSearch, Noise, Selector, Simulation};
-use linbandit_core::{self as core, ActiveRows, Among, Interrupt, Radius, Random};
+use linbandit_core::{self as core, ActiveRows, Among, Interrupt, Radius, Random, copied};
 use numpy::{
     PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods,
 };
@@ -18,7 +18,6 @@ use crate::calls::{raise, run, warn_of_misfit};
 use crate::locks::Lock;
 use crate::parts::{Contexts, Parts, Shape};
 use crate::posterior::Posterior;
-use crate::state::copy_of;
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -334,7 +333,8 @@ impl Policy {
             return Err(lacks("averages"));
         };
         let (counts, means) = averages.parts();
-        Ok((PyArray1::from_vec(py, copy_of(counts)?), PyArray1::from_vec(py, copy_of(means)?)))
+        let (counts, means) = (copied(counts).map_err(raise)?, copied(means).map_err(raise)?);
+        Ok((PyArray1::from_vec(py, counts), PyArray1::from_vec(py, means)))
     }
 }
 

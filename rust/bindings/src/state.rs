@@ -1,7 +1,7 @@
 //! A model's state as a dict, under the names that a saved file uses.
 
 use linbandit_core::models::{Learnt, SavedMoments, Scaling, State};
-use linbandit_core::{Error, Knowledge, Scales};
+use linbandit_core::{Knowledge, Scales, copied};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -39,7 +39,8 @@ pub fn write(py: Python<'_>, state: State) -> PyResult<Bound<'_, PyDict>> {
 
 pub fn read(fields: &Bound<PyDict>) -> PyResult<State> {
     let field = |name: &str| fields.as_any().get_item(name);
-    let array = |name| copy_of(flat(&field(name)?.extract::<PyReadonlyArray1<f64>>()?)?);
+    let array =
+        |name| copied(flat(&field(name)?.extract::<PyReadonlyArray1<f64>>()?)?).map_err(raise);
     let learnt = || -> PyResult<Learnt> {
         let mut centres = array("centres")?;
         let (level, unit) = (centres.pop().unwrap_or_default(), field("unit")?.extract()?);
@@ -71,12 +72,4 @@ pub fn read(fields: &Bound<PyDict>) -> PyResult<State> {
             count: field("count")?.extract()?,
         },
     })
-}
-
-/// `values.to_vec()` that reports a refused allocation instead of aborting.
-pub fn copy_of<T: Copy>(values: &[T]) -> PyResult<Vec<T>> {
-    let mut copy = Vec::new();
-    copy.try_reserve_exact(values.len()).map_err(|_| raise(Error::Memory))?;
-    copy.extend_from_slice(values);
-    Ok(copy)
 }

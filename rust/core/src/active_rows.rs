@@ -6,8 +6,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::error::filled;
 use crate::kernels::{BLOCK, Simd, dispatch};
+use crate::memory::filled;
 use crate::ranking::{Ranking, Ties};
 use crate::{Error, Interrupt, Random, Result, ensure};
 

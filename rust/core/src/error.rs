@@ -57,22 +57,3 @@ macro_rules! ensure {
         }
     };
 }
-
-/// `vec![value; len]` that reports a refused allocation instead of aborting.
-pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    values.try_reserve_exact(len)?;
-    values.resize(len, value);
-    Ok(values)
-}
-
-/// `values.collect()` that reports a refused allocation instead of aborting.
-pub(crate) fn collected<T>(values: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
-    let (values, mut all) = (values.into_iter(), Vec::new());
-    all.try_reserve_exact(values.size_hint().0)?;
-    for value in values {
-        all.try_reserve(1)?;
-        all.push(value);
-    }
-    Ok(all)
-}

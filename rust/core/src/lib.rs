@@ -22,6 +22,7 @@ pub use arms::{ArmSet, Features};
 pub use error::{Error, Result};
 pub use interrupt::Interrupt;
 pub use kernels::Kernel;
+pub use memory::copied;
 pub use posterior::{Knowledge, Posterior, Radius, Scales};
 pub use random::Random;
 pub use rows::{MAX_ARMS, MAX_DIM, Rows, Values};

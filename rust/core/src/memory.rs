@@ -31,3 +31,16 @@ impl<I: Iterator> TryCollect for I {}
 pub fn copied<T: Copy>(values: &[T]) -> Result<Vec<T>> {
     values.iter().copied().try_collect_vec()
 }
+
+/// `vec![value; len]`, likewise.
+pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(len)?;
+    values.resize(len, value);
+    Ok(values)
+}
+
+/// [`TryCollect::try_collect_vec`], for where a function reads better.
+pub(crate) fn collected<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
+    values.try_collect_vec()
+}

@@ -1,8 +1,8 @@
 //! The box that holds all the arms.
 
 use crate::aligned::Aligned;
-use crate::error::filled;
 use crate::kernels::{LANES, dispatch};
+use crate::memory::filled;
 use crate::rows::with_values;
 use crate::{Result, Rows};
 

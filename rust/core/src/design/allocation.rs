@@ -1,7 +1,7 @@
 //! Weights on a few rows.
 
 use crate::Result;
-use crate::error::filled;
+use crate::memory::filled;
 use crate::memory::{TryCollect, copied};
 
 /// A sparse vector of weights: `weights[i]` belongs to `rows[i]`.

@@ -4,8 +4,8 @@ use super::pairs::{Effort, QUICK, furthest};
 use super::points::Points;
 use super::span::Span;
 use super::working_set::promising;
-use crate::error::filled;
 use crate::linalg::{Dense, add_scaled, largest};
+use crate::memory::filled;
 use crate::memory::{TryCollect, copied};
 use crate::{Interrupt, Result, Rows, ensure};
 

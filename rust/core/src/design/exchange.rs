@@ -5,8 +5,8 @@
 
 use super::allocation::normalise;
 use super::subproblem::Subproblem;
-use crate::error::filled;
 use crate::linalg::{Dense, descending, dot, largest, quadratic_form, subtract_outer, whitener};
+use crate::memory::filled;
 use crate::memory::{TryCollect, copied};
 use crate::{Interrupt, Result};
 

@@ -12,8 +12,8 @@ use super::start::Start;
 use super::subproblem::Subproblem;
 use super::working_set::{promising, shuffle, thin, unlike};
 use super::{block_ascent, interior_point};
-use crate::error::filled;
 use crate::linalg::{Dense, largest, quadratic_form, subtract_outer, whitener};
+use crate::memory::filled;
 use crate::memory::{TryCollect, copied};
 use crate::{Interrupt, Result};
 

@@ -6,8 +6,8 @@
 
 use super::allocation::normalise;
 use super::subproblem::{Dual, Solution, Subproblem};
-use crate::error::filled;
 use crate::linalg::{Cholesky, Dense, add_scaled, dot, largest, whitener};
+use crate::memory::filled;
 use crate::memory::{TryCollect, copied};
 use crate::{Interrupt, Result};
 

@@ -6,9 +6,9 @@
 
 use super::allocation::normalise;
 use super::subproblem::{Dual, Solution, Subproblem};
-use crate::error::filled;
 use crate::linalg::{dot, largest};
 use crate::memory::TryCollect;
+use crate::memory::filled;
 use crate::{Interrupt, Result};
 
 /// The powers to which gains and variances are raised in a step.

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::error::filled;
 use crate::linalg::{Dense, descending, for_each_block, largest_products};
 use crate::memory::TryCollect;
+use crate::memory::filled;
 use crate::{Interrupt, Result};
 
 /// Points on each side of one tile of pairs.

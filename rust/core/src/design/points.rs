@@ -1,8 +1,8 @@
 //! The caller's rows, seen in other coordinates without being copied.
 
-use crate::error::filled;
 use crate::kernels::{Element, Simd, dispatch};
 use crate::linalg::{Dense, Panels, for_each_block};
+use crate::memory::filled;
 use crate::rows::with_values;
 use crate::{Interrupt, Result, Rows, Values};
 

@@ -11,8 +11,8 @@
 use super::axes::Axes;
 use super::points::Points;
 use super::working_set::{evenly_spaced, promising};
-use crate::error::filled;
 use crate::linalg::{Dense, largest};
+use crate::memory::filled;
 use crate::memory::{TryCollect, copied};
 use crate::{Interrupt, Result, Rows, Values};
 

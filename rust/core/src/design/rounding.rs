@@ -11,8 +11,8 @@ use super::pairs::Effort;
 use super::span::Span;
 use super::subproblem::{Dual, Subproblem};
 use super::working_set::promising;
-use crate::error::filled;
 use crate::linalg::{Dense, descending, whitener};
+use crate::memory::filled;
 use crate::memory::{TryCollect, copied};
 use crate::{Interrupt, Result, Rows, ensure};
 

@@ -4,10 +4,10 @@ use super::axes::Axes;
 use super::points::Points;
 use super::rank::{Basis, rounding};
 use crate::aligned::Group;
-use crate::error::filled;
 use crate::kernels::{Element, LANES, Simd, dispatch};
 use crate::linalg::{Dense, largest, whitener};
 use crate::memory::TryCollect;
+use crate::memory::filled;
 use crate::rows::with_values;
 use crate::{Error, Interrupt, Result, Rows, Values, ensure};
 

@@ -5,8 +5,8 @@
 
 use super::allocation::Allocation;
 use super::points::Points;
-use crate::error::filled;
 use crate::linalg::{Dense, positions_above, whitener};
+use crate::memory::filled;
 use crate::{Interrupt, Result};
 
 /// Bounds above this share of the rank are exact. The rest of the way absorbs their rounding.

@@ -5,9 +5,9 @@ use super::panels::Panels;
 use super::product::{DEPTH, Part, Strided, add_product};
 use super::vectors::{add_scaled, project_out, squared_norms};
 use crate::aligned::Aligned;
-use crate::error::filled;
 use crate::kernels::LANES;
 use crate::memory::TryCollect;
+use crate::memory::filled;
 use crate::{Interrupt, Result};
 
 /// Rows of a product that one thread computes at a time.

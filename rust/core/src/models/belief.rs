@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::Scaling;
 use crate::aligned::{Aligned, Group};
 use crate::arms::score_run;
-use crate::error::filled;
 use crate::kernels::LANES;
+use crate::memory::filled;
 use crate::posterior::Gaussian;
 use crate::{Interrupt, Posterior, Random, Result, Rows, Values, ensure};
 

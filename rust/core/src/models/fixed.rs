@@ -2,7 +2,7 @@
 
 use super::belief::new_epoch;
 use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State};
-use crate::error::collected;
+use crate::memory::collected;
 use crate::posterior::check_observation;
 use crate::{Interrupt, Posterior, Result, Rows, Scales, ensure};
 
@@ -30,7 +30,7 @@ impl Fixed {
 
     /// Each part's share of `batch` goes into a copy, and the copies are kept if all succeed.
     fn update_each(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()> {
-        let mut x = crate::error::filled(0.0, self.dim())?;
+        let mut x = crate::memory::filled(0.0, self.dim())?;
         for (i, seen) in batch.iter().enumerate() {
             batch.rows.read(seen.row, &mut x);
             check_observation(&x, seen.reward, seen.weight).map_err(|error| error.in_row(i))?;

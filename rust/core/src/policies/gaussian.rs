@@ -2,7 +2,7 @@
 
 use super::{Chance, Policy, Pulls};
 use crate::active_rows::{ActiveRows, Eligible};
-use crate::error::{collected, filled};
+use crate::memory::{collected, filled};
 use crate::posterior::check_values;
 use crate::ranking::Ranking;
 use crate::{Interrupt, Random, Result, ensure};

@@ -2,7 +2,7 @@
 
 use super::{Chance, Policy, Pulls, Starved};
 use crate::active_rows::{Among, Eligible};
-use crate::error::{collected, filled};
+use crate::memory::{collected, filled};
 use crate::posterior::check_values;
 use crate::ranking::{Entry, Ranking, Ties};
 use crate::{Interrupt, Random, Result, ensure};

@@ -3,8 +3,8 @@
 use super::block::Block;
 use super::{MAX_VALUE, Posterior, check_observation};
 use crate::aligned::Aligned;
-use crate::error::filled;
 use crate::memory::TryCollect;
+use crate::memory::filled;
 use crate::{Error, Interrupt, Result, Rows};
 
 /// A row of some matrix, its reward and its weight.

@@ -17,10 +17,10 @@ use super::frame::{Frame, Placed, Placer};
 use super::quantized_theta::{Direction, HEAVIEST, Limit, Norms, QuantizedTheta, ROUNDER};
 use super::{MARGIN, Tally};
 use crate::arms::shared_vec::SharedVec;
-use crate::error::filled;
 use crate::kernels::{
     BLOCK, ByteCodes, Codes, LANES, LineWeights, Simd, dispatch, with_short_length,
 };
+use crate::memory::filled;
 use crate::ranking::Ranking;
 use crate::{Interrupt, Result};
 

@@ -8,8 +8,8 @@ use super::quantized_theta::{Direction, QuantizedTheta};
 use super::{Coding, Screen};
 use crate::Result;
 use crate::active_rows::Eligible;
-use crate::error::filled;
 use crate::kernels::{BLOCK, ByteCodes, LANES, PANEL, Simd, dispatch};
+use crate::memory::filled;
 
 /// Up to [`PANEL`] rounded directions, side by side.
 #[derive(Debug, Default)]

@@ -7,8 +7,8 @@ use super::MARGIN;
 use super::frame::Frame;
 use crate::Result;
 use crate::aligned::Group;
-use crate::error::filled;
 use crate::kernels::{FOUR_LIMIT, FOURS, LANES, LineWeights, Simd, dispatch};
+use crate::memory::filled;
 
 /// Adding this to a small number leaves its nearest integer in the low bits.
 pub(super) const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;

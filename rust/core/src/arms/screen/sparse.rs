@@ -13,8 +13,8 @@ use crate::active_rows::Eligible;
 use crate::aligned::Aligned;
 use crate::arms::extent::Extent;
 use crate::arms::shared_vec::SharedVec;
-use crate::error::filled;
 use crate::kernels::{BLOCK, LANES, PANEL, Simd, dispatch};
+use crate::memory::filled;
 use crate::{Interrupt, MAX_DIM, Result};
 
 /// The largest coordinate that is coded. The arms that the frame was fitted to are within 1.

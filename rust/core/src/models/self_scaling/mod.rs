@@ -17,7 +17,7 @@ use schedule::Schedule;
 use super::belief::new_epoch;
 use super::{Belief, Model, Observation, Observations, Scaling, Stamp, State};
 use crate::aligned::Aligned;
-use crate::error::collected;
+use crate::memory::collected;
 use crate::posterior::check_observation;
 use crate::{Interrupt, Knowledge, Posterior, Result, Rows, Scales, Values, ensure};
 

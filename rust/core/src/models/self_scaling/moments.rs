@@ -2,7 +2,7 @@
 
 use super::symmetric::Symmetric;
 use crate::aligned::Aligned;
-use crate::error::{collected, filled};
+use crate::memory::{collected, filled};
 use crate::posterior::MAX_VALUE;
 use crate::{Result, ensure};
 

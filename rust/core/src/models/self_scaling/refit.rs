@@ -5,7 +5,7 @@
 
 use super::moments::Moments;
 use super::symmetric::{Symmetric, Tridiagonal};
-use crate::error::collected;
+use crate::memory::collected;
 use crate::models::Scaling;
 use crate::posterior::MAX_VALUE;
 use crate::{Interrupt, Knowledge, Posterior, Result, Scales};

@@ -3,7 +3,7 @@
 use super::{Scratch, chance, shared_work};
 use crate::active_rows::{ActiveRows, Eligible};
 use crate::arms::{WidthBonus, rank_candidates};
-use crate::error::collected;
+use crate::memory::collected;
 use crate::models::{Model, Observation};
 use crate::policies::rules::Rule;
 use crate::policies::{Chance, Policy, Pulls};

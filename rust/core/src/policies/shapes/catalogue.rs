@@ -3,8 +3,8 @@
 use super::{Scratch, chance, shared_work};
 use crate::active_rows::{ActiveRows, Eligible};
 use crate::arms::{ArmSet, WidthBonus, score_run};
-use crate::error::filled;
 use crate::kernels::LANES;
+use crate::memory::filled;
 use crate::models::{self, Model, Observation};
 use crate::policies::rules::Rule;
 use crate::policies::selector::TOGETHER;
