@@ -37,5 +37,5 @@ nav:
   - Finding the best: [identification.md, model-free.md, soare.md, designs.md]
   - Experiments: [experiments.md, certify.md, tables.md, suggestion-model.md]
   - Research: [simulation.md, plugins.md]
-  - Speed: [performance.md, search.md]
+  - Speed: [performance.md, search.md, posterior.md]
   - Look-up: [reference.md, format.md, architecture.md]
