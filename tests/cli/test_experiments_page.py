@@ -35,3 +35,11 @@ def test_the_walk_through_runs_and_prints_what_the_page_shows(page, best, tmp_pa
     assert [
         line for line in shown if not re.match(r"\d+,", line) and wording(line) not in printed
     ] == []
+
+
+def test_explain_draws_its_plot_whatever_backend_is_configured(tmp_path):
+    (tmp_path / "t.csv").write_text("dose,y\n10,1\n20,4\n40,5\n")
+    command = "-m linbandit_fast explain t.csv --reward y --plot effects.png"
+    env = os.environ | {"MPLBACKEND": "module://not_installed"}
+    subprocess.run([sys.executable, *command.split()], cwd=tmp_path, env=env, check=True)
+    assert (tmp_path / "effects.png").read_bytes().startswith(b"\x89PNG")

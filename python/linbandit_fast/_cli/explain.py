@@ -43,6 +43,9 @@ def run(args: argparse.Namespace) -> int:
         forecasts = {name: report.predictions[name].to_numpy() for name in FORECASTS}
         Runs(table.sheet, np.arange(len(table)), added=forecasts).save(args.output)
     if args.plot is not None:
+        import matplotlib
+
+        matplotlib.use("agg")  # the user's own backend may need a display
         report.plot().savefig(args.plot, dpi=120)
     print(report)
     return 0

@@ -15,6 +15,7 @@ from linbandit_fast._checks import Floats
 from linbandit_fast._experiments import effects
 from linbandit_fast._experiments.models import EveryInteraction, Linear, Measurements
 from linbandit_fast._extras import needs
+from linbandit_fast._text import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,9 +52,8 @@ class Report:
         shown, runs = self.factors.head(_MOST_PRINTED), self._checks["runs"]
         width = max(len(str(name)) for name in [*shown.index, "factor"])
         lines = [
-            f"{self._reward}: {runs.sum():,} results on {len(runs):,} "
-            f"condition{'s' * (len(runs) != 1)}; {'smaller' if self._minimize else 'larger'} "
-            "is better",
+            f"{self._reward}: {runs.sum():,} results on {counted(len(runs), 'condition')}; "
+            f"{'smaller' if self._minimize else 'larger'} is better",
             "",
             f"{'factor':{width}}  importance  best on average",
         ]
