@@ -113,8 +113,15 @@ impl Model for Fixed {
         let (dim, given) = (self.dim(), batch.rows.dim());
         ensure!(given == dim, "X must have {dim} features, not {given}");
         let PartOf::All(part) = batch.part else { return self.update_each(batch, interrupt) };
-        self.parts[part].update_many(batch.rows, batch.iter().map(triple), interrupt)?;
-        self.is_contradicted |= self.parts[part].is_contradicted();
+        let posterior = &mut self.parts[part];
+        if let (Some(picks), None) = (batch.picks, batch.weights) {
+            // Pooling a pull takes so little time that asking what the batch holds would double it.
+            let pulls = picks.iter().zip(batch.rewards).map(|(&row, &y)| (row as usize, y, 1.0));
+            posterior.update_many(batch.rows, pulls, interrupt)?;
+        } else {
+            posterior.update_many(batch.rows, batch.iter().map(triple), interrupt)?;
+        }
+        self.is_contradicted |= posterior.is_contradicted();
         Ok(())
     }
 

@@ -2,8 +2,9 @@
 
 use super::{Chance, Policy, Pulls, Starved};
 use crate::active_rows::{Among, Eligible};
+use crate::kernels::dispatch;
 use crate::memory::{collected, filled};
-use crate::posterior::check_values;
+use crate::posterior::{MAX_VALUE, check_values};
 use crate::ranking::{Entry, Ranking, Ties};
 use crate::{Interrupt, Random, Result, ensure};
 
@@ -204,12 +205,13 @@ impl Selector {
         ensure!(fits, "rewards and contexts must have one entry for each of arms");
         // Another thread may rewrite the caller's array, so it is the copy that is checked.
         let copy = |&arm: &i64| u32::try_from(arm).unwrap_or(u32::MAX);
-        let mut rows = filled(0, arms.len())?;
-        rows.iter_mut().zip(arms).for_each(|(row, arm)| *row = copy(arm));
-        let n_arms = policy.active_rows().rows() as u32;
-        if rows.iter().fold(0, |most, &row| most.max(row)) >= n_arms
-            || check_values("rewards", rewards).is_err()
-        {
+        let (mut rows, n_arms) = (filled(0, arms.len())?, policy.active_rows().rows() as u32);
+        let mut all_fit = true;
+        dispatch!(|_simd| for i in 0..rows.len().min(arms.len()).min(rewards.len()) {
+            rows[i] = copy(&arms[i]);
+            all_fit &= (rows[i] < n_arms) & (rewards[i].abs() <= MAX_VALUE);
+        });
+        if !all_fit {
             for (i, (&row, &reward)) in rows.iter().zip(rewards).enumerate() {
                 let arm = policy.active_rows().index(row.into(), "arms");
                 arm.and(check_values("rewards", &[reward])).map_err(|error| error.in_row(i))?;
