@@ -42,11 +42,15 @@ impl Extent {
     #[inline(always)]
     fn stretch<T: Copy + Into<f64>>(&mut self, values: &[T]) {
         let dim = self.low.len();
-        for row in values.chunks_exact(dim) {
-            for ((low, high), &x) in self.low.iter_mut().zip(&mut self.high).zip(row) {
-                let x: f64 = x.into();
-                *low = if x < *low { x } else { *low };
-                *high = if x > *high { x } else { *high };
+        let (low, high) = (&mut self.low[..dim], &mut self.high[..dim]);
+        // Four rows at a time, since each store would hold up the next row's load.
+        for rows in values.chunks(4 * dim) {
+            let row = |i: usize| &rows[(i * dim).min(rows.len() - dim)..][..dim];
+            let (a, b, c, d) = (row(0), row(1), row(2), row(3));
+            for j in 0..dim {
+                let four: [f64; 4] = [a[j].into(), b[j].into(), c[j].into(), d[j].into()];
+                low[j] = four.into_iter().fold(low[j], |low, x| if x < low { x } else { low });
+                high[j] = four.into_iter().fold(high[j], |high, x| if x > high { x } else { high });
             }
         }
     }

@@ -16,6 +16,7 @@ use super::bounds::{Block, Bounds};
 use super::frame::{Frame, Placed, Placer};
 use super::quantized_theta::{Direction, HEAVIEST, Limit, Norms, QuantizedTheta, ROUNDER};
 use super::{MARGIN, Tally};
+use crate::aligned::Aligned;
 use crate::arms::shared_vec::SharedVec;
 use crate::kernels::{
     BLOCK, ByteCodes, Codes, LANES, LineWeights, Simd, dispatch, with_short_length,
@@ -89,7 +90,7 @@ impl Dense {
 
     pub(super) fn extend(
         &mut self,
-        mut placer: Placer,
+        placer: Placer,
         blocks: Range<usize>,
         tally: &mut Tally,
         interrupt: &mut Interrupt,
@@ -98,21 +99,28 @@ impl Dense {
         self.high.reserve(blocks.len() * groups)?;
         self.sizes.reserve(blocks.len())?;
         self.low.as_mut().map_or(Ok(()), |low| low.reserve(blocks.len() * BLOCK * groups))?;
-        let mut bytes = filled(0, groups)?;
+        let (mut ys, mut bytes) =
+            (Aligned::zeros(BLOCK * groups * LANES)?, filled(0, BLOCK * groups)?);
         let mut high = filled(Codes([0; 4 * BLOCK]), groups)?;
         dispatch!(|simd| {
             for block in blocks {
-                let mut sizes = Sizes([0; BLOCK]);
-                for arm in 0..BLOCK {
-                    let placed = placer.place(simd, block * BLOCK + arm, tally);
-                    tally.uncoded += usize::from(placed.largest > RANGE);
-                    sizes.0[arm] = self.encode(simd, placed, dim, &mut bytes);
-                    for (line, &bytes) in high.iter_mut().zip(&bytes) {
+                // Each step ends in roots and divisions. Taking a whole block through one step at a
+                // time lets those of different arms overlap.
+                let (mut placed, mut sizes) = ([Placed::default(); BLOCK], Sizes([0; BLOCK]));
+                for (arm, y) in ys.groups_mut().chunks_exact_mut(groups).enumerate() {
+                    placed[arm] = placer.place(simd, block * BLOCK + arm, y, tally);
+                    tally.uncoded += usize::from(placed[arm].largest > RANGE);
+                }
+                for (arm, bytes) in bytes.chunks_exact_mut(groups).enumerate() {
+                    sizes.0[arm] = self.encode(simd, placed[arm], dim, bytes);
+                }
+                for (arm, bytes) in bytes.chunks_exact(groups).enumerate() {
+                    for (line, &bytes) in high.iter_mut().zip(bytes) {
                         line.0.as_chunks_mut().0[arm] = pack(bytes >> 4);
                     }
-                    if let Some(low) = &mut self.low {
-                        low.extend(bytes.iter().map(|&bytes| pack(bytes)));
-                    }
+                }
+                if let Some(low) = &mut self.low {
+                    low.extend(bytes.iter().map(|&bytes| pack(bytes)));
                 }
                 self.high.extend(high.iter().copied());
                 self.sizes.extend([sizes].into_iter());

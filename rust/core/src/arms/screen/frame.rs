@@ -8,7 +8,7 @@ use crate::Result;
 use crate::aligned::{Aligned, Group};
 use crate::arms::extent::Extent;
 use crate::arms::features::Slotted;
-use crate::kernels::{LANES, Simd, dispatch};
+use crate::kernels::{Simd, dispatch};
 use crate::rows::with_values;
 
 const SAMPLE: usize = 1024;
@@ -97,7 +97,7 @@ impl Frame {
     pub(super) fn placer<'a>(&'a self, arms: Slotted<'a>) -> Result<Placer<'a>> {
         let mut inverse = Aligned::zeros(self.dim)?;
         inverse.iter_mut().zip(self.scale.iter()).for_each(|(out, scale)| *out = scale.recip());
-        Ok(Placer { arms, centre: self.centre.groups(), inverse, y: Aligned::zeros(self.dim)? })
+        Ok(Placer { arms, centre: self.centre.groups(), inverse })
     }
 }
 
@@ -106,10 +106,10 @@ pub(super) struct Placer<'a> {
     arms: Slotted<'a>,
     centre: &'a [Group],
     inverse: Aligned<f64>,
-    y: Aligned<f64>,
 }
 
 /// One arm in a frame.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Placed<'a> {
     /// Its coordinates, padded with zeros.
     pub y: &'a [Group],
@@ -124,19 +124,26 @@ impl Placer<'_> {
         self.arms.dim()
     }
 
+    /// The coordinates go into `y`, whose padding is zero.
     #[inline(always)]
-    pub fn place<S: Simd>(&mut self, simd: S, slot: usize, tally: &mut Tally) -> Placed<'_> {
+    pub fn place<'y, S: Simd>(
+        &self,
+        simd: S,
+        slot: usize,
+        y: &'y mut [Group],
+        tally: &mut Tally,
+    ) -> Placed<'y> {
         let (rows, row) = self.arms.locate(slot as u32);
         with_values!(rows, |values| simd.prefetch_all(
             values,
             (row + AHEAD) * rows.dim(),
             rows.dim()
         ));
-        rows.read(row, &mut self.y);
+        rows.read(row, y.as_flattened_mut());
         let zero = simd.splat(0.0);
         let (mut largest, mut squares) = (zero, zero);
         let frame = self.centre.iter().zip(self.inverse.groups());
-        for (y, (centre, inverse)) in self.y.groups_mut().iter_mut().zip(frame) {
+        for (y, (centre, inverse)) in y.iter_mut().zip(frame) {
             let value = simd.mul(simd.sub(simd.load(y), simd.load(centre)), simd.load(inverse));
             largest = simd.max(largest, simd.max(value, simd.sub(zero, value)));
             squares = simd.add(squares, simd.mul(value, value));
@@ -144,6 +151,6 @@ impl Placer<'_> {
         }
         let length = (simd.sum(squares) + 1e-300).sqrt() * (1.0 + MARGIN);
         tally.radius = if length > tally.radius { length } else { tally.radius };
-        Placed { y: self.y.as_chunks::<LANES>().0, largest: simd.largest(largest), length }
+        Placed { y, largest: simd.largest(largest), length }
     }
 }

@@ -71,7 +71,7 @@ impl Sparse {
 
     pub fn extend(
         &mut self,
-        mut placer: Placer,
+        placer: Placer,
         blocks: Range<usize>,
         tally: &mut Tally,
         interrupt: &mut Interrupt,
@@ -79,12 +79,12 @@ impl Sparse {
         self.entries.reserve(blocks.len() * self.width)?;
         let dim = placer.dim();
         let empty = Entries { values: [1.0; BLOCK], columns: [dim as u16; BLOCK] };
-        let mut lines = filled(empty, self.width)?;
+        let (mut lines, mut y) = (filled(empty, self.width)?, Aligned::zeros(dim)?);
         dispatch!(|simd| {
             for block in blocks {
                 lines.fill(empty);
                 for arm in 0..BLOCK {
-                    let placed = placer.place(simd, block * BLOCK + arm, tally);
+                    let placed = placer.place(simd, block * BLOCK + arm, y.groups_mut(), tally);
                     let mut used = 0;
                     for (group, y) in placed.y.iter().enumerate() {
                         let signed = simd.load(y);
