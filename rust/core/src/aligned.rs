@@ -53,7 +53,7 @@ impl Aligned<f64> {
     }
 
     /// Makes this [`Self::zeros`] of `len`, allocating only to grow.
-    #[inline]
+    #[inline(always)]
     pub fn clear_to(&mut self, len: usize) -> Result<()> {
         let len = len.next_multiple_of(LANES);
         if self.capacity() < len {

@@ -67,7 +67,7 @@ impl Extent {
     }
 
     /// A bound on Σ |xⱼ θⱼ| over the arms. It is NaN if θ holds one.
-    #[inline]
+    #[inline(always)]
     pub fn reach(&self, theta: &Aligned<f64>) -> f64 {
         let mut sums = [0.0; LANES];
         for (sizes, theta) in self.sizes.groups().iter().zip(theta.groups()) {

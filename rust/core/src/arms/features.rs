@@ -73,7 +73,7 @@ impl Features {
     }
 
     /// A matrix that holds `row`, and its place there.
-    #[inline]
+    #[inline(always)]
     pub(super) fn locate(&self, row: usize) -> (Rows<'_>, usize) {
         let ([head, tail], dim) = (self.numbers.parts(), self.dim);
         let in_head = if tail.is_empty() { self.len } else { head.len() / dim };

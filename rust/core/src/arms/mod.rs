@@ -115,7 +115,7 @@ impl ArmSet {
     }
 
     /// A matrix that holds `row`, and its place there.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, row: usize) -> (Rows<'_>, usize) {
         self.features.locate(row)
     }

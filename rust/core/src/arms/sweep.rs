@@ -324,7 +324,7 @@ impl Scorer {
 }
 
 /// Offers the slots from `first` on, whose largest score is `best`.
-#[inline]
+#[inline(always)]
 pub(super) fn offer_scores(
     first: usize,
     scores: &[f64],

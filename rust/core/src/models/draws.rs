@@ -8,7 +8,7 @@ use crate::{Interrupt, Random, Result};
 
 impl dyn Model + '_ {
     /// Makes `theta` a draw of the first part's θ, whose spread is multiplied by `spread`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn draw_into(
         &mut self,
         spread: f64,

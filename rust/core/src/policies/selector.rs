@@ -183,7 +183,7 @@ impl Selector {
         Ok(pulled)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn update(
         policy: &mut dyn Policy,
         arm: i64,
@@ -227,7 +227,7 @@ impl Selector {
         call(self).inspect_err(|_| self.random = before)
     }
 
-    #[inline]
+    #[inline(always)]
     fn choose(
         &mut self,
         policy: &mut dyn Policy,
@@ -296,7 +296,7 @@ impl Selector {
     }
 
     /// The best `k` under one draw.
-    #[inline]
+    #[inline(always)]
     fn best(
         &mut self,
         policy: &mut dyn Policy,

@@ -32,7 +32,7 @@ pub(super) fn least_share(scales: &Scales) -> f64 {
 
 impl Posterior {
     /// Multiplies the weight of every observation so far by `decay`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fade(&mut self, decay: f64, interrupt: &mut Interrupt) -> Result<()> {
         if self.prior_share * decay < self.least_share {
             let restored = self.with_whole_prior(decay, interrupt)?;
@@ -66,7 +66,7 @@ impl Posterior {
     ///
     /// The same random numbers give the same draw, to within [`TOLERANCE`], whether or not an
     /// earlier question has restored the prior.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn draw_into(
         &mut self,
         spread: f64,

@@ -144,6 +144,7 @@ impl Gaussian<'_> {
     }
 
     /// θ̂ + `spread` · σ U⁻¹ D^(−½) ξ for a standard normal ξ.
+    #[inline(always)]
     pub(super) fn draw_into(&self, spread: f64, random: &mut Random, theta: &mut [f64]) {
         random.fill_normal(&mut theta[..self.dim()]);
         let Factor { diagonal, target, .. } = self.factor;

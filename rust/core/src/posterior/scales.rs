@@ -59,12 +59,12 @@ impl Scales {
 }
 
 /// Refuses NaN, and magnitudes above [`MAX_VALUE`].
-#[inline]
+#[inline(always)]
 pub(crate) fn check_values(name: &str, values: &[f64]) -> Result<()> {
     check_within(name, values, MAX_VALUE)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn check_observation(x: &[f64], reward: f64, weight: f64) -> Result<()> {
     ensure!((0.0..=MAX_VALUE).contains(&weight), "weight must be from 0 to 1e100, not {weight:?}");
     let limit = if weight > 1.0 { MAX_VALUE / weight.sqrt() } else { MAX_VALUE };
@@ -72,7 +72,7 @@ pub(crate) fn check_observation(x: &[f64], reward: f64, weight: f64) -> Result<(
     check_within("x", x, limit)
 }
 
-#[inline]
+#[inline(always)]
 fn check_within(name: &str, values: &[f64], limit: f64) -> Result<()> {
     let fits = |value: f64| value.abs() <= limit;
     ensure!(
