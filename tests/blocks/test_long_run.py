@@ -1,11 +1,14 @@
 import mpmath
 import numpy as np
 import psutil
+import pytest
 from numpy.testing import assert_allclose
 
 import linbandit_fast as lb
 
 
+# The noise is far above the default noise_sd.
+@pytest.mark.filterwarnings("ignore::linbandit_fast.MisfitWarning")
 def test_ten_million_nearly_collinear_updates_stay_accurate_and_take_no_memory():
     """Features are integers over 2²⁰, so XᵀX and Xᵀy can be summed exactly."""
     rng, dim, unit = np.random.default_rng(0), 4, 2**20

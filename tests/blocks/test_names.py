@@ -41,6 +41,8 @@ def test_other_names_warn_in_a_frame_and_are_an_error_in_a_dict():
     post = fitted()
     with pytest.warns(UserWarning, match="lacks 'age' and has unknown 'years'.*by position"):
         assert_allclose(post.predict(FRAME.rename(columns={"age": "years"})), Y, atol=1e-3)
+    with pytest.raises(ValueError, match="X has unknown 'id'"):
+        post.predict(FRAME.assign(id=0))
     with pytest.raises(ValueError, match="x lacks 'age'"):
         post.update({"price": 1}, 0)
     with pytest.raises(ValueError, match="have no names"):

@@ -77,6 +77,8 @@ class CatalogueAndModel(Interleaving):
 
     @rule(rng=generators, n=st.integers(1, 30))
     def add(self, rng, n):
+        # A seed may come twice, and equal arms would tie.
+        rng = np.random.default_rng([rng.integers(2**32), len(self.features)])
         self.policy.arms.add(new := SHIFTS + rng.choice([0.1, 3]) * (rows(rng, n) - SHIFTS))
         self.features, self.active = np.vstack([self.features, new]), np.r_[self.active, [True] * n]
 

@@ -38,6 +38,8 @@ class PolicyAndModel(RuleBasedStateMachine):
 
     @rule(rng=generators, n=st.integers(1, 40), scale=st.sampled_from([0.01, 1, 1, 30]))
     def add(self, rng, n, scale):
+        # A seed may come twice, and equal arms would tie.
+        rng = np.random.default_rng([rng.integers(2**32), len(self.features)])
         new = (scale * rng.normal(size=(n, DIM))).astype(self.dtype)
         assert_array_equal(self.policy.arms.add(new), len(self.features) + np.arange(n))
         self.features = np.vstack([self.features, new])
