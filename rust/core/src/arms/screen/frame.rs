@@ -8,7 +8,7 @@ use crate::Result;
 use crate::aligned::{Aligned, Group};
 use crate::arms::extent::Extent;
 use crate::arms::features::Slotted;
-use crate::kernels::{Simd, dispatch};
+use crate::kernels::{Element, Simd, dispatch};
 use crate::rows::with_values;
 
 const SAMPLE: usize = 1024;
@@ -124,7 +124,7 @@ impl Placer<'_> {
         self.arms.dim()
     }
 
-    /// The coordinates go into `y`, whose padding is zero.
+    /// The coordinates go into `y`.
     #[inline(always)]
     pub fn place<'y, S: Simd>(
         &self,
@@ -134,21 +134,25 @@ impl Placer<'_> {
         tally: &mut Tally,
     ) -> Placed<'y> {
         let (rows, row) = self.arms.locate(slot as u32);
-        with_values!(rows, |values| simd.prefetch_all(
-            values,
-            (row + AHEAD) * rows.dim(),
-            rows.dim()
-        ));
-        rows.read(row, y.as_flattened_mut());
-        let zero = simd.splat(0.0);
+        let (dim, zero) = (rows.dim(), simd.splat(0.0));
         let (mut largest, mut squares) = (zero, zero);
-        let frame = self.centre.iter().zip(self.inverse.groups());
-        for (y, (centre, inverse)) in y.iter_mut().zip(frame) {
-            let value = simd.mul(simd.sub(simd.load(y), simd.load(centre)), simd.load(inverse));
-            largest = simd.max(largest, simd.max(value, simd.sub(zero, value)));
-            squares = simd.add(squares, simd.mul(value, value));
-            *y = simd.array(value);
-        }
+        with_values!(rows, |values| {
+            simd.prefetch_all(values, (row + AHEAD) * dim, dim);
+            let (whole, rest) = values[row * dim..][..dim].as_chunks();
+            let mut last = Group::default();
+            last.iter_mut().zip(rest).for_each(|(last, &x)| *last = Into::<f64>::into(x));
+            let frame = self.centre.iter().zip(self.inverse.groups());
+            for (group, (y, (centre, inverse))) in y.iter_mut().zip(frame).enumerate() {
+                let x = match whole.get(group) {
+                    Some(features) => Element::load(simd, features),
+                    None => simd.load(&last),
+                };
+                let value = simd.mul(simd.sub(x, simd.load(centre)), simd.load(inverse));
+                largest = simd.max(largest, simd.max(value, simd.sub(zero, value)));
+                squares = simd.add(squares, simd.mul(value, value));
+                *y = simd.array(value);
+            }
+        });
         let length = (simd.sum(squares) + 1e-300).sqrt() * (1.0 + MARGIN);
         tally.radius = if length > tally.radius { length } else { tally.radius };
         Placed { y, largest: simd.largest(largest), length }
