@@ -120,3 +120,10 @@ def test_a_shortlist_and_a_very_large_batch_keep_the_promising_rows(monkeypatch)
     assert len(shares) > 4
     assert 0 <= shares[0] <= shares[-1] <= 1
     assert shares == sorted(shares)
+
+
+def test_a_first_batch_that_can_span_text_factors_estimates_every_main_effect():
+    rng = np.random.default_rng(0)
+    factors = [rng.choice(6, 400, p=[0.8, *[0.04] * 5]) for _ in range(3)]
+    rows = suggest(factors, np.full(400, np.nan), 16, seed=0).rows
+    assert np.linalg.matrix_rank(np.hstack([np.eye(6)[factor[rows]] for factor in factors])) == 16

@@ -21,6 +21,8 @@ _NOISE_SD = 0.5
 # Draws start wide, since a few results understate the table's spread, and narrow to half the
 # posterior's width, which suits campaigns that run a small share of the table.
 _RESULTS, _EXPLORATION = (0, 30), (2.5, 0.5)
+# A first batch is a design only while that takes a few seconds and some hundred megabytes.
+_MOST_DESIGN_WORK = 2**24
 
 
 class Measurements:
@@ -45,7 +47,7 @@ class EveryInteraction:
     def __init__(
         self, factors: Sequence[Factor], data: Measurements, rng: np.random.Generator
     ) -> None:
-        self.space, self._data, self._rng = Space(factors), data, rng
+        self.space, self._factors, self._data, self._rng = Space(factors), factors, data, rng
         self._guiding = data.pooled.unskewed() if data.vary else data.pooled
         self._fits: dict[Results, InteractionModel] = {}
 
@@ -59,9 +61,23 @@ class EveryInteraction:
         """Return `size` of the `free` rows, given that the `planned` rows will be run."""
         if not self._data.vary:
             taken = np.concatenate([self._data.pooled.rows, planned])
+            if not len(taken) and (places := self._balanced(free, size)):
+                return free[places]
             return spread_rows(self.space, free, taken, size, self._rng)
         guide = self.fit(self._guiding, stage(progress, 0, 0.4))
         return optimistic_rows(guide, free, planned, size, self._rng, stage(progress, 0.4, 1))
+
+    def _balanced(self, free: Ints, size: int) -> list[int]:
+        """A design for the main effects of text factors. A number would get only its two ends."""
+        if any(factor.dtype.kind == "f" for factor in self._factors):
+            return []
+        levels = [np.unique(factor[free]) for factor in self._factors]
+        width = 1 + sum(map(len, levels))
+        if size < width - len(levels) or width * max(len(free), width**2) > _MOST_DESIGN_WORK:
+            return []
+        pairs = zip(self._factors, levels, strict=True)
+        indicators = [factor[free, np.newaxis] == each for factor, each in pairs]
+        return _spanning_design(np.hstack([np.ones((len(free), 1)), *indicators]), size)
 
     def forecast(self, rows: Ints, progress: Progress) -> tuple[Floats, Floats]:
         """Return the mean and standard deviation of one run's result on each of `rows`."""
@@ -104,10 +120,8 @@ class Linear:
 
     def _spread(self, features: Floats, taken: Ints, size: int) -> list[int]:
         """A G-optimal batch if it is the first and can span the rows, else the least known rows."""
-        if not len(taken) and size >= np.linalg.matrix_rank(features.T @ features, hermitian=True):
-            design = g_optimal_design(features)
-            if size >= design.rank:
-                return np.flatnonzero(design.round(size, repeats=False)).tolist()
+        if not len(taken) and (design := _spanning_design(features, size)):
+            return design
 
         # Variances do not depend on rewards, so rows can be chosen one by one before any is run.
         prior, places = self._prior(), list[int]()
@@ -142,3 +156,12 @@ class Linear:
         residuals = data.means - self.forecast(data.rows, progress)[0]
         predicted: Floats = data.means - residuals / (1 - leverage)
         return predicted
+
+
+def _spanning_design(features: Floats, size: int) -> list[int]:
+    """The places of a G-optimal batch, or none if `size` rows cannot span the features."""
+    if size >= np.linalg.matrix_rank(features.T @ features, hermitian=True):
+        design = g_optimal_design(features)
+        if size >= design.rank:
+            return np.flatnonzero(design.round(size, repeats=False)).tolist()
+    return []
