@@ -105,7 +105,9 @@ def alarm():
     ],
 )
 def test_ctrl_c_stops_a_long_call_and_changes_nothing(alarm, call):
-    policy, rows = lb.LinTS(RNG.normal(size=(50, 400))), RNG.integers(50, size=10**6)
+    # Pulls are pooled by arm, so an update is long only if there are many arms.
+    policy = lb.LinTS(RNG.standard_normal((12_000, 800), np.float32))
+    rows = RNG.integers(12_000, size=10**6)
     before, start = pickle.dumps(policy), time.process_time()
     alarm(signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):

@@ -45,6 +45,8 @@ def aligned(value: Any, known: Names, name: str) -> Any:
         return value
     if set(given) == set(known):
         return value[list(known)]
+    if len(given) != len(known):
+        raise ValueError(f"{name} {_difference(given, known)}")
     warn(f"{name} {_difference(given, known)}, so its columns are taken by position")
     return value
 
