@@ -28,7 +28,7 @@ MAX_COUNT = 2**63 - 1
 _HINTS = {
     "ArmSet": "; pass its .features",
     "set": "; pass a list",
-    "str": "; lb.tables.features turns text into numbers, and lb.tables.Encoder does for later rows",
+    "str": "; lb.tables.features turns text into numbers, as lb.tables.Encoder does row by row",
 }
 
 
