@@ -80,7 +80,8 @@ def test_cost_on_a_catalogue(race, kind, n_arms, dim):
         return lambda: rounds(kind(arms, exploration=1, seed=0, **settings), arms.features, 1, 5000)
 
     work = f"5,000 rounds of {kind.__name__}(auto=True), {size(n_arms, dim)}"
-    race(work, run(auto=True), {"fixed scales": run(prior_sd=dim**-0.5)}, target=1 / 3, rounds=3)
+    fixed = {"the default scales": run(), "the true scales": run(prior_sd=dim**-0.5)}
+    race(work, run(auto=True), fixed, target=1 / 3, rounds=3)
 
 
 @pytest.mark.parametrize("rule", ["LinTS", "LinUCB"])
