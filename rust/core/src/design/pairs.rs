@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::linalg::{Dense, descending, for_each_block, largest_products};
-use crate::memory::TryCollect;
-use crate::memory::filled;
+use crate::kernels::dispatch;
+use crate::linalg::{Dense, descending, for_each_block, largest_products, position_of_largest};
+use crate::memory::{TryCollect, filled};
 use crate::{Interrupt, Result};
 
 /// Points on each side of one tile of pairs.
@@ -99,19 +99,21 @@ impl<'a> Sorted<'a> {
                 near.iter_mut().zip(self.points.row(row)).for_each(|(to, x)| *to = -2.0 * x);
                 near[dim] = 1.0;
             }
-            let mut best = [(f64::NEG_INFINITY, own); TILE];
+            let (mut best, mut best_tiles) = ([f64::NEG_INFINITY; TILE], [own; TILE]);
             for tile in tiles.clone().take_while(in_reach).filter(|&tile| tile < own) {
                 let products = largest_products::<TILE>(&near, &self.tiles[tile]);
-                for (best, &product) in best.iter_mut().zip(&products) {
-                    *best = if product > best.0 { (product, tile) } else { *best };
-                }
+                dispatch!(|_simd| for i in 0..TILE {
+                    best_tiles[i] = if products[i] > best[i] { tile } else { best_tiles[i] };
+                    best[i] = if products[i] > best[i] { products[i] } else { best[i] };
+                });
             }
             // A point's own tile also holds shorter points, so it is kept out of the comparison.
             let within = (tiles.contains(&own) && in_reach(&own))
                 .then(|| largest_products::<TILE>(&near, &self.tiles[own]));
             for (i, pair) in pairs.iter_mut().enumerate() {
-                for (product, tile) in
-                    [best[i]].into_iter().chain(within.as_ref().map(|all| (all[i], own)))
+                for (product, tile) in [(best[i], best_tiles[i])]
+                    .into_iter()
+                    .chain(within.as_ref().map(|all| (all[i], own)))
                 {
                     if self.norms[first + i] + product > pair.squared_distance.max(level) {
                         self.try_tile(first + i, near.row(i), tile, pair);
@@ -126,12 +128,15 @@ impl<'a> Sorted<'a> {
     fn try_tile(&self, i: usize, near: &[f64], tile: usize, pair: &mut Pair) {
         let mut products = [0.0; TILE];
         self.tiles[tile].combine_rows(near, &mut products);
-        for (j, product) in (tile * TILE..i).zip(products) {
-            let squared_distance = self.norms[i] + product;
-            if squared_distance > pair.squared_distance {
-                let (a, b) = (self.order[i], self.order[j]);
-                *pair = Pair { squared_distance, ends: (a.min(b), a.max(b)) };
-            }
+        let longer = &products[..TILE.min(i - tile * TILE)];
+        if longer.is_empty() {
+            return;
+        }
+        let j = position_of_largest(longer);
+        let squared_distance = self.norms[i] + longer[j];
+        if squared_distance > pair.squared_distance {
+            let (a, b) = (self.order[i], self.order[tile * TILE + j]);
+            *pair = Pair { squared_distance, ends: (a.min(b), a.max(b)) };
         }
     }
 }

@@ -212,8 +212,13 @@ impl Gaussian<'_> {
 
     /// The largest pivot over the smallest, which estimates the condition number of V.
     pub(crate) fn pivot_ratio(&self) -> f64 {
-        let pivots = || self.pivots().iter().copied();
-        pivots().fold(0.0, f64::max) / pivots().fold(f64::INFINITY, f64::min)
+        // No pivot is NaN, and plain comparisons are quicker than `max` and `min`.
+        let (mut least, mut most) = (f64::INFINITY, 0.0);
+        for &pivot in self.pivots() {
+            least = if pivot < least { pivot } else { least };
+            most = if pivot > most { pivot } else { most };
+        }
+        most / least
     }
 
     /// The diagonal D of V = Uᵀ D U.
