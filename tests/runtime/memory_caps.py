@@ -79,6 +79,14 @@ CALLS = {
     "LinGapE": lambda: after_blas(lambda: lb.LinGapE(ARMS, theta_bound=1).select()),
     "GapElimination": lambda: after_blas(lambda: lb.GapElimination(ARMS).select()),
     "PhasedElimination": lambda: after_blas(lambda: lb.PhasedElimination(ARMS).select()),
+    "RAGE": lambda: after_blas(lambda: lb.RAGE(ARMS[:3000]).select()),
+    "StaticDesign": lambda: after_blas(lambda: lb.StaticDesign(ARMS).select()),
+    "ODLinBAI": lambda: after_blas(lambda: lb.ODLinBAI(ARMS, budget=500).select()),
+    "ModelFreeSearch": lambda: after_blas(lambda: lb.ModelFreeSearch(ARMS[:3000]).select()),
+    "lower_bound": lambda: partial(lb.lower_bound, ARMS[:3000], THETA),
+    "Posterior.update_many, auto": lambda: partial(
+        trained(auto=True).update_many, WIDE, WIDE[:, 0]
+    ),
     "Posterior.update_many": lambda: partial(trained().update_many, WIDE, ONES[:600]),
     "Posterior.merge": lambda: partial(trained().merge, trained()),
     "Posterior.covariance": lambda: partial(getattr, trained(forgetting=0.9), "covariance"),
