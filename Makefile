@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+# Each worker of the tests and each side of a benchmark has one core.
+export OPENBLAS_NUM_THREADS := 1
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
 .PHONY: demo test test-oldest lint bench docs
