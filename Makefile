@@ -21,7 +21,7 @@ test: .venv/built .venv/group-test
 
 # The tables and commands again, on the lowest versions that pyproject.toml declares.
 test-oldest: .venv/built .venv/oldest/installed
-	PYTHONPATH=python .venv/oldest/bin/pytest -q -n auto --dist worksteal tests/tables tests/cli
+	PYTHONPATH=$(abspath python) .venv/oldest/bin/pytest -q -n auto --dist worksteal tests/tables tests/cli
 
 lint: .venv/built .venv/group-lint
 	$(BIN)/ruff check
@@ -46,10 +46,10 @@ docs: .venv/built .venv/group-docs
 	$(BIN)/pip install -q -e ".[all]"
 	touch $@
 
-# Those versions have wheels for Python 3.11 and 3.12 only.
+# Those versions have wheels for Python 3.11 and 3.12 only. A newer pyparsing warns of that matplotlib.
 .venv/oldest/installed: .venv/created pyproject.toml
 	$(BIN)/python -m venv --clear .venv/oldest
-	.venv/oldest/bin/pip install -q $$($(BIN)/python .ci/oldest.py) pytest pytest-xdist polars psutil
+	.venv/oldest/bin/pip install -q $$($(BIN)/python .ci/oldest.py) "pyparsing<3.3" pytest pytest-xdist polars psutil
 	touch $@
 
 .venv/group-%: .venv/created pyproject.toml
