@@ -31,17 +31,19 @@ impl Extent {
 
     /// Grows to hold `rows`, which must be finite. Errors call them `name` and count from `first`.
     pub fn include(&mut self, rows: Rows, name: &str, first: usize) -> Result<()> {
-        rows.require_finite(name, first)?;
-        with_values!(rows, |values| dispatch!(|_simd| self.stretch(values)));
+        if !with_values!(rows, |values| dispatch!(|_simd| self.stretch(values))) {
+            rows.require_finite(name, first)?;
+        }
         for (size, (low, high)) in self.sizes.iter_mut().zip(self.low.iter().zip(&self.high)) {
             *size = high.max(-low);
         }
         Ok(())
     }
 
+    /// Returns false if a value may not be finite.
     #[inline(always)]
-    fn stretch<T: Copy + Into<f64>>(&mut self, values: &[T]) {
-        let dim = self.low.len();
+    fn stretch<T: Copy + Into<f64>>(&mut self, values: &[T]) -> bool {
+        let (dim, mut is_finite) = (self.low.len(), true);
         let (low, high) = (&mut self.low[..dim], &mut self.high[..dim]);
         // Four rows at a time, since each store would hold up the next row's load.
         for rows in values.chunks(4 * dim) {
@@ -51,8 +53,10 @@ impl Extent {
                 let four: [f64; 4] = [a[j].into(), b[j].into(), c[j].into(), d[j].into()];
                 low[j] = four.into_iter().fold(low[j], |low, x| if x < low { x } else { low });
                 high[j] = four.into_iter().fold(high[j], |high, x| if x > high { x } else { high });
+                is_finite &= ((four[0] + four[1]) + (four[2] + four[3])).is_finite();
             }
         }
+        is_finite
     }
 
     /// Whether all the arms are the same.
