@@ -5,45 +5,41 @@ use std::ops::{Deref, DerefMut};
 use crate::Result;
 use crate::kernels::{LANES, prefer_huge_pages};
 
-const LINE: usize = 64;
-
-/// One vector's worth of numbers.
+/// One vector's worth of numbers, which is one cache line.
 pub(crate) type Group = [f64; LANES];
 
-/// A growable array of `f32` or `f64`.
+/// A growable array of numbers.
 #[derive(Debug, Default)]
-pub struct Aligned<T> {
-    storage: Vec<T>,
+pub struct Aligned {
+    storage: Vec<f64>,
     start: usize,
 }
 
-impl<T: Copy + Default> Aligned<T> {
+impl Aligned {
     /// A copy of `values`, with room for `capacity` in all.
-    pub fn copy_of(values: &[T], capacity: usize) -> Result<Self> {
-        let mut storage = Vec::<T>::new();
-        storage.try_reserve_exact(capacity.saturating_add(LINE / size_of::<T>()))?;
+    pub fn copy_of(values: &[f64], capacity: usize) -> Result<Self> {
+        let mut storage = Vec::<f64>::new();
+        storage.try_reserve_exact(capacity.saturating_add(LANES))?;
         prefer_huge_pages(storage.spare_capacity_mut());
-        let start = storage.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
-        storage.resize(start, T::default());
+        let start = storage.as_ptr().addr().wrapping_neg() % size_of::<Group>() / size_of::<f64>();
+        storage.resize(start, 0.0);
         storage.extend_from_slice(values);
         Ok(Self { storage, start })
     }
 
-    pub fn capacity(&self) -> usize {
+    fn capacity(&self) -> usize {
         self.storage.capacity() - self.start
     }
 
     /// Appends `values`, for which there should be room.
-    pub fn extend(&mut self, values: impl IntoIterator<Item = T>) {
+    pub fn extend(&mut self, values: impl IntoIterator<Item = f64>) {
         self.storage.extend(values);
     }
 
     pub fn truncate(&mut self, len: usize) {
         self.storage.truncate(self.start + len);
     }
-}
 
-impl Aligned<f64> {
     /// `len` zeros, and more to fill the last [`Group`].
     pub fn zeros(len: usize) -> Result<Self> {
         let len = len.next_multiple_of(LANES);
@@ -75,18 +71,18 @@ impl Aligned<f64> {
     }
 }
 
-impl<T> Deref for Aligned<T> {
-    type Target = [T];
+impl Deref for Aligned {
+    type Target = [f64];
 
     #[inline(always)]
-    fn deref(&self) -> &[T] {
+    fn deref(&self) -> &[f64] {
         &self.storage[self.start..]
     }
 }
 
-impl<T> DerefMut for Aligned<T> {
+impl DerefMut for Aligned {
     #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [T] {
+    fn deref_mut(&mut self) -> &mut [f64] {
         &mut self.storage[self.start..]
     }
 }

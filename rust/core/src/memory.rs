@@ -39,8 +39,3 @@ pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     values.resize(len, value);
     Ok(values)
 }
-
-/// [`TryCollect::try_collect_vec`], for where a function reads better.
-pub(crate) fn collected<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
-    values.try_collect_vec()
-}

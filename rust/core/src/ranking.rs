@@ -6,6 +6,8 @@ use std::cmp::Ordering;
 use crate::kernels::{LANES, Simd, dispatch};
 use crate::{Result, ensure};
 
+pub(crate) const OVERFLOW: &str = "the scores overflow; rescale the features";
+
 /// How rows of equal score are ordered.
 #[derive(Debug, Clone, Copy, Default)]
 pub enum Ties {
@@ -193,7 +195,7 @@ impl Ranking {
             self.trim();
             self.entries.sort_unstable_by(Entry::order);
         }
-        ensure!(self.entries.len() == self.k, "the scores overflow; rescale the features");
+        ensure!(self.entries.len() == self.k, "{OVERFLOW}");
         Ok(&self.entries)
     }
 }

@@ -38,7 +38,7 @@ pub(super) struct Batch {
 /// The search under one θ.
 #[derive(Debug, Default)]
 struct Query {
-    theta: Aligned<f64>,
+    theta: Aligned,
     ranking: Ranking,
     quantized: QuantizedTheta,
 }
@@ -75,7 +75,7 @@ impl Query {
         Ok(())
     }
 
-    fn sweep<'a>(theta: &'a Aligned<f64>, arms: Slotted<'a>, eligible: &'a Eligible) -> Sweep<'a> {
+    fn sweep<'a>(theta: &'a Aligned, arms: Slotted<'a>, eligible: &'a Eligible) -> Sweep<'a> {
         Sweep { arms, theta: theta.groups(), bonus: None, eligible, screen: None }
     }
 }

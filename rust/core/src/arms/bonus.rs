@@ -39,7 +39,7 @@ pub(super) struct Renewals {
     pub widths: Vec<(u32, f32)>,
     /// Slots whose width has no bound, each with its mean.
     unknown: Vec<(u32, f64)>,
-    buffer: Aligned<f64>,
+    buffer: Aligned,
 }
 
 impl Bonus<'_> {
@@ -85,13 +85,7 @@ impl Bonus<'_> {
 
     /// A better bound on a width than `bound`, if one can be had in O(d). `z` is a buffer.
     #[inline]
-    fn lower(
-        &self,
-        arms: Slotted,
-        slot: u32,
-        bound: f32,
-        z: &mut Aligned<f64>,
-    ) -> Result<Option<f32>> {
+    fn lower(&self, arms: Slotted, slot: u32, bound: f32, z: &mut Aligned) -> Result<Option<f32>> {
         let widest = self.widest.filter(|_| bound == f32::INFINITY);
         if widest.is_none() && !self.downdates.could_lower(slot, bound) {
             return Ok(None);

@@ -6,13 +6,13 @@ use super::sweep::{BATCH, offer_scores};
 use crate::active_rows::Eligible;
 use crate::aligned::Aligned;
 use crate::kernels::LANES;
-use crate::ranking::Ranking;
-use crate::{Interrupt, Result, Rows, ensure};
+use crate::ranking::{OVERFLOW, Ranking};
+use crate::{Error, Interrupt, Result, Rows};
 
 /// Ranks the eligible `rows`, which must all be finite, by ⟨x, θ⟩ and any bonus.
 pub(crate) fn rank_candidates(
     rows: Rows,
-    theta: &Aligned<f64>,
+    theta: &Aligned,
     bonus: Option<WidthBonus>,
     eligible: &Eligible,
     ranking: &mut Ranking,
@@ -26,7 +26,7 @@ pub(crate) fn rank_candidates(
         // A feature that is not finite leaves a score that is not, even where θ is 0.
         if !scores.iter().fold(true, |all, score| all & score.is_finite()) {
             batch.require_finite("context", first)?;
-            ensure!(false, "the scores overflow; rescale the features");
+            return Err(Error::Value(OVERFLOW.into()));
         }
         if let Some(WidthBonus { belief, optimism }) = bonus {
             let mut widths = [0.0; BATCH];

@@ -14,7 +14,7 @@ const MOST: usize = 4096;
 /// Slot `8 b + i` has feature `j` in lane `i` of group `b · padded dim + j`. Lanes past the last
 /// arm repeat it.
 #[derive(Debug)]
-pub(super) struct Columns(Aligned<f64>);
+pub(super) struct Columns(Aligned);
 
 impl Columns {
     /// A copy of `rows`, if they are few enough.

@@ -22,15 +22,15 @@ const LEAST_FALL: f64 = 1e-6;
 #[derive(Debug, Default)]
 pub(super) struct Downdates {
     /// A ring of `capacity` vectors.
-    vectors: Aligned<f64>,
+    vectors: Aligned,
     capacity: usize,
     /// How many vectors there have been, and for each slot how many its bound allows for.
     count: u32,
     applied: Vec<u32>,
     /// v, and the covariance times v at the last search; or nothing.
-    probe: Aligned<f64>,
-    before: Aligned<f64>,
-    after: Aligned<f64>,
+    probe: Aligned,
+    before: Aligned,
+    after: Aligned,
 }
 
 impl Downdates {

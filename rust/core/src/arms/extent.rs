@@ -12,7 +12,7 @@ pub(crate) struct Extent {
     pub low: Vec<f64>,
     pub high: Vec<f64>,
     /// The larger of their sizes, padded to whole groups.
-    sizes: Aligned<f64>,
+    sizes: Aligned,
 }
 
 impl Extent {
@@ -72,7 +72,7 @@ impl Extent {
 
     /// A bound on Σ |xⱼ θⱼ| over the arms. It is NaN if θ holds one.
     #[inline(always)]
-    pub fn reach(&self, theta: &Aligned<f64>) -> f64 {
+    pub fn reach(&self, theta: &Aligned) -> f64 {
         let mut sums = [0.0; LANES];
         for (sizes, theta) in self.sizes.groups().iter().zip(theta.groups()) {
             for lane in 0..LANES {

@@ -33,7 +33,7 @@ pub(super) struct Searcher {
 /// The score ⟨x, θ⟩, plus a bonus if there is one.
 #[derive(Clone, Copy)]
 pub(super) struct Score<'a> {
-    pub theta: &'a Aligned<f64>,
+    pub theta: &'a Aligned,
     pub bonus: Option<&'a Bonus<'a>>,
 }
 
@@ -47,7 +47,7 @@ impl ArmSet {
     /// Ranks the eligible arms by ⟨x, θ⟩.
     pub(crate) fn rank(
         &mut self,
-        theta: &Aligned<f64>,
+        theta: &Aligned,
         eligible: &Eligible,
         ranking: &mut Ranking,
         interrupt: &mut Interrupt,
@@ -79,7 +79,7 @@ impl ArmSet {
 
 /// Refuses a θ whose scores are not all finite, and returns a bound on their rounding error.
 #[inline(always)]
-pub(super) fn check(extent: &Extent, theta: &Aligned<f64>) -> Result<f64> {
+pub(super) fn check(extent: &Extent, theta: &Aligned) -> Result<f64> {
     let reach = extent.reach(theta);
     ensure!(reach < MAX_SCORE, "theta must be finite, and its scores must not overflow");
     Ok(rounding(reach, theta.len()))

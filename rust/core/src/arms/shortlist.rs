@@ -36,13 +36,13 @@ pub(super) struct Shortlist {
     pub scores: Vec<f64>,
     /// The list says nothing about the arms from this slot on.
     pub covers: usize,
-    pub anchor: Aligned<f64>,
+    pub anchor: Aligned,
     /// βₐ, divided by whatever the widths may have grown since.
     optimism: f64,
     /// Where a renewal collects the list.
     pub ranking: Ranking,
     /// A moving average of the directions asked for, each of length 1 in the frame.
-    trend: Aligned<f64>,
+    trend: Aligned,
     /// The cost of searches since the last renewal.
     spent: usize,
     /// Searches that the list has settled since then.
@@ -75,7 +75,7 @@ impl Shortlist {
 
     pub(super) fn drift(
         &self,
-        theta: &Aligned<f64>,
+        theta: &Aligned,
         optimism: f64,
         screen: &Screen,
         extent: &Extent,

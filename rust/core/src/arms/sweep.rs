@@ -48,7 +48,7 @@ pub(super) struct Scratch {
 /// The buffers for scoring rows in full.
 #[derive(Debug, Default)]
 pub(super) struct Scorer {
-    scores: Aligned<f64>,
+    scores: Aligned,
     renewals: Renewals,
 }
 
@@ -315,7 +315,7 @@ impl Sweep<'_> {
 impl Scorer {
     /// Room for [`BATCH`] scores.
     #[inline]
-    pub fn scores(&mut self) -> Result<&mut Aligned<f64>> {
+    pub fn scores(&mut self) -> Result<&mut Aligned> {
         if self.scores.is_empty() {
             self.scores = Aligned::zeros(BATCH)?;
         }

@@ -41,7 +41,7 @@ impl ArmSet {
     /// Ranks the eligible arms by ⟨x, θ⟩ plus a bonus, which is above 0.
     pub(crate) fn rank_optimistic(
         &mut self,
-        theta: &Aligned<f64>,
+        theta: &Aligned,
         WidthBonus { optimism, belief }: WidthBonus,
         cache: &mut WidthCache,
         eligible: &Eligible,

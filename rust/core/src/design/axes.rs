@@ -1,8 +1,7 @@
 //! Orthonormal axes built by Gram–Schmidt with pivoting.
 
 use crate::linalg::{Dense, add_scaled, descending, dot, position_of_largest};
-use crate::memory::filled;
-use crate::memory::{TryCollect, copied};
+use crate::memory::{TryCollect, copied, filled};
 use crate::{Interrupt, Result};
 
 pub struct Axes {

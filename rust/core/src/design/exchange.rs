@@ -6,8 +6,7 @@
 use super::allocation::normalise;
 use super::subproblem::Subproblem;
 use crate::linalg::{Dense, descending, dot, largest, quadratic_form, subtract_outer, whitener};
-use crate::memory::filled;
-use crate::memory::{TryCollect, copied};
+use crate::memory::{TryCollect, copied, filled};
 use crate::{Interrupt, Result};
 
 const MAX_SWEEPS: usize = 40;

@@ -6,10 +6,11 @@ use super::rank::{Basis, rounding};
 use crate::aligned::Group;
 use crate::kernels::{Element, LANES, Simd, dispatch};
 use crate::linalg::{Dense, largest, whitener};
-use crate::memory::TryCollect;
-use crate::memory::filled;
+use crate::memory::{TryCollect, filled};
 use crate::rows::with_values;
 use crate::{Error, Interrupt, Result, Rows, Values, ensure};
+
+pub(super) const TOO_LARGE: &str = "directions are too large beside the arms: scale them down";
 
 pub struct Span<'a> {
     /// The arms, in coordinates in which the pivots are orthonormal.
@@ -73,11 +74,7 @@ impl<'a> Span<'a> {
         let sizes =
             magnitudes.iter().zip(&self.arms.scales).map(|(m, s)| m * s).try_collect_vec()?;
         let size = largest(&sizes).max(1e-150);
-        if size > 1e140 {
-            return Err(Error::Value(
-                "directions are too large beside the arms: scale them down".into(),
-            ));
-        }
+        ensure!(size <= 1e140, "{TOO_LARGE}");
         let scales =
             self.arms.scales.iter().map(|scale| (scale / size).min(f64::MAX)).try_collect_vec()?;
         let directions = Points { rows, scales, basis: self.arms.basis.try_clone()? };

@@ -6,12 +6,12 @@ use super::allocation::{Allocation, normalise};
 use super::directions::{Directions, Targets};
 use super::pairs::Effort;
 use super::progress::Progress;
-use super::span::Span;
+use super::span::{Span, TOO_LARGE};
 use super::subproblem::{Solution, Subproblem};
 use super::working_set::{evenly_spaced, promising, thin};
 use super::{interior_point, multiplicative};
 use crate::linalg::{descending, largest, whitener};
-use crate::{Error, Interrupt, Result};
+use crate::{Interrupt, Result, ensure};
 
 /// The share by which the bound is lowered, so that rounding cannot lift it above the optimum.
 const ROUNDING: f64 = 1e-12;
@@ -69,11 +69,7 @@ pub fn xy_optimal(
     let (allocation, value) =
         search.thin(best, value, bound * (1.0 + 0.99 * tolerance), interrupt)?;
     let (value, bound) = (unit * value, unit * bound.min(value));
-    if !value.is_finite() {
-        return Err(Error::Value(
-            "directions are too large beside the arms: scale them down".into(),
-        ));
-    }
+    ensure!(value.is_finite(), "{TOO_LARGE}");
     Ok(Design { allocation, rank: span.rank(), value, bound })
 }
 

@@ -6,8 +6,7 @@ use super::product::{DEPTH, Part, Strided, add_product};
 use super::vectors::{add_scaled, project_out, squared_norms};
 use crate::aligned::Aligned;
 use crate::kernels::LANES;
-use crate::memory::TryCollect;
-use crate::memory::filled;
+use crate::memory::{TryCollect, filled};
 use crate::{Interrupt, Result};
 
 /// Rows of a product that one thread computes at a time.
@@ -19,7 +18,7 @@ pub struct Dense {
     rows: usize,
     columns: usize,
     stride: usize,
-    buffer: Aligned<f64>,
+    buffer: Aligned,
 }
 
 impl Dense {

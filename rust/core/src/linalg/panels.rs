@@ -17,7 +17,7 @@ const ROWS: usize = 96;
 pub struct Panels {
     /// The width of each strip in vectors, and its depth.
     shapes: Vec<(usize, usize)>,
-    entries: Aligned<f64>,
+    entries: Aligned,
 }
 
 impl Panels {

@@ -75,29 +75,42 @@ impl Belief<'_> {
 
     /// Makes `theta` the mean of θ.
     #[inline]
-    pub(crate) fn mean_into(&self, theta: &mut Aligned<f64>) -> Result<()> {
+    pub(crate) fn mean_into(&self, theta: &mut Aligned) -> Result<()> {
         theta.clear_to(self.gaussian.dim())?;
         self.gaussian.mean_into(theta);
-        if let Some(scaling) = self.scaling {
-            scaling.to_slopes(theta);
-            theta.truncate(scaling.dim().next_multiple_of(LANES));
-        }
+        self.scaling.inspect(|scaling| scaling.to_padded_slopes(theta));
+        Ok(())
+    }
+
+    /// Makes `z` one row in the coordinates of the regression, which stay the same within an epoch.
+    #[inline]
+    pub(crate) fn read_scaled(&self, rows: Rows, row: usize, z: &mut Aligned) -> Result<()> {
+        z.clear_to(self.gaussian.dim())?;
+        rows.read(row, z);
+        self.scaling.inspect(|scaling| scaling.scale_row(z));
+        Ok(())
+    }
+
+    /// No row z is wider than this times ‖z‖, since no belief is wider than its prior.
+    pub(crate) fn widest(&self) -> f64 {
+        self.unit() * self.gaussian.scales.prior_sd
+    }
+
+    /// Makes `out` the product C z, for the matrix C with which a row's width is √(zᵀ C z).
+    pub(crate) fn covariance_times(&self, z: &[f64], out: &mut Aligned) -> Result<()> {
+        let unit = self.unit();
+        out.clear_to(z.len())?;
+        out.iter_mut().zip(z).for_each(|(out, z)| *out = unit * unit * z);
+        self.gaussian.apply_covariance(out);
         Ok(())
     }
 
     /// The mean and the width of one row's reward. `x` is a buffer.
     #[inline]
-    pub(crate) fn marginal(
-        &self,
-        rows: Rows,
-        row: usize,
-        x: &mut Aligned<f64>,
-    ) -> Result<(f64, f64)> {
-        x.clear_to(self.gaussian.dim())?;
-        rows.read(row, x);
-        let Some(scaling) = self.scaling else { return Ok(self.gaussian.marginal(x)) };
-        scaling.scale_row(x);
+    pub(crate) fn marginal(&self, rows: Rows, row: usize, x: &mut Aligned) -> Result<(f64, f64)> {
+        self.read_scaled(rows, row, x)?;
         let (mean, width) = self.gaussian.marginal(x);
+        let Some(scaling) = self.scaling else { return Ok((mean, width)) };
         Ok((scaling.level + scaling.unit * mean, scaling.unit * width))
     }
 
@@ -106,7 +119,7 @@ impl Belief<'_> {
         &self,
         rows: Rows,
         listed: &[u32],
-        columns: &mut Aligned<f64>,
+        columns: &mut Aligned,
     ) -> Result<Group> {
         self.gaussian.gather(rows, listed, columns)?;
         if let Some(scaling) = self.scaling {

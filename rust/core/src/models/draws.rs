@@ -13,16 +13,13 @@ impl dyn Model + '_ {
         &mut self,
         spread: f64,
         random: &mut Random,
-        theta: &mut Aligned<f64>,
+        theta: &mut Aligned,
         interrupt: &mut Interrupt,
     ) -> Result<()> {
         let (posterior, scaling) = self.regression(0);
         theta.clear_to(posterior.dim())?;
         posterior.draw_into(spread, random, theta, interrupt)?;
-        if let Some(scaling) = scaling {
-            scaling.to_slopes(theta);
-            theta.truncate(scaling.dim().next_multiple_of(LANES));
-        }
+        scaling.inspect(|scaling| scaling.to_padded_slopes(theta));
         Ok(())
     }
 
@@ -44,9 +41,7 @@ impl dyn Model + '_ {
         out.clear();
         out.try_reserve(count * dim)?;
         for theta in thetas.chunks_exact_mut(padded) {
-            if let Some(scaling) = scaling {
-                scaling.to_slopes(theta);
-            }
+            scaling.inspect(|scaling| scaling.to_slopes(theta));
             out.extend_from_slice(&theta[..dim]);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::belief::new_epoch;
 use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State};
-use crate::memory::collected;
+use crate::memory::{TryCollect, filled};
 use crate::posterior::check_observation;
 use crate::{Interrupt, Posterior, Result, Rows, Scales, ensure};
 
@@ -30,13 +30,13 @@ impl Fixed {
 
     /// Each part's share of `batch` goes into a copy, and the copies are kept if all succeed.
     fn update_each(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()> {
-        let mut x = crate::memory::filled(0.0, self.dim())?;
+        let mut x = filled(0.0, self.dim())?;
         for (i, seen) in batch.iter().enumerate() {
             batch.rows.read(seen.row, &mut x);
             check_observation(&x, seen.reward, seen.weight).map_err(|error| error.in_row(i))?;
             interrupt.spend(x.len())?;
         }
-        let mut order = collected(0..batch.rewards.len())?;
+        let mut order = (0..batch.rewards.len()).try_collect_vec()?;
         order.sort_unstable_by_key(|&i| (batch.get(i).part, i));
         let mut drafts = Vec::new();
         for share in order.chunk_by(|&i, &j| batch.get(i).part == batch.get(j).part) {

@@ -1,7 +1,6 @@
 //! What is known. A [`Model`] takes observations and gives a [`Belief`].
 
 mod belief;
-mod covariances;
 mod draws;
 mod fixed;
 mod scaling;

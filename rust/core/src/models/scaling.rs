@@ -1,7 +1,7 @@
 //! The affine map between a caller's units and those in which a regression runs.
 
-use crate::aligned::Group;
-use crate::kernels::dispatch;
+use crate::aligned::{Aligned, Group};
+use crate::kernels::{LANES, dispatch};
 
 /// A scaled number is held within this, which keeps the regression's sums finite whatever comes.
 /// Only a value some 10⁴⁰ ranges away from all before it is affected, until the next refit.
@@ -51,6 +51,13 @@ impl Scaling {
     pub(super) fn to_slopes(&self, beta: &mut [f64]) {
         beta.iter_mut().zip(&self.factors).for_each(|(beta, factor)| *beta *= factor * self.unit);
         beta[self.dim()] = 0.0;
+    }
+
+    /// [`Self::to_slopes`], cut to as many groups as x has.
+    #[inline]
+    pub(super) fn to_padded_slopes(&self, beta: &mut Aligned) {
+        self.to_slopes(beta);
+        beta.truncate(self.dim().next_multiple_of(LANES));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Chance, Policy, Pulls};
 use crate::active_rows::{ActiveRows, Eligible};
-use crate::memory::{collected, filled};
+use crate::memory::{copied, filled};
 use crate::posterior::check_values;
 use crate::ranking::Ranking;
 use crate::{Interrupt, Random, Result, ensure};
@@ -88,7 +88,7 @@ impl Policy for GaussianTs<'_> {
 
     fn update_many(&mut self, pulls: Pulls, _: &mut Interrupt) -> Result<()> {
         // Another thread may rewrite the caller's array, so it is the copy that is checked.
-        let rewards = collected(pulls.rewards.iter().copied())?;
+        let rewards = copied(pulls.rewards)?;
         check_values("rewards", &rewards)?;
         pulls.arms.iter().zip(rewards).for_each(|(&arm, y)| self.averages.add(arm as usize, y));
         Ok(())

@@ -18,10 +18,10 @@ pub struct GapSearch {
     /// The posterior's count at that look, the verdict, and the challenger.
     standing: Option<(u64, Verdict, u32)>,
     /// Each arm x as D^(−½) U⁻ᵀ x, so that a dot product of two is x₁ᵀ V⁻¹ x₂.
-    whitened: Aligned<f64>,
-    theta: Aligned<f64>,
-    means: Aligned<f64>,
-    columns: Aligned<f64>,
+    whitened: Aligned,
+    theta: Aligned,
+    means: Aligned,
+    columns: Aligned,
 }
 
 impl GapSearch {

@@ -3,7 +3,7 @@
 use super::{Chance, Policy, Pulls, Starved};
 use crate::active_rows::{Among, Eligible};
 use crate::kernels::dispatch;
-use crate::memory::{collected, filled};
+use crate::memory::{TryCollect, filled};
 use crate::posterior::{MAX_VALUE, check_values};
 use crate::ranking::{Entry, Ranking, Ties};
 use crate::{Interrupt, Random, Result, ensure};
@@ -89,7 +89,7 @@ impl Selector {
             let first = selector.starved_turn(policy.starved(&eligible)?.as_ref());
             let best = selector.best(policy, &eligible, k, interrupt)?.iter().map(|best| best.row);
             let rows = first.into_iter().chain(best.filter(|&row| Some(row) != first));
-            collected(rows.take(k).map(i64::from))
+            rows.take(k).map(i64::from).try_collect_vec()
         })
     }
 
@@ -109,7 +109,7 @@ impl Selector {
             let (eligible, shares) =
                 (policy.active_rows().eligible(among(case))?, &mut out[case * n_arms..][..n_arms]);
             let tickets = match policy.chance() {
-                Chance::Even => collected(eligible.rows())?,
+                Chance::Even => eligible.rows().try_collect_vec()?,
                 _ => aside.lottery(policy, &eligible, draws, interrupt)?,
             };
             tickets.iter().for_each(|&row| shares[row as usize] += 1.0);
@@ -213,7 +213,8 @@ impl Selector {
         });
         if !all_fit {
             for (i, (&row, &reward)) in rows.iter().zip(rewards).enumerate() {
-                let arm = policy.active_rows().index(row.into(), "arms");
+                let too_wide = Some(arms[i]).filter(|&arm| u32::try_from(arm).is_err());
+                let arm = policy.active_rows().index(too_wide.unwrap_or(row.into()), "arms");
                 arm.and(check_values("rewards", &[reward])).map_err(|error| error.in_row(i))?;
             }
         }
@@ -266,7 +267,7 @@ impl Selector {
         loop {
             let best = self.best(policy, eligible, k.min(eligible.count()), interrupt)?;
             let tied = best.iter().take_while(|entry| entry.score == best[0].score);
-            let tickets = collected(tied.map(|entry| entry.row))?;
+            let tickets = tied.map(|entry| entry.row).try_collect_vec()?;
             if tickets.len() < k {
                 return Ok(tickets);
             }

@@ -3,8 +3,7 @@
 use super::block::Block;
 use super::{MAX_VALUE, Posterior, check_observation};
 use crate::aligned::Aligned;
-use crate::memory::TryCollect;
-use crate::memory::filled;
+use crate::memory::{TryCollect, filled};
 use crate::{Error, Interrupt, Result, Rows};
 
 /// A row of some matrix, its reward and its weight.
@@ -164,7 +163,8 @@ impl Posterior {
     }
 }
 
-/// Fills the start of `x`, whose padding stays zero. Checking the copy keeps out what another thread may write.
+/// Fills the start of `x`, whose padding stays zero. Checking the copy keeps out what another thread
+/// may write.
 #[inline]
 fn read(rows: Rows, (row, reward, weight): Observation, x: &mut [f64]) -> Result<(f64, f64)> {
     rows.read(row, x);

@@ -18,9 +18,9 @@ pub(super) struct Block {
     /// Σ z zᵀ, on and above the diagonal.
     squares: Dense,
     /// Σ z · (the error with which the factor predicts y).
-    pull: Aligned<f64>,
+    pull: Aligned,
     /// What may still be added to each diagonal entry.
-    room: Aligned<f64>,
+    room: Aligned,
     is_empty: bool,
 }
 

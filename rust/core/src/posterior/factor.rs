@@ -17,8 +17,8 @@ pub(super) const TOGETHER: usize = 4;
 pub(crate) struct Factor {
     dim: usize,
     upper: Dense,
-    pub diagonal: Aligned<f64>,
-    pub target: Aligned<f64>,
+    pub diagonal: Aligned,
+    pub target: Aligned,
     /// True only if U = I, as it is until an observation has two features. It affects only speed.
     is_diagonal: bool,
 }
@@ -101,7 +101,7 @@ impl Factor {
     }
 
     /// D⁻¹.
-    pub fn reciprocals(&self) -> Result<Aligned<f64>> {
+    pub fn reciprocals(&self) -> Result<Aligned> {
         let mut reciprocals = Aligned::copy_of(&self.diagonal, self.diagonal.len())?;
         reciprocals.iter_mut().for_each(|pivot| *pivot = pivot.recip());
         Ok(reciprocals)

@@ -138,7 +138,7 @@ impl Gaussian<'_> {
         Ok(())
     }
 
-    pub(crate) fn mean_into(&self, theta: &mut Aligned<f64>) {
+    pub(crate) fn mean_into(&self, theta: &mut Aligned) {
         theta.copy_from_slice(&self.factor.target);
         dispatch!(|simd| self.factor.solve(simd, theta.groups_mut()));
     }
@@ -161,14 +161,14 @@ impl Gaussian<'_> {
     }
 
     /// Replaces v by the covariance times v.
-    pub(crate) fn apply_covariance(&self, v: &mut Aligned<f64>) {
+    pub(crate) fn apply_covariance(&self, v: &mut Aligned) {
         v.iter_mut().for_each(|v| *v *= self.scales.noise_sd);
         self.factor.divide(v.groups_mut());
         v.iter_mut().for_each(|v| *v *= self.scales.noise_sd);
     }
 
     /// The mean and standard deviation of ⟨x, θ⟩. This overwrites `x`.
-    pub(crate) fn marginal(&self, x: &mut Aligned<f64>) -> (f64, f64) {
+    pub(crate) fn marginal(&self, x: &mut Aligned) -> (f64, f64) {
         dispatch!(|simd| {
             let leverage = self.factor.whiten(simd, x.groups_mut());
             let mut mean = simd.splat(0.0);
@@ -184,26 +184,21 @@ impl Gaussian<'_> {
         &self,
         rows: Rows,
         listed: &[u32],
-        columns: &mut Aligned<f64>,
+        columns: &mut Aligned,
     ) -> Result<Group> {
         self.gather(rows, listed, columns)?;
         Ok(self.whiten_columns(columns))
     }
 
     /// Puts each listed row in its lane of `columns`. Features that `rows` lacks are 0.
-    pub(crate) fn gather(
-        &self,
-        rows: Rows,
-        listed: &[u32],
-        columns: &mut Aligned<f64>,
-    ) -> Result<()> {
+    pub(crate) fn gather(&self, rows: Rows, listed: &[u32], columns: &mut Aligned) -> Result<()> {
         columns.clear_to(LANES * self.dim().next_multiple_of(LANES))?;
         with_values!(rows, |values| transpose(values, rows.dim(), listed, columns.groups_mut()));
         Ok(())
     }
 
     /// [`Self::whiten_rows`] for rows that are already gathered.
-    pub(crate) fn whiten_columns(&self, columns: &mut Aligned<f64>) -> Group {
+    pub(crate) fn whiten_columns(&self, columns: &mut Aligned) -> Group {
         dispatch!(|simd| {
             let leverages = simd.array(self.factor.whiten_lanes(simd, columns.groups_mut()));
             leverages.map(|leverage| self.scales.noise_sd * leverage.sqrt())

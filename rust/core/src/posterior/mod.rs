@@ -45,7 +45,7 @@ pub struct Posterior {
     /// Draws since the last update.
     draws: usize,
     /// Room for a few padded rows.
-    x: Aligned<f64>,
+    x: Aligned,
 }
 
 /// Everything that a [`Posterior`] has learnt.

@@ -52,14 +52,14 @@ impl<'a> Sample<'a> {
 /// ⟨x, θ⟩ = ⟨`centre`, θ⟩ + ⟨y, `scale` · θ⟩. Both are padded to whole groups.
 #[derive(Debug)]
 pub(crate) struct Frame {
-    pub centre: Aligned<f64>,
-    pub scale: Aligned<f64>,
+    pub centre: Aligned,
+    pub scale: Aligned,
     dim: usize,
 }
 
 impl Frame {
     /// `scale` may hold any sizes from 0 up.
-    pub(super) fn new(centre: Aligned<f64>, mut scale: Aligned<f64>, dim: usize) -> Self {
+    pub(super) fn new(centre: Aligned, mut scale: Aligned, dim: usize) -> Self {
         scale[..dim].iter_mut().for_each(|scale| *scale = scale.clamp(1e-300, 1e300));
         scale[dim..].fill(1.0);
         Self { centre, scale, dim }
@@ -105,7 +105,7 @@ impl Frame {
 pub(super) struct Placer<'a> {
     arms: Slotted<'a>,
     centre: &'a [Group],
-    inverse: Aligned<f64>,
+    inverse: Aligned,
 }
 
 /// One arm in a frame.

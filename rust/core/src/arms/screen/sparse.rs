@@ -213,7 +213,7 @@ impl Sparse {
 /// How a sample would best be coded.
 struct Survey {
     /// Each column's majority value, where it has one.
-    usual: Aligned<f64>,
+    usual: Aligned,
     width: usize,
     /// What a pass would read, counting the features of the arms that need more entries.
     bytes_per_arm: usize,

@@ -6,6 +6,7 @@ mod searches;
 mod storage;
 
 use super::ArmSet;
+use crate::rows::with_values;
 use crate::{Among, Interrupt, Random, Rows, Values};
 
 /// Makes feature `j` of arm `i`.
@@ -51,18 +52,20 @@ fn add(arms: &mut ArmSet, values: &[f64]) {
     arms.add(matrix(values, arms.dim()), "features", &mut Interrupt::never()).unwrap();
 }
 
-/// Scores as the documentation defines them.
+/// A score as the documentation defines it.
+fn score(arms: &ArmSet, row: usize, theta: &[f64]) -> f64 {
+    let ((rows, row), mut lanes) = (arms.locate(row), [0.0; 8]);
+    with_values!(rows, |values| {
+        for (j, (&x, theta)) in values[row * theta.len()..].iter().zip(theta).enumerate() {
+            lanes[j % 8] += Into::<f64>::into(x) * theta;
+        }
+    });
+    let [a, b, c, d, e, f, g, h] = lanes;
+    ((a + b) + (c + d)) + ((e + f) + (g + h))
+}
+
 fn scores(arms: &ArmSet, theta: &[f64]) -> Vec<f64> {
-    let mut x = vec![0.0; theta.len()];
-    let score = |row| {
-        let (rows, row) = arms.locate(row);
-        rows.read(row, &mut x);
-        let mut lanes = [0.0; 8];
-        (0..x.len()).for_each(|j| lanes[j % 8] += x[j] * theta[j]);
-        let [a, b, c, d, e, f, g, h] = lanes;
-        ((a + b) + (c + d)) + ((e + f) + (g + h))
-    };
-    (0..arms.active_rows().rows()).map(score).collect()
+    (0..arms.active_rows().rows()).map(|row| score(arms, row, theta)).collect()
 }
 
 /// Searches for all of `thetas` in one call.

@@ -36,7 +36,7 @@ fn assert_largest_bounds(
         expected.select_nth_unstable_by(3, |a, b| b.total_cmp(a));
         expected[..3].sort_by(|a, b| b.total_cmp(a));
         assert_eq!(found, expected[..found.len()], "{label}, round {round}");
-        let reward = scores(policy.arms, &truth)[top[0] as usize] + 0.5 * random.normal();
+        let reward = score(policy.arms, top[0] as usize, &truth) + 0.5 * random.normal();
         Selector::update(&mut policy, top[0], reward, interrupt).unwrap();
         if round % 25 == 24 {
             policy.arms.retire(&top, &mut Interrupt::never()).unwrap();

@@ -15,7 +15,7 @@ struct Aimed<'a> {
     bounds: Bounds,
 }
 
-fn direction<'a>(arms: &ArmSet, theta: &'a Aligned<f64>) -> Direction<'a> {
+fn direction<'a>(arms: &ArmSet, theta: &'a Aligned) -> Direction<'a> {
     Direction {
         theta: theta.groups(),
         optimism: 0.0,
@@ -23,7 +23,7 @@ fn direction<'a>(arms: &ArmSet, theta: &'a Aligned<f64>) -> Direction<'a> {
     }
 }
 
-fn random_theta(random: &mut Random, dim: usize) -> Aligned<f64> {
+fn random_theta(random: &mut Random, dim: usize) -> Aligned {
     let mut theta = Aligned::zeros(dim).unwrap();
     theta[..dim].fill_with(|| random.normal());
     theta
@@ -36,7 +36,7 @@ fn passing(bounds: &Bounds, level: f32) -> Vec<u32> {
 }
 
 impl<'a> Aimed<'a> {
-    fn new(arms: &'a ArmSet, theta: &Aligned<f64>) -> Option<Self> {
+    fn new(arms: &'a ArmSet, theta: &Aligned) -> Option<Self> {
         let (screen, mut quantized) = (arms.index.screen().unwrap(), QuantizedTheta::default());
         let mut bounds = Bounds::default();
         screen.aim(direction(arms, theta), &mut quantized).unwrap().then_some(())?;

@@ -17,7 +17,7 @@ use schedule::Schedule;
 use super::belief::new_epoch;
 use super::{Belief, Model, Observation, Observations, Scaling, Stamp, State};
 use crate::aligned::Aligned;
-use crate::memory::collected;
+use crate::memory::{TryCollect, copied};
 use crate::posterior::check_observation;
 use crate::{Interrupt, Knowledge, Posterior, Result, Rows, Scales, Values, ensure};
 
@@ -28,7 +28,7 @@ pub struct SelfScaling {
     /// Changes at each refit, which may widen any arm.
     epoch: u64,
     /// The observation that is being added, as it came and scaled.
-    row: Aligned<f64>,
+    row: Aligned,
     z: Vec<f64>,
 }
 
@@ -77,8 +77,7 @@ impl SelfScaling {
     fn refit_with(&mut self, part: usize, new: Part, interrupt: &mut Interrupt) -> Result<()> {
         let parts =
             self.parts.iter().enumerate().map(|(i, old)| if i == part { &new } else { old });
-        let fits =
-            refit(&collected(parts.map(|part| (&part.moments, part.forgetting())))?, interrupt)?;
+        let fits = refit(parts.map(|part| (&part.moments, part.forgetting())), interrupt)?;
         self.parts[part] = new;
         self.parts.iter_mut().zip(fits).for_each(|(part, fit)| part.fit = fit);
         (self.schedule, self.epoch) = (Schedule::of(&self.parts), new_epoch());
@@ -97,11 +96,14 @@ impl SelfScaling {
 }
 
 /// New fits for parts with these moments and rates of forgetting.
-fn refit(parts: &[(&Moments, f64)], interrupt: &mut Interrupt) -> Result<Vec<Fit>> {
-    let estimate = Estimate::from(&collected(parts.iter().map(|part| part.0))?, interrupt)?;
+fn refit<'a>(
+    parts: impl ExactSizeIterator<Item = (&'a Moments, f64)> + Clone,
+    interrupt: &mut Interrupt,
+) -> Result<Vec<Fit>> {
+    let estimate = Estimate::from(&parts.clone().map(|part| part.0).try_collect_vec()?, interrupt)?;
     let mut fits = Vec::new();
     fits.try_reserve_exact(parts.len())?;
-    for &(moments, forgetting) in parts {
+    for (moments, forgetting) in parts {
         fits.push(Fit::new(&estimate, moments, forgetting, interrupt)?);
     }
     Ok(fits)
@@ -228,13 +230,13 @@ impl Model for SelfScaling {
     /// A refit depends on the moments alone, so only the last one that falls due is carried out.
     fn update_many(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()> {
         // Another thread may rewrite the caller's arrays, and the rewards are read twice.
-        let rewards = collected(batch.rewards.iter().copied())?;
+        let rewards = copied(batch.rewards)?;
         let (batch, mut schedule) = (Observations { rewards: &rewards, ..*batch }, self.schedule);
         let due =
             batch.iter().enumerate().filter(|(_, seen)| schedule.advance(seen.reward, seen.weight));
         let last_refit = due.fold(None, |_, (i, _)| Some(i));
-        let mut moments = collected(self.parts.iter().map(|_| None))?;
-        let mut fits = collected(self.parts.iter().map(|_| None))?;
+        let mut moments = self.parts.iter().map(|_| None).try_collect_vec()?;
+        let mut fits = self.parts.iter().map(|_| None).try_collect_vec()?;
         for (i, seen) in batch.iter().enumerate() {
             self.read(batch.rows, seen).map_err(|error| error.in_row(i))?;
             interrupt.spend(self.row.len() * self.row.len())?;
@@ -249,7 +251,7 @@ impl Model for SelfScaling {
                 let all = self.parts.iter().zip(&moments);
                 let all = all
                     .map(|(part, new)| (new.as_ref().unwrap_or(&part.moments), part.forgetting()));
-                fits = collected(refit(&collected(all)?, interrupt)?.into_iter().map(Some))?;
+                fits = refit(all, interrupt)?.into_iter().map(Some).try_collect_vec()?;
             }
         }
         for (part, (moments, fit)) in self.parts.iter_mut().zip(moments.into_iter().zip(fits)) {

@@ -2,7 +2,7 @@
 
 use super::symmetric::Symmetric;
 use crate::aligned::Aligned;
-use crate::memory::{collected, filled};
+use crate::memory::{TryCollect, filled};
 use crate::posterior::MAX_VALUE;
 use crate::{Result, ensure};
 
@@ -56,7 +56,7 @@ impl Moments {
 
     /// Multiplies the earlier weights by `fade`, and adds `row`, which is [x, y] and is overwritten.
     #[inline]
-    pub fn add(&mut self, row: &mut Aligned<f64>, weight: f64, fade: f64) {
+    pub fn add(&mut self, row: &mut Aligned, weight: f64, fade: f64) {
         self.count = self.count.saturating_add(1);
         if weight > 0.0 {
             self.widen(row, row);
@@ -90,7 +90,7 @@ impl Moments {
 
     /// Adds a mass at `point`, which is overwritten.
     #[inline]
-    fn join(&mut self, point: &mut Aligned<f64>, weight: f64, fade: f64) {
+    fn join(&mut self, point: &mut Aligned, weight: f64, fade: f64) {
         let earlier = fade * self.weight;
         self.weight = earlier + weight;
         let share = if weight > 0.0 { weight / self.weight } else { 0.0 };
@@ -110,7 +110,7 @@ impl Moments {
 
     pub fn saved(&self) -> Result<SavedMoments> {
         let scatter =
-            collected((0..self.means.len()).flat_map(|i| self.scatter.upper(i)).copied())?;
+            (0..self.means.len()).flat_map(|i| self.scatter.upper(i)).copied().try_collect_vec()?;
         let (means, low, high) = (self.means.clone(), self.low.clone(), self.high.clone());
         Ok(SavedMoments { weight: self.weight, means, scatter, low, high })
     }

@@ -5,7 +5,7 @@
 
 use super::moments::Moments;
 use super::symmetric::{Symmetric, Tridiagonal};
-use crate::memory::collected;
+use crate::memory::TryCollect;
 use crate::models::Scaling;
 use crate::posterior::MAX_VALUE;
 use crate::{Interrupt, Knowledge, Posterior, Result, Scales};
@@ -30,7 +30,7 @@ pub(super) struct Estimate {
 impl Estimate {
     pub fn from(parts: &[&Moments], interrupt: &mut Interrupt) -> Result<Self> {
         let (dim, weight) = (parts[0].means.len() - 1, parts.iter().map(|part| part.weight).sum());
-        let columns = collected((0..=dim).map(|j| Column::pooled(parts, j, weight)))?;
+        let columns = (0..=dim).map(|j| Column::pooled(parts, j, weight)).try_collect_vec()?;
         let (features, reward) = (&columns[..dim], &columns[dim]);
         if reward.range == 0.0 {
             // Until two rewards differ, nothing has a scale.

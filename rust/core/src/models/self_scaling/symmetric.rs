@@ -13,7 +13,7 @@ const NEGLIGIBLE: f64 = 1e-13;
 pub(super) struct Symmetric {
     size: usize,
     groups: usize,
-    values: Aligned<f64>,
+    values: Aligned,
 }
 
 /// A matrix in a basis in which it is tridiagonal, less any part of it that is negligible.
@@ -121,8 +121,8 @@ impl Symmetric {
         &mut self,
         simd: S,
         first: usize,
-        [v, w, x]: [&Aligned<f64>; 3],
-        image: &mut Aligned<f64>,
+        [v, w, x]: [&Aligned; 3],
+        image: &mut Aligned,
     ) {
         for i in first..self.size {
             let (place, block) = (self.place(i), i / LANES);

@@ -19,7 +19,7 @@ pub trait Rule: Send + Sync {
         &self,
         model: &mut dyn Model,
         random: &mut Random,
-        theta: &mut Aligned<f64>,
+        theta: &mut Aligned,
         interrupt: &mut Interrupt,
     ) -> Result<f64>;
 

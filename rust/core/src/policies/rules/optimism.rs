@@ -35,7 +35,7 @@ impl Rule for Optimism {
         &self,
         model: &mut dyn Model,
         _: &mut Random,
-        theta: &mut Aligned<f64>,
+        theta: &mut Aligned,
         interrupt: &mut Interrupt,
     ) -> Result<f64> {
         let belief = &model.belief(0, interrupt)?;

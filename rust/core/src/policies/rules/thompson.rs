@@ -20,7 +20,7 @@ impl Rule for Thompson {
         &self,
         model: &mut dyn Model,
         random: &mut Random,
-        theta: &mut Aligned<f64>,
+        theta: &mut Aligned,
         interrupt: &mut Interrupt,
     ) -> Result<f64> {
         model.draw_into(self.exploration, random, theta, interrupt)?;

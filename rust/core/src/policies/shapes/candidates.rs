@@ -3,7 +3,7 @@
 use super::{Scratch, chance, shared_work};
 use crate::active_rows::{ActiveRows, Eligible};
 use crate::arms::{WidthBonus, rank_candidates};
-use crate::memory::collected;
+use crate::memory::TryCollect;
 use crate::models::{Model, Observation};
 use crate::policies::rules::Rule;
 use crate::policies::{Chance, Policy, Pulls};
@@ -84,7 +84,7 @@ impl Policy for Candidates<'_> {
 
     fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()> {
         let k = self.active_rows.rows() as u32;
-        let rows = collected((0..).zip(pulls.arms).map(|(case, arm)| case * k + arm))?;
+        let rows = (0..).zip(pulls.arms).map(|(case, arm)| case * k + arm).try_collect_vec()?;
         self.model.update_many(&Pulls { arms: &rows, ..pulls }.of(self.all), interrupt)
     }
 

@@ -6,7 +6,7 @@ use super::{Scratch, chance};
 use crate::active_rows::{ActiveRows, Eligible};
 use crate::arms::score_run;
 use crate::kernels::LANES;
-use crate::memory::{collected, filled};
+use crate::memory::{TryCollect, filled};
 use crate::models::{Model, Observation, Observations, PartOf};
 use crate::policies::rules::{Normal, Rule};
 use crate::policies::{Chance, Policy, Pulls, Starved, lottery};
@@ -122,7 +122,7 @@ impl Policy for Disjoint<'_> {
             return Ok(None);
         }
         let is_starved = |&arm: &u32| (self.model.count(arm as usize) as f64) < least;
-        let rows = collected(eligible.rows().filter(is_starved))?;
+        let rows = eligible.rows().filter(is_starved).try_collect_vec()?;
         let share = (2.0 * rows.len() as f64 / (least * self.model.parts() as f64)).min(0.5);
         Ok((!rows.is_empty()).then_some(Starved { rows, share }))
     }

@@ -22,7 +22,7 @@ use crate::{Error, Result, Rows};
 #[derive(Debug, Default)]
 pub struct Scratch {
     /// θ, or a context.
-    vector: Aligned<f64>,
+    vector: Aligned,
     /// Draws of θ, one after another.
     draws: Vec<f64>,
     scores: Vec<Normal>,
