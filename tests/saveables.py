@@ -1,5 +1,7 @@
 """One small object of every kind that can be saved, and a way to watch any of them behave."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
@@ -95,3 +97,16 @@ def used(kind):
 def contents(path):
     with np.load(path) as file:
         return {name: file[name] for name in file}
+
+
+def encoded(description):
+    return np.frombuffer(json.dumps(description).encode(), np.uint8)
+
+
+def change_field(path, field, change):
+    """Rewrites a saved file, with `change(old)` in place of one array or value."""
+    arrays = contents(path)
+    description = json.loads(arrays["description"].tobytes())
+    holder = arrays if field in arrays else description
+    holder[field] = change(holder[field])
+    np.savez(path, **arrays | {"description": encoded(description)})

@@ -1,10 +1,11 @@
 import contextlib
 import copy
 import gc
-import threading
+import time
 
 import numpy as np
 import pytest
+from harness import meanwhile
 from numpy.testing import assert_array_equal
 
 import linbandit_fast as lb
@@ -120,22 +121,17 @@ def test_any_byte_but_zero_in_a_mask_is_true():
 
 def test_rows_that_another_thread_rewrites_give_an_answer_or_an_error():
     arms, rows = lb.ArmSet(np.arange(300_000.0).reshape(-1, 3)), np.zeros(400_000, np.int64)
-    done = threading.Event()
 
     def rewrite():
-        while not done.is_set():
-            rows.fill(2**40)
-            rows.fill(7)
-            done.wait(0.001)
+        rows.fill(2**40)
+        rows.fill(7)
+        time.sleep(0.001)
 
-    (thread := threading.Thread(target=rewrite)).start()
-    try:
+    with meanwhile(rewrite):
         for _ in range(60):
             with contextlib.suppress(IndexError):
                 assert set(arms.argmax(np.ones((4, 3)), among=rows)) <= {0, 7}
-    finally:
-        done.set()
-        thread.join()
+    assert arms.argmax(np.ones(3), among=rows) == 7
 
 
 @pytest.mark.parametrize(

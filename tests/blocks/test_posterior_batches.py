@@ -2,11 +2,12 @@
 
 import contextlib
 import copy
-import threading
+import time
 
 import mpmath
 import numpy as np
 import pytest
+from harness import meanwhile
 from numpy.testing import assert_allclose
 
 import linbandit_fast as lb
@@ -140,15 +141,14 @@ def test_predictions_refuse_what_is_not_finite_even_where_the_mean_is_zero(dtype
 
 
 def test_rows_that_another_thread_rewrites_give_a_sound_answer_or_an_error():
-    X, stop = np.random.default_rng(0).normal(size=(3000, 40)), threading.Event()
+    X = np.random.default_rng(0).normal(size=(3000, 40))
     clean, posterior = X[1500].copy(), lb.Posterior(40)
 
     def rewrite():
-        while not stop.wait(1e-4):
-            X[1500] = clean if np.isnan(X[1500, 0]) else np.nan
+        time.sleep(1e-4)
+        X[1500] = clean if np.isnan(X[1500, 0]) else np.nan
 
-    (writer := threading.Thread(target=rewrite)).start()
-    try:
+    with meanwhile(rewrite):
         for _ in range(10):
             for call in (
                 lambda: posterior.update_many(X, np.zeros(3000)),
@@ -157,7 +157,4 @@ def test_rows_that_another_thread_rewrites_give_a_sound_answer_or_an_error():
             ):
                 with contextlib.suppress(ValueError):
                     call()
-    finally:
-        stop.set()
-        writer.join()
     assert np.isfinite(posterior.covariance).all()

@@ -1,11 +1,10 @@
 """Threads, kernels, forks, signals and memory, each in a process of its own."""
 
-import os
-import subprocess
 import sys
 import textwrap
 
 import pytest
+from harness import printed_by
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals and /proc")
 
@@ -30,11 +29,9 @@ def peak_bytes():
 
 
 def output_of(code, **environment):
-    command = [sys.executable, "-c", SET_UP + textwrap.dedent(code)]
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"} | environment
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
-    assert result.returncode == 0, result.stderr
-    return result.stdout.split()
+    return printed_by(
+        SET_UP + textwrap.dedent(code), OPENBLAS_NUM_THREADS="1", **environment
+    ).split()
 
 
 def test_one_thread_two_threads_and_a_forked_child_agree_to_the_bit():

@@ -1,11 +1,10 @@
 """GapElimination with epsilon = 0."""
 
-import json
 import math
 
 import numpy as np
 import pytest
-from saveables import contents
+from saveables import change_field
 from scipy import optimize
 
 import linbandit_fast as lb
@@ -88,10 +87,6 @@ def test_the_largest_rewards_and_the_least_noise_do_not_overflow():
 )
 def test_a_file_with_bad_bets_is_refused(field, value, tmp_path):
     lb.GapElimination(np.eye(3)).save(path := tmp_path / "search.npz")
-    arrays = contents(path)
-    description = json.loads(arrays["description"].tobytes())
-    (arrays if field in arrays else description)[field] = value
-    arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
-    np.savez(path, **arrays)
+    change_field(path, field, lambda _: value)
     with pytest.raises(ValueError, match=f"npz: .*{field}"):
         lb.load(path)

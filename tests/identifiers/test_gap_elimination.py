@@ -1,10 +1,10 @@
 import copy
 import math
-import tracemalloc
 import warnings
 
 import numpy as np
 import pytest
+from harness import traced
 from scipy import integrate, stats
 
 import linbandit_fast as lb
@@ -229,14 +229,9 @@ def test_a_real_table_is_found_not_to_be_linear(data):
 def test_memory_does_not_grow_with_the_pairs_of_arms(method):
     rng = np.random.default_rng(0)
     arms = rng.normal(size=(5000, 3))
-    tracemalloc.start()
-    try:
-        with warnings.catch_warnings(action="ignore", category=lb.MisfitWarning):
-            search = method(arms, seed=0)
-            for _ in range(2):
-                rows = search.select_many(10**5)
-                search.update_many(rows, rng.normal(size=len(rows)))
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak < 5000**2 / 2
+    with traced() as memory, warnings.catch_warnings(action="ignore", category=lb.MisfitWarning):
+        search = method(arms, seed=0)
+        for _ in range(2):
+            rows = search.select_many(10**5)
+            search.update_many(rows, rng.normal(size=len(rows)))
+    assert memory.peak < 5000**2 / 2

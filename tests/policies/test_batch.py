@@ -1,14 +1,14 @@
 """The bookkeeping that every batch policy shares."""
 
 import copy
-import json
 import pickle
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import pytest
+from harness import traced
+from saveables import change_field
 
 import linbandit_fast as lb
 
@@ -64,6 +64,7 @@ def test_single_pulls_and_batches_make_the_same_run(method):
 
 @every
 @pytest.mark.parametrize("route", ["save", "pickle", "deepcopy"])
+@pytest.mark.usefixtures("no_wait_for_the_disk")
 def test_a_restart_at_any_point_changes_no_choice(method, route, tmp_path):
     def reopened(policy):
         policy.save(tmp_path / "policy")
@@ -170,13 +171,9 @@ def test_rewards_that_are_rewritten_during_a_call_count_as_they_were_checked():
 
 def test_a_huge_batch_takes_no_memory():
     policy = lb.StaticDesign(ARMS, budget=10**15)
-    tracemalloc.start()
-    try:
+    with traced() as memory:
         play(policy, 100, 50)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak < 10**6
+    assert memory.peak < 10**6
     assert sum(state(policy)["owed"]) == 10**15 - 100
 
 
@@ -217,12 +214,6 @@ def test_load_refuses_a_file_with_a_bad_field(field, spoil, tmp_path):
     policy = lb.GapElimination(ARMS, seed=0)
     play(policy, 14, 14)
     policy.save(path := tmp_path / "policy.npz")
-    with np.load(path) as file:
-        arrays = dict(file)
-    description = json.loads(arrays["description"].tobytes())
-    holder = arrays if field in arrays else description
-    holder[field] = spoil(holder[field])
-    arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
-    np.savez(path, **arrays)
+    change_field(path, field, spoil)
     with pytest.raises(ValueError, match=rf"npz: .*({field}|BatchPolicy)"):
         lb.load(path)

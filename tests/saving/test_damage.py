@@ -3,12 +3,12 @@ import json
 import multiprocessing
 import os
 import time
-import tracemalloc
 import zipfile
 
 import numpy as np
 import pytest
-from saveables import FORMAT_1, KINDS, contents, used
+from harness import traced
+from saveables import FORMAT_1, KINDS, contents, encoded, used
 
 import linbandit_fast as lb
 
@@ -21,10 +21,6 @@ def path(tmp_path):
 
 def rewrite(path, **changes):
     np.savez(path, **{**contents(path), **changes})
-
-
-def encoded(description):
-    return np.frombuffer(json.dumps(description).encode(), np.uint8)
 
 
 @pytest.mark.parametrize(
@@ -61,14 +57,12 @@ def test_declared_sizes_are_refused_before_memory_is_taken(path):
     with zipfile.ZipFile(path, "a") as file:
         file.writestr("arms.features.npy", header.getvalue())
     lb.load  # noqa: B018  Its import is not part of the measurement.
-    tracemalloc.start()
-    with pytest.raises(ValueError, match="declares the shape"):
+    with traced() as memory, pytest.raises(ValueError, match="declares the shape"):
         lb.load(path)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 2**20
+    assert memory.peak < 2**20
 
 
+@pytest.mark.usefixtures("no_wait_for_the_disk")
 @pytest.mark.parametrize("kind", KINDS)
 def test_corrupt_bytes_give_a_value_error_or_the_original(kind, tmp_path):
     """There are over 10,000 corruptions in all. The container is the same in every format."""
@@ -92,9 +86,7 @@ def test_corrupt_bytes_give_a_value_error_or_the_original(kind, tmp_path):
             thing = lb.load(path)
         except ValueError:
             continue
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(os, "fsync", lambda _: None)
-            thing.save(path)
+        thing.save(path)
         np.testing.assert_equal(contents(path), state)
 
 
@@ -138,7 +130,7 @@ def test_a_failed_save_leaves_the_earlier_file(path, monkeypatch):
 
     before = path.read_bytes()
     monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match=r"state\.npz"):
+    with pytest.raises(OSError, match=r"state\.npz'$"):
         used("Uniform").save(path)
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
 

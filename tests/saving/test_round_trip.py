@@ -26,6 +26,7 @@ def test_the_oldest_format_that_suffices_is_written(kind, tmp_path):
 
 @pytest.mark.parametrize("how", ["file", "pickle", "deepcopy"])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("no_wait_for_the_disk")
 def test_a_restart_between_every_round_changes_no_choice(kind, how, tmp_path):
     def by_file(thing):
         thing.save(tmp_path / "state")

@@ -1,9 +1,8 @@
 """The loop in Rust, the loop by batches and the plain Python loop play the same run."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
+from harness import traced
 
 import linbandit_fast as lb
 
@@ -110,12 +109,9 @@ def test_memory_does_not_grow_with_the_horizon(policy):
     problem = lb.problems.soare()
 
     def peak(horizon):
-        tracemalloc.start()
-        try:
+        with traced() as memory:
             lb.simulate(problem, policy, horizon=horizon)
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+        return memory.peak
 
     # Two bytes kept per round would show.
     assert peak(1_100_000) < peak(100_000) + 1_000_000
