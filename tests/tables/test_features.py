@@ -1,9 +1,10 @@
 import itertools
-import tracemalloc
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from harness import traced
 
 from linbandit_fast import tables
 from linbandit_fast._tables import load
@@ -211,14 +212,9 @@ def test_too_many_features_are_refused_before_memory_is_taken(options, count):
     levels = [f"L{i % 100}" for i in range(5000)]
     frame = pd.DataFrame({"a": levels, "b": levels, "c": levels, "n": range(5000)})
     tables.features(GRID, formula="dose")  # so that imports are not counted
-    tracemalloc.start()
-    try:
-        with pytest.raises(ValueError, match=f"{count}.*limit.* 4,096"):
-            tables.features(frame, **options)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 20e6  # 5,000 rows at the limit would take 164 MB
+    with traced() as memory, pytest.raises(ValueError, match=f"{count}.*limit.* 4,096"):
+        tables.features(frame, **options)
+    assert memory.peak < 20e6  # 5,000 rows at the limit would take 164 MB
 
 
 def test_the_limit_itself_is_allowed():
@@ -270,6 +266,19 @@ def test_columns_whose_names_are_nearly_alike_stay_apart_in_a_formula(other):
     frame = pd.DataFrame({"dose mg": [5, 7, 4], other.strip("`"): [4, 7, 5]})
     got = tables.features(frame, formula=f"I(`dose mg` - {other})")
     np.testing.assert_allclose(got.iloc[:, 1], np.array([1, 0, -1]) * 1.5**0.5)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("Conc (µM)", "area (cm²)"), ("base eq 2", "base eq"), ("class", "H₂O"), ("5' x", "3' x")],
+)
+def test_any_name_in_backticks_can_be_used_in_a_formulas_code(names):
+    frame = pd.DataFrame(dict(zip(names, [[5, 7, 4], [4, 7, 5]], strict=True)))
+    code = "I(`{}` - `{}`)".format(*names)
+    got = tables.features(frame, formula=code)
+    np.testing.assert_allclose(got[code], np.array([1, 0, -1]) * 1.5**0.5)
+    with pytest.raises(ValueError, match=re.escape(f"log(-`{names[0]}`) is not finite")):
+        tables.features(frame, formula=f"log(-`{names[0]}`)")
 
 
 def test_a_polars_frame_gives_the_features_of_a_pandas_one():

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
+from formulaic.parser.algos import tokenize
 from formulaic.parser.types import Factor as Symbol
-from formulaic.parser.types import Operator, OrderedSet
+from formulaic.parser.types import Operator, OrderedSet, Token
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
 from formulaic.utils.variables import get_required_variables
@@ -24,7 +25,8 @@ from linbandit_fast._tables.terms import Factor, Term
 # The arguments that say how many columns a polynomial or spline makes.
 _BASIS_SIZE = re.compile(r"(?:\bpoly\(.*,|\b(?:df|degree) ?=) ?(\d+) ?[,)]")
 _QUOTED = re.compile(r"`([^`]+)`")
-_LEVELS = re.compile(r"C\((?:\w+|`[^`]+`)(?:,.*)?\)")  # C(column), perhaps with contrasts
+_ALIAS = re.compile(r"_quoted_([0-9a-f]+)_")
+_LEVELS = re.compile(r"C\(\w+(?:,.*)?\)")  # C(column), perhaps with contrasts
 
 
 class Formula:
@@ -37,7 +39,7 @@ class Formula:
         self._terms = _parse(selection, formula)
         # For each symbol, the columns under the names by which it calls them.
         self._uses = {
-            symbol: {name: selection.column(name) for name in _variables(sheet, symbol)}
+            symbol: {name: selection.column(_restored(name)) for name in _variables(sheet, symbol)}
             for term in self._terms
             for symbol in term
         }
@@ -69,7 +71,7 @@ def _parse(selection: Selection, formula: str) -> list[list[Symbol]]:
     flags = DefaultFormulaParser.FeatureFlags.TWOSIDED
     parser = DefaultFormulaParser(operator_resolver=_BoundedOperators(), feature_flags=flags)
     try:
-        sides: Any = parser.get_terms(_unquoted(formula), context=context)
+        sides: Any = parser.get_terms(_with_aliases(formula), context=context)
     except (FormulaicError, SyntaxError, ValueError, TypeError, RecursionError) as error:
         reason = str(error).splitlines()[0].rstrip(".")
         raise sheet.error(f"cannot use formula {formula!r}: {reason}; rewrite it") from None
@@ -80,16 +82,21 @@ def _parse(selection: Selection, formula: str) -> list[list[Symbol]]:
     return [[s for s in t.factors if s.eval_method is not Symbol.EvalMethod.LITERAL] for t in terms]
 
 
-def _aliases(code: str) -> list[str]:
-    """The Python names that formulaic would give to those in backticks that are none."""
-    quoted = (name for name in _QUOTED.findall(code) if not name.isidentifier())
-    return [re.sub(r"\W|^(?=\d)", "_", name) for name in quoted]
+def _with_aliases(formula: str) -> str:
+    """`formula` with a plain Python name for each name that its code has in backticks.
+
+    Formulaic's own aliases garble a keyword, a name that starts another, and signs such as µ or ².
+    """
+    for token in list(tokenize(formula)):
+        if token.kind is Token.Kind.PYTHON:
+            code = _QUOTED.sub(lambda name: f" _quoted_{name[1].encode().hex()}_ ", token.token)
+            formula = formula.replace(token.token, code)
+    return formula
 
 
-def _unquoted(formula: str) -> str:
-    """Without backticks around a name that is part of an alias, which formulaic would garble."""
-    aliases = " ".join(_aliases(formula))
-    return _QUOTED.sub(lambda m: m[1] if m[1].isidentifier() and m[1] in aliases else m[0], formula)
+def _restored(code: str, quote: str = "") -> str:
+    """`code` with each alias as the name that it stands for."""
+    return _ALIAS.sub(lambda alias: quote + bytes.fromhex(alias[1]).decode() + quote, code)
 
 
 def _variables(sheet: Sheet, symbol: Symbol) -> list[str]:
@@ -97,9 +104,7 @@ def _variables(sheet: Sheet, symbol: Symbol) -> list[str]:
     if symbol.eval_method is Symbol.EvalMethod.LOOKUP:
         return [symbol.expr]
     names = []
-    # Unless it is told that dose_mg is taken, formulaic makes that the alias of `dose mg`.
-    taken = dict.fromkeys(_aliases(symbol.expr))
-    for variable in sorted(get_required_variables(symbol.expr, taken)):
+    for variable in sorted(get_required_variables(symbol.expr, {})):
         if variable in sheet.names and "callable" not in variable.roles:
             names.append(str(variable))
         elif variable.root not in TRANSFORMS and "callable" not in variable.root.roles:
@@ -109,13 +114,15 @@ def _variables(sheet: Sheet, symbol: Symbol) -> list[str]:
 
 def _evaluate(sheet: Sheet, code: str, inputs: dict[str, list[Factor]]) -> Factor:
     """The factor that an expression such as log(dose) or C(plate) makes."""
+    shown = _restored(code, quote="`")
     for size in map(int, _BASIS_SIZE.findall(code)):
         if size > MAX_DIM:
-            raise sheet.error(f"{code} makes {size:,} features and the limit is {MAX_DIM:,}")
+            raise sheet.error(f"{shown} makes {size:,} features and the limit is {MAX_DIM:,}")
     data = {}
     for name, (factor, *positions) in inputs.items():
         if positions:
-            raise sheet.error(f"{code} cannot use a column of `sequences`; write {name!r} alone")
+            fix = f"write {_restored(name)!r} alone"
+            raise sheet.error(f"{shown} cannot use a column of `sequences`; {fix}")
         texts = np.array(factor.levels, dtype=object)
         data[name] = pd.Series(factor.values[:, 0] if factor.is_numeric else texts[factor.values])
     try:
@@ -123,16 +130,16 @@ def _evaluate(sheet: Sheet, code: str, inputs: dict[str, list[Factor]]) -> Facto
             result = stateful_eval(code, {**TRANSFORMS, **data}, None, None, None)
         values = pd.DataFrame(getattr(result, "__wrapped__", result), index=range(len(sheet.cells)))
     except Exception as error:  # the user's code may raise anything
-        raise sheet.error(f"cannot work out {code} in the formula ({error}); rewrite it") from None
+        raise sheet.error(f"cannot work out {shown} in the formula ({error}); rewrite it") from None
     metadata = getattr(result, "__formulaic_metadata__", None)
     as_levels = metadata is not None and metadata.kind is Symbol.Kind.CATEGORICAL
     if as_levels or any(dtype.kind not in "biuf" for dtype in values.dtypes):
         codes, levels = pd.factorize(values.iloc[:, 0], sort=True, use_na_sentinel=False)
-        return Factor(code, codes, [str(level) for level in levels])
+        return Factor(shown, codes, [str(level) for level in levels])
     array = values.to_numpy(dtype=np.float64)
     if not (finite := np.isfinite(array).all(axis=1)).all():
-        raise sheet.error(f"{code} is not finite here; rewrite it", int(np.argmin(finite)))
-    return Factor(code, array)
+        raise sheet.error(f"{shown} is not finite here; rewrite it", int(np.argmin(finite)))
+    return Factor(shown, array)
 
 
 class _BoundedOperators(DefaultOperatorResolver):  # type: ignore[misc]
