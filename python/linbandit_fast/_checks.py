@@ -164,6 +164,12 @@ def generator(seed: Seed) -> Generator:
     return np.random.default_rng(count(seed, "seed", least=0, most=2**1024))
 
 
+def whole_seed(seed: Seed) -> int:
+    """`seed` if it is an integer, and otherwise one that is drawn from it and that JSON keeps."""
+    rng = generator(seed)
+    return int(seed if isinstance(seed, int | np.integer) else rng.integers(2**53))
+
+
 def random_state(seed: Seed) -> bytes:
     """A state for the native generator."""
     if seed is None:

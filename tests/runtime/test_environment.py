@@ -2,10 +2,10 @@
 
 import json
 import os
-import subprocess
 import sys
 
 import pytest
+from harness import printed_by
 
 import linbandit_fast as lb
 
@@ -25,19 +25,18 @@ print(json.dumps([lb.build_info(), chosen]))
 """
 
 
-def run(code, **environment):
-    command = [sys.executable, "-c", code]
-    return subprocess.check_output(command, env={**os.environ, **environment}, text=True)
-
-
 def test_every_kernel_and_thread_count_gives_the_same_bits():
-    info, expected = json.loads(run(CHOICES, LINBANDIT_KERNEL="portable", LINBANDIT_THREADS="1"))
+    info, expected = json.loads(
+        printed_by(CHOICES, LINBANDIT_KERNEL="portable", LINBANDIT_THREADS="1")
+    )
     assert (info["kernel"], info["threads"]) == ("portable", 1)
-    # A kernel that the processor lacks gives way to its best one.
     for kernel in ("avx2", "avx512", "avx512-vnni"):
-        assert (
-            json.loads(run(CHOICES, LINBANDIT_KERNEL=kernel, LINBANDIT_THREADS="4"))[1] == expected
+        info, found = json.loads(
+            printed_by(CHOICES, LINBANDIT_KERNEL=kernel, LINBANDIT_THREADS="4")
         )
+        assert found == expected
+        if info["kernel"] == lb.build_info()["kernel"] and "LINBANDIT_KERNEL" not in os.environ:
+            break  # that is the best, which stands in for those that the processor lacks
 
 
 def test_build_info():
@@ -50,13 +49,15 @@ def test_build_info():
 def test_a_worker_takes_its_share_of_the_cores_unless_told_otherwise(monkeypatch):
     monkeypatch.delenv("LINBANDIT_THREADS", raising=False)
     code = "import linbandit_fast as lb; print(lb.build_info()['threads'])"
-    assert run(code, OMP_NUM_THREADS="1") == "1\n"
-    assert run(code, OMP_NUM_THREADS="1", LINBANDIT_THREADS="2") == run(code, OMP_NUM_THREADS="2")
+    assert printed_by(code, OMP_NUM_THREADS="1") == "1\n"
+    assert printed_by(code, OMP_NUM_THREADS="1", LINBANDIT_THREADS="2") == printed_by(
+        code, OMP_NUM_THREADS="2"
+    )
 
 
 def test_importing_loads_no_other_package():
     code = "import sys, linbandit_fast as lb; lb.LinTS([[1]]).select(); print(*sys.modules)"
-    loaded = set(run(code).split())
+    loaded = set(printed_by(code).split())
     assert not loaded & {"pandas", "matplotlib", "joblib", "pluggy", "tqdm", "scipy", "formulaic"}
 
 
@@ -69,7 +70,7 @@ def test_importing_loads_no_other_package():
 )
 def test_a_missing_extra_names_the_install_command(package, extra, call):
     code = f"import sys, linbandit_fast as lb\nsys.modules['{package}'] = None\n"
-    message = run(code + f"try: {call}\nexcept ImportError as error: print(error)")
+    message = printed_by(code + f"try: {call}\nexcept ImportError as error: print(error)")
     assert message.count("\n") == 1
     assert f'pip install ".[{extra}]"' in message
 
@@ -97,4 +98,4 @@ resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 try: {call}
 except MemoryError: print("refused")
 """
-    assert run(code) == "refused\n"
+    assert printed_by(code) == "refused\n"

@@ -1,55 +1,17 @@
 """Arrays whose bytes, or whose owners, do not behave."""
 
 import contextlib
-import multiprocessing
 import threading
 
 import numpy as np
 import pytest
+from harness import in_child, meanwhile
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import linbandit_fast as lb
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-
-
-def in_child(call):
-    """What `call` returns or raises in a forked process, which must not hang."""
-
-    def report():
-        try:
-            writer.send(call())
-        except Exception as error:
-            writer.send(error)
-
-    context = multiprocessing.get_context("fork")
-    reader, writer = context.Pipe(duplex=False)
-    child = context.Process(target=report, daemon=True)
-    child.start()
-    answered = reader.poll(20)
-    child.kill()
-    assert answered, "the child hung"
-    return reader.recv()
-
-
-@contextlib.contextmanager
-def meanwhile(job):
-    """Repeats `job` on another thread."""
-    stop, started = threading.Event(), threading.Event()
-
-    def repeat():
-        while not stop.is_set():
-            started.set()
-            job()
-
-    (thread := threading.Thread(target=repeat)).start()
-    started.wait()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 @pytest.mark.parametrize("kind", [lb.Uniform, lb.GaussianTS, lb.LinTS, lb.LinUCB])

@@ -1,4 +1,3 @@
-import multiprocessing
 import pickle
 import signal
 import time
@@ -6,11 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from harness import in_child
 from saveables import KINDS, play
 
 import linbandit_fast as lb
 
-RNG = np.random.default_rng(0)
+
+def normal(*shape, dtype=np.float64):
+    return np.random.default_rng(0).standard_normal(shape, dtype)
 
 
 def together(*jobs):
@@ -23,7 +25,7 @@ def together(*jobs):
 @pytest.mark.parametrize("n_arms", [10, 140_000])
 def test_four_threads_share_one_policy(n_arms):
     """The larger set makes each `select` release the GIL."""
-    policy = lb.LinTS(RNG.normal(size=(n_arms, 8)))
+    policy = lb.LinTS(normal(n_arms, 8))
 
     def work():
         for _ in range(1000):
@@ -43,9 +45,10 @@ def test_copies_can_be_taken_while_other_threads_play(kind):
 
 
 def test_arms_can_be_added_while_other_threads_choose():
-    policy = lb.LinUCB(RNG.normal(size=(5000, 16)), exploration=1)
+    first, later = np.split(normal(550, 20, 16), [250])
+    policy = lb.LinUCB(first.reshape(5000, 16), exploration=1)
     together(
-        lambda: [policy.arms.add(RNG.normal(size=(20, 16))) for _ in range(300)],
+        lambda: [policy.arms.add(rows) for rows in later],
         *[lambda: [policy.update(policy.select(), 1.0) for _ in range(150)]] * 2,
     )
     assert (len(policy.arms), policy.select()) == (11_000, policy.scores().argmax())
@@ -59,7 +62,7 @@ def test_merging_both_ways_at_once_does_not_deadlock():
 
 
 def test_a_long_call_lets_other_threads_run():
-    policy, ticks = lb.LinTS(RNG.normal(size=(2000, 64))), 0
+    policy, ticks = lb.LinTS(normal(2000, 64)), 0
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(policy.select_many, 50_000)
         while not future.done():
@@ -70,14 +73,9 @@ def test_a_long_call_lets_other_threads_run():
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_repeats_a_parallel_search():
-    arms = lb.ArmSet(RNG.standard_normal((1_200_000, 8), np.float32))
+    arms = lb.ArmSet(normal(1_200_000, 8, dtype=np.float32))
     expected = arms.argmax(np.ones(8))
-    context = multiprocessing.get_context("fork")
-    reader, writer = context.Pipe(duplex=False)
-    child = context.Process(target=lambda: writer.send(arms.argmax(np.ones(8))), daemon=True)
-    child.start()
-    assert reader.poll(30)
-    assert reader.recv() == expected
+    assert in_child(lambda: arms.argmax(np.ones(8))) == expected
 
 
 @pytest.fixture
@@ -94,6 +92,13 @@ def alarm():
     signal.signal(signal.SIGVTALRM, previous)
 
 
+@pytest.fixture(scope="module")
+def large():
+    """A policy and its pickle. Pulls are pooled, so an update is long only with many arms."""
+    policy = lb.LinTS(normal(12_000, 800, dtype=np.float32), seed=0)
+    return policy, pickle.dumps(policy)
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -104,11 +109,9 @@ def alarm():
         lambda policy, rows: policy.posterior.sample(len(rows) // 10),
     ],
 )
-def test_ctrl_c_stops_a_long_call_and_changes_nothing(alarm, call):
-    # Pulls are pooled by arm, so an update is long only if there are many arms.
-    policy = lb.LinTS(RNG.standard_normal((12_000, 800), np.float32))
-    rows = RNG.integers(12_000, size=10**6)
-    before, start = pickle.dumps(policy), time.process_time()
+def test_ctrl_c_stops_a_long_call_and_changes_nothing(alarm, large, call):
+    (policy, before), rows = large, np.random.default_rng(0).integers(12_000, size=10**6)
+    start = time.process_time()
     alarm(signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         call(policy, rows)
@@ -117,7 +120,7 @@ def test_ctrl_c_stops_a_long_call_and_changes_nothing(alarm, call):
 
 
 def test_a_handler_that_uses_the_busy_policy_gets_an_error_not_a_deadlock(alarm):
-    policy = lb.LinTS(RNG.normal(size=(50, 400)))
+    policy = lb.LinTS(normal(50, 400))
     alarm(lambda *_: policy.select())
     with pytest.raises(RuntimeError, match="signal handler"):
         policy.select_many(10**6)

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -48,8 +49,12 @@ def results(**settings):
     return [regret.regret, search.samples, search.recommended]
 
 
-def test_results_are_identical_in_worker_processes(processes):
-    expected = results(jobs=1)
+@pytest.fixture(scope="module")
+def expected():
+    return results(jobs=1)
+
+
+def test_results_are_identical_in_worker_processes(processes, expected):
     with joblib.parallel_config(backend=processes):
         np.testing.assert_equal(results(jobs=2), expected)
 
@@ -78,8 +83,7 @@ def test_a_problem_for_each_run_gives_identical_results_in_worker_processes(proc
         np.testing.assert_equal(list(reports(2)), expected)
 
 
-def test_results_are_identical_in_threads():
-    expected = results(jobs=1)
+def test_results_are_identical_in_threads(expected):
     with joblib.parallel_config(backend="threading"):
         np.testing.assert_equal(results(jobs=2), expected)
 
@@ -145,19 +149,28 @@ def test_a_workers_error_names_the_policy(processes):
         lb.simulate(lb.problems.soare(), "lints:exploration=-1", horizon=5, runs=2, jobs=2)
 
 
-def test_a_factory_that_cannot_travel_is_refused_with_advice():
-    lock = threading.Lock()
+@pytest.fixture(params=[threading.Lock, multiprocessing.Lock])
+def lock(request):
+    """Pickling refuses the first with a TypeError, and the second with a RuntimeError."""
+    return request.param()
+
+
+def test_a_factory_that_cannot_travel_is_refused_with_advice(lock):
     with pytest.raises(TypeError, match="use jobs=1"):
         lb.simulate(lb.problems.soare(), lambda arms: lock, horizon=5, runs=2, jobs=2)
 
 
-def test_threads_take_a_factory_that_cannot_travel():
-    lock = threading.Lock()
+def test_threads_take_a_factory_that_cannot_travel(lock):
     with joblib.parallel_config(backend="threading"):
         result = lb.simulate(
             lb.problems.soare(), {"a": lambda arms: lock and lb.Uniform(arms)}, horizon=5, jobs=2
         )
     assert result.regret["a"].shape == (1, 5)
+
+
+def test_a_program_without_standard_error_can_run_a_study(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    assert lb.simulate(lb.problems.soare(), "lints", horizon=5).regret["lints"].shape == (1, 5)
 
 
 LONG_RUN = """

@@ -1,7 +1,6 @@
 """`evaluate` and its result."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +15,7 @@ from linbandit_fast._evaluation.log import Log
 from linbandit_fast._evaluation.reward_models import reward_model
 from linbandit_fast._evaluation.target import ArrayTarget, PolicyTarget, as_read_by
 from linbandit_fast._text import aligned, counted, figure
+from linbandit_fast._warnings import warn
 
 # Limits on a block of rows, which bound memory and the wait for Ctrl-C.
 _BLOCK_CHANCES, _BLOCK_ROWS = 2**17, 4096
@@ -201,8 +201,7 @@ def _warn_of_poor_overlap(weights: Floats, size: float) -> None:
         )
     else:
         return
-    warnings.warn(
+    warn(
         f"poor overlap between the policy and the log: {trouble}. Log more rows, log with a higher "
-        "`floor`, or judge a policy that is nearer to the logger",
-        stacklevel=3,
+        "`floor`, or judge a policy that is nearer to the logger"
     )

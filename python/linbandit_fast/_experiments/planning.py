@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from tqdm import tqdm
 
 from linbandit_fast import _checks
 from linbandit_fast._blocks.design import g_optimal_design, span_coordinates
+from linbandit_fast._blocks.least_squares import LeastSquares
 from linbandit_fast._experiments.explanation import Report, explain
 from linbandit_fast._experiments.suggestion import suggest
+from linbandit_fast._progress import bar
 from linbandit_fast._tables import Table
 from linbandit_fast._tables.runs import MAX_RUNS, Runs
 from linbandit_fast._tables.sheet import listed
@@ -58,12 +59,9 @@ def _efficiency(span: _checks.Floats, counts: _checks.Ints) -> float:
 
     `design_value` would find the arms' span again for each batch, which is most of its work.
     """
-    runs = span[counts > 0] * np.sqrt(counts[counts > 0] / counts.sum())[:, None]
-    information, axes = np.linalg.eigh(runs.T @ runs)
-    if information[0] <= 1e-12 * information[-1]:
-        return 0.0
-    whitened = span @ (axes / np.sqrt(information))
-    return float(len(information) / np.einsum("ij,ij->i", whitened, whitened).max())
+    shares = counts[counts > 0] / counts.sum()
+    fit = LeastSquares(span[counts > 0], shares, np.zeros_like(shares))
+    return float(fit.rank / fit.variance(span).max()) if fit.rank == span.shape[1] else 0.0
 
 
 def plan_suggestions(
@@ -79,7 +77,7 @@ def plan_suggestions(
             list(table.variables.values()),
             sign * table.rewards,
             batch,
-            seed=_whole(seed),
+            seed=_checks.whole_seed(seed),
             running=table.running,
             set_aside=table.set_aside,
             features=None if table.formula is None else table.features,
@@ -116,7 +114,7 @@ def make_report(table: Table, *, minimize: bool, seed: _checks.Seed) -> Report:
             levels=table.levels,
             reward=table.reward,
             minimize=minimize,
-            seed=_whole(seed),
+            seed=_checks.whole_seed(seed),
             index=table.sheet.cells.index,
             features=None if table.formula is None else table.features,
             progress=progress,
@@ -133,18 +131,8 @@ def twin_notes(table: Table) -> list[str]:
     ]
 
 
-def _whole(seed: _checks.Seed) -> int:
-    """`seed` if it is an integer, and otherwise one that is drawn from it."""
-    rng = _checks.generator(seed)
-    return int(seed) if isinstance(seed, int | np.integer) else int(rng.integers(2**63))
-
-
 @contextmanager
 def _progress(name: str, delay: float = 1) -> Iterator[Callable[[float], None]]:
     """A function that shows a share from 0 to 1, if standard error is a terminal."""
-    with tqdm(desc=name, total=100, disable=None, delay=delay, leave=False, bar_format=_BAR) as bar:
-
-        def show(share: float) -> None:
-            bar.update(int(100 * share) - bar.n)
-
-        yield show
+    with bar(desc=name, total=100, delay=delay, bar_format=_BAR) as shown:
+        yield lambda share: shown.update(int(100 * share) - shown.n)

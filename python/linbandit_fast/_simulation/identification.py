@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,7 +22,7 @@ from linbandit_fast._simulation.result import Result, margin, share_interval
 from linbandit_fast._simulation.study import Advance, Outcome, Record, Study
 from linbandit_fast._simulation.workers import repeat_warnings, run_all
 from linbandit_fast._text import figure
-from linbandit_fast._warnings import MisfitWarning
+from linbandit_fast._warnings import MisfitWarning, warn
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,10 +74,9 @@ def identify(
     study = Study(problem, policies, offer, measure, runs=runs, seed=seed)
     endless = not goal["epsilon"] and budget is None and max_samples >= _ENDLESS
     if endless and isinstance(problem, Problem) and problem._has_tied_best():
-        warnings.warn(
+        warn(
             f"different arms tie for best, so runs may last for {max_samples:,} samples each; "
-            "set `epsilon` to the gap that you would accept",
-            stacklevel=2,
+            "set `epsilon` to the gap that you would accept"
         )
     records = run_all(study, jobs=jobs, progress=progress, work=1)
     for label, record in records.items():

@@ -84,8 +84,7 @@ class Study:
         # With one problem for all runs, a bad spec fails now and a costly setting is computed once.
         self._factories = {} if callable(problem) else self._bind(problem, list(self.specs))
         # Any kind of seed becomes an int, which the results record and which repeats the study.
-        rng = _checks.generator(seed)
-        self.seed = int(seed if isinstance(seed, int | np.integer) else rng.integers(2**53))
+        self.seed = _checks.whole_seed(seed)
 
     def tasks(self) -> Iterator[tuple[int, list[str]]]:
         """Each run with the policies that play it. They share a task if it must build a problem."""

@@ -4,7 +4,6 @@ import inspect
 import pickle
 import sys
 import uuid
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,11 +12,12 @@ from typing import Any
 import cloudpickle
 import joblib
 import numpy as np
-from tqdm import tqdm
 
+from linbandit_fast._progress import bar
 from linbandit_fast._registry.discovery import Registration
 from linbandit_fast._registry.registrations import registered_by_hand, using_registrations
 from linbandit_fast._simulation.study import Advance, Outcome, Pulls, Record, Study
+from linbandit_fast._warnings import warn
 
 _Contents = tuple[Study, tuple[Registration, ...]]
 
@@ -36,9 +36,8 @@ def run_all(study: Study, *, jobs: int | None, progress: bool, work: int) -> dic
 
     records = {label: Record() for label in study.specs}
     total = len(study.runs) * len(records) * work
-    # To tqdm, disable=None means "unless standard error is a terminal".
-    with tqdm(total=total, disable=None if progress else True, leave=False, bar_format=_BAR) as bar:
-        for label, outcome, pulls in _played(study, jobs, bar.update, work):
+    with bar(wanted=progress, total=total, bar_format=_BAR) as shown:
+        for label, outcome, pulls in _played(study, jobs, shown.update, work):
             records[label].add(outcome, pulls)
     return records
 
@@ -74,7 +73,7 @@ def repeat_warnings(records: dict[str, Record]) -> None:
         for category, times in Counter(category for run in runs for category in run).items():
             first = next(run[category] for run in runs if category in run)
             where = f"policy {label!r}, {times} of {len(runs)} runs"
-            warnings.warn(f"{first} ({where})", category, stacklevel=3)
+            warn(f"{first} ({where})", category)
 
 
 class PickledStudy:
@@ -93,11 +92,13 @@ class PickledStudy:
         with _plugin_modules_by_value():
             try:
                 self._bytes = np.frombuffer(cloudpickle.dumps(study), np.uint8)
-            except (TypeError, pickle.PicklingError) as error:
+            except MemoryError:
+                raise
+            except Exception as error:  # each object that refuses has an error of its own
                 self._refusal = str(error)
             for registration in (each for _, added in registered_by_hand() for each in added):
                 # One that cannot travel must not stop a study that does not use it.
-                with suppress(TypeError, pickle.PicklingError):
+                with suppress(Exception):
                     self._by_hand.append(cloudpickle.dumps(registration))
 
     def contents(self) -> _Contents:
