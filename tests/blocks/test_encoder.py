@@ -1,4 +1,5 @@
 import copy
+import datetime
 import pickle
 import subprocess
 import sys
@@ -51,6 +52,12 @@ def test_an_unseen_level_gives_zeros():
 def test_a_polars_frame_is_fitted_and_encoded():
     frame = pytest.importorskip("polars").DataFrame(FRAME[["plan", "age"]].to_dict("list"))
     np.testing.assert_array_equal(Encoder(frame)(frame), features(FRAME[["plan", "age"]]))
+
+
+def test_polars_durations_are_levels_that_later_rows_match():
+    waits = [datetime.timedelta(hours=hours) for hours in (1, 2, 1, 2)]
+    frame = pytest.importorskip("polars").DataFrame({"wait": waits})
+    np.testing.assert_array_equal(Encoder(frame)(frame)[:, 1:], [[1, 0], [0, 1]] * 2)
 
 
 @pytest.mark.parametrize(

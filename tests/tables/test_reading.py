@@ -1,12 +1,12 @@
 import bz2
 import gzip
 import lzma
-import tracemalloc
 import unicodedata
 
 import numpy as np
 import pandas as pd
 import pytest
+from harness import traced
 
 from linbandit_fast import _cells, tables
 
@@ -221,13 +221,9 @@ def test_bad_options_are_explained(read, tmp_path, options, message):
 
 def test_a_file_that_unpacks_past_the_limit_is_refused_before_memory_is_taken(read):
     packed = gzip.compress(bytes(1 << 20)) * 257
-    tracemalloc.start()
-    try:
-        with pytest.raises(ValueError, match="limit of 256 MiB"):
-            read(packed, "t.csv.gz")
-        assert tracemalloc.get_traced_memory()[1] < 5e6
-    finally:
-        tracemalloc.stop()
+    with traced() as memory, pytest.raises(ValueError, match="limit of 256 MiB"):
+        read(packed, "t.csv.gz")
+    assert memory.peak < 5e6
 
 
 def test_a_column_of_simple_numbers_is_parsed_as_its_cells_are():

@@ -1,11 +1,11 @@
 import datetime
 import re
-import tracemalloc
 import zipfile
 
 import openpyxl
 import pandas as pd
 import pytest
+from harness import traced
 
 from linbandit_fast import tables
 from linbandit_fast._tables import workbooks
@@ -67,6 +67,28 @@ def test_a_wrongly_declared_size_loses_no_rows(path):
     pd.testing.assert_frame_equal(tables.read(path), EXPECTED)
 
 
+def test_a_pasted_line_break_makes_no_new_level(path):
+    book().save(path)
+    edit(path, "<t>KOH</t>", "<t>KOH_x000D_\n</t>")
+    pd.testing.assert_frame_equal(tables.read(path), EXPECTED)
+
+
+def test_a_filter_on_text_hides_nothing(path):
+    book().save(path)
+    rule = '<customFilters><customFilter operator="notEqual" val="KOH"/></customFilters>'
+    added = f'<autoFilter ref="A1:C5"><filterColumn colId="0">{rule}</filterColumn></autoFilter>'
+    edit(path, "</sheetData>", f"</sheetData>{added}")
+    pd.testing.assert_frame_equal(tables.read(path), EXPECTED)
+
+
+def test_the_strict_format_is_refused_with_the_way_to_save_it(path):
+    book().save(path)
+    strict = "purl.oclc.org/ooxml/officeDocument/relationships"
+    edit(path, "schemas.openxmlformats.org/officeDocument/2006/relationships", strict)
+    with pytest.raises(ValueError, match='save it as "Excel Workbook'):
+        tables.read(path)
+
+
 def test_one_of_several_sheets_must_be_named(path):
     made = book()
     made.create_sheet("Empty", 0)
@@ -104,6 +126,9 @@ def test_a_formula_gives_its_saved_value_or_is_refused(path):
     with pytest.raises(ValueError, match="formula in cell B3 was saved without its value"):
         read(made, path)
     edit(path, r"</f><v ?/>|</f><v></v>", "</f><v>0</v>")  # as XlsxWriter leaves them
+    with pytest.raises(ValueError, match="formula in cell B3 was saved without its value"):
+        tables.read(path)
+    edit(path, 'fullCalcOnLoad="1"', 'fullCalcOnLoad="true"')
     with pytest.raises(ValueError, match="formula in cell B3 was saved without its value"):
         tables.read(path)
     edit(path, r"3</f><v>0", "3</f><v>6")
@@ -146,10 +171,6 @@ def test_a_workbook_past_the_limits_is_refused_before_memory_is_taken(path, monk
     ):
         for _ in range(257):
             part.write(bytes(1 << 20))
-    tracemalloc.start()
-    try:
-        with pytest.raises(ValueError, match="limit of 256 MiB"):
-            tables.read(path)
-        assert tracemalloc.get_traced_memory()[1] < 5e6
-    finally:
-        tracemalloc.stop()
+    with traced() as memory, pytest.raises(ValueError, match="limit of 256 MiB"):
+        tables.read(path)
+    assert memory.peak < 5e6

@@ -49,9 +49,14 @@ def as_pandas(frame: Any, name: str, wanted: str = "a data frame") -> pd.DataFra
     # Its own `to_pandas` needs pyarrow.
     columns = {}
     for series in frame.get_columns():
-        has_levels = type(series.dtype).__name__ in ("Categorical", "Enum")
-        values = series.to_numpy() if series.dtype.is_numeric() else series.to_list()
-        columns[series.name] = pd.Series(values, dtype="category" if has_levels else None)
+        if series.dtype.is_numeric():
+            columns[series.name] = pd.Series(series.to_numpy())
+        else:
+            # As objects, cells are spelt as an `Encoder` will later see them.
+            has_levels = type(series.dtype).__name__ in ("Categorical", "Enum")
+            columns[series.name] = pd.Series(
+                series.to_list(), dtype="category" if has_levels else object
+            )
     return pd.DataFrame(columns)
 
 

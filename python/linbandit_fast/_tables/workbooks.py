@@ -11,10 +11,9 @@ from contextlib import contextmanager
 from typing import Any
 from xml.etree.ElementTree import iterparse
 
-from tqdm import tqdm
-
 from linbandit_fast._cells import tidy
 from linbandit_fast._extras import needs
+from linbandit_fast._progress import bar
 from linbandit_fast._tables.sheet import MAX_BYTES, Grid, Merge, listed, unmarked
 
 with needs("tables"):
@@ -26,6 +25,8 @@ with needs("tables"):
 
 MAX_CELLS = 20_000_000  # with the empty ones to the left of each row's last
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # parts of a number format that are only displayed
+# openpyxl's own `calculation` says so even where the file does not.
+_STALE = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 _TAG = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 Cells = dict[int, dict[int, str]]  # text by line and column, both from 1
@@ -49,7 +50,7 @@ def read_grid(path: str, sheet: str | None) -> Grid:
         chosen = _choose(reader.wb.worksheets, sheet)
         cells = _cells(chosen)
         part = next(r.target for s, r in reader.parser.find_sheets() if s.name == chosen.title)
-        stale = b'fullCalcOnLoad="1"' in reader.archive.read(reader.parser.workbook_part_name)
+        stale = bool(_STALE.search(reader.archive.read(reader.parser.workbook_part_name)))
         merges = _fill_down(cells, _merged_ranges(reader.archive.read(part), stale=stale))
         used = sorted(set().union(*cells.values()))
         _refuse_past_limit(len(cells) * len(used))
@@ -80,6 +81,8 @@ def _explained(path: str) -> Iterator[None]:
 
 def _choose(sheets: list[Any], wanted: str | None) -> Any:
     """The sheet of that name, or else the only visible one that holds anything."""
+    if not sheets:  # openpyxl finds none in the format that Excel calls Strict Open XML
+        raise _Refusal('it has no sheet that can be read; save it as "Excel Workbook (.xlsx)"')
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs declare too few rows, and some a million
     if wanted is not None:
@@ -110,7 +113,7 @@ def _rows(sheet: Any) -> Iterator[tuple[int, dict[int, str]]]:
 
 
 def _cells(sheet: Any) -> Cells:
-    return dict(tqdm(_rows(sheet), "reading", unit=" rows", disable=None, delay=1, leave=False))
+    return dict(bar(_rows(sheet), desc="reading", unit=" rows", delay=1))
 
 
 def _refuse_past_limit(cells: int) -> None:
@@ -127,7 +130,8 @@ def _text(cell: Any) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, bool) or not isinstance(value, int | float):
-        return unmarked(tidy(str(value)))
+        # Excel escapes a carriage return, and openpyxl leaves the escape in.
+        return unmarked(tidy(str(value).replace("_x000D_", "")))
     # A spreadsheet shows 15 digits, which hides the rounding errors of its formulas.
     if "%" in cell.number_format and "%" in _LITERAL.sub("", cell.number_format):
         return f"{100 * value:.15g}%"
