@@ -37,6 +37,11 @@ def test_later_input_is_aligned_by_name(form, tmp_path):
     assert post.predict(SWAPPED.iloc[3]) == pytest.approx(6, abs=1e-3)
 
 
+def test_a_named_row_is_aligned_wherever_it_is_in_a_list():
+    rows = [[1, 0], SWAPPED.iloc[1], {"age": 1, "price": 1}, SWAPPED.iloc[3]]
+    assert_allclose(fitted().predict(rows), Y, atol=1e-3)
+
+
 def test_other_names_warn_in_a_frame_and_are_an_error_in_a_dict():
     post = fitted()
     with pytest.warns(UserWarning, match="lacks 'age' and has unknown 'years'.*by position"):

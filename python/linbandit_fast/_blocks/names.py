@@ -14,11 +14,15 @@ Names: TypeAlias = tuple[str, ...] | None
 
 
 def names_of(value: Any) -> Names:
-    """The names of `value`, or of the first of a list. Only distinct strings count."""
+    """The names of `value`, or of a row of a list. Only distinct strings count."""
     if isinstance(value, np.ndarray):
         return None
     if isinstance(value, list | tuple):
-        return names_of(value[0]) if value else None
+        if not value or isinstance(value[0], float | int):
+            return None
+        backwards = value[::-1]
+        first_of_each_type = dict(zip(map(type, backwards), backwards, strict=True)).values()
+        return next(filter(None, map(names_of, first_of_each_type)), None)
     if isinstance(value, Mapping):
         labels = tuple(value)
     elif hasattr(value, "columns"):
