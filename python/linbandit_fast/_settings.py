@@ -5,6 +5,8 @@ from __future__ import annotations
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from linbandit_fast._warnings import warn
+
 T = TypeVar("T")
 
 
@@ -53,3 +55,12 @@ class Setting(property, Generic[T]):
         else:
             kind = type(thing).__name__
             raise AttributeError(f"{self._name} is fixed once a {kind} is built; build another")
+
+
+class Derived(Setting[T]):
+    """A value that comes from the data. A program may already use its name for one of its own."""
+
+    def _set(self, thing: object, value: Any) -> None:
+        vars(thing)[self._name] = value
+        if is_built_in(thing):
+            warn(f"{self._name} comes from the data: the value assigned is kept, but has no effect")

@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from saveables import ARMS, KINDS, MODEL
+from saveables import ARMS, KINDS, MODEL, play
 
 import linbandit_fast as lb
 
@@ -50,6 +50,15 @@ def test_assigning_exploration_takes_effect_and_is_kept(kind):
         policy.exploration = -1
     for each in policy, pickle.loads(pickle.dumps(policy)):
         assert (each.exploration, set(each.select_many(200))) == (0, {0})
+
+
+@pytest.mark.parametrize("kind", ["ArmSet", "Posterior", *LINEAR])
+def test_a_program_may_keep_feature_names_of_its_own_on_a_built_in(kind):
+    thing = KINDS[kind]()
+    with pytest.warns(UserWarning, match="feature_names comes from the data.*no effect"):
+        thing.feature_names = ["a", "b", "c"]
+    assert pickle.loads(pickle.dumps(thing)).feature_names == ["a", "b", "c"]
+    assert play(thing, range(9)) == play(KINDS[kind](), range(9))
 
 
 def test_a_subclass_may_use_the_names_for_values_of_its_own():

@@ -12,7 +12,7 @@ from linbandit_fast import _checks, _native
 from linbandit_fast._blocks import names
 from linbandit_fast._checks import Ints
 from linbandit_fast._saving import Saveable, Saved
-from linbandit_fast._settings import Setting
+from linbandit_fast._settings import Derived
 
 
 class ArmSet(Saveable):
@@ -30,7 +30,7 @@ class ArmSet(Saveable):
     array([2, 1])
     """
 
-    feature_names = Setting[names.Names]()
+    feature_names = Derived[names.Names]()
 
     def __init__(self, features: ArrayLike) -> None:
         self._fill(features, "features")

@@ -14,7 +14,7 @@ from linbandit_fast._blocks import names
 from linbandit_fast._blocks.names import Names
 from linbandit_fast._checks import Floats, Seed
 from linbandit_fast._saving import Saveable, Saved
-from linbandit_fast._settings import Setting
+from linbandit_fast._settings import Derived, Setting
 
 
 class Model(NamedTuple):
@@ -71,7 +71,7 @@ class Posterior(Saveable):
     noise_sd, prior_sd = Setting[float]("_core"), Setting[float]("_core")
     prior_mean, forgetting = Setting[Floats]("_core"), Setting[float]("_core")
     auto = Setting[bool]("_core")
-    intercept, feature_names = Setting[float](), Setting[Names]()
+    intercept, feature_names = Derived[float](), Derived[Names]()
 
     def __init__(
         self,

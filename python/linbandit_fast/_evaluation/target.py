@@ -121,8 +121,7 @@ def as_read_by(policy: Any, contexts: Any) -> Any:
     if getattr(contexts, "ndim", None) == 1:  # its one axis is the rows, whatever their labels
         contexts = np.asarray(contexts)
         contexts = list(contexts) if contexts.dtype == np.object_ else contexts[:, np.newaxis]
-    known = policy.feature_names
-    return names.aligned(contexts, None if known is None else tuple(known), "contexts")
+    return names.aligned(contexts, policy._shape.posterior._feature_names, "contexts")
 
 
 def padded(arrays: list[Floats]) -> Floats:

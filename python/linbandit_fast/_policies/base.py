@@ -14,7 +14,7 @@ from linbandit_fast._blocks.names import Names
 from linbandit_fast._blocks.posterior import Posterior, checked
 from linbandit_fast._checks import Floats, Ints, Seed
 from linbandit_fast._saving import Saveable, Saved
-from linbandit_fast._settings import Setting
+from linbandit_fast._settings import Derived, Setting
 
 # A lottery holds one row for each draw.
 MAX_DRAWS = 10**8
@@ -141,7 +141,7 @@ class WithContext(PerRound):
     prior_sd = Setting[float](MODEL)
     prior_mean = Setting[Floats](MODEL)
     forgetting = Setting[float](MODEL)
-    auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
+    auto, feature_names = Setting[bool](MODEL), Derived[Names](MODEL)
     exploration = Setting[Any]("_rule", setter="_set_exploration")
 
     def select(self, context: ArrayLike, among: ArrayLike | None = None) -> int:

@@ -14,7 +14,7 @@ from linbandit_fast._checks import Floats, Seed
 from linbandit_fast._policies.base import LIVE_POSTERIOR, MODEL, FixedArms
 from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
-from linbandit_fast._settings import Setting
+from linbandit_fast._settings import Derived, Setting
 
 
 class Catalogue(NamedTuple):
@@ -47,7 +47,7 @@ class Catalogue(NamedTuple):
     @classmethod
     def restored(cls, saved: Saved) -> Catalogue:
         arms, posterior = saved.object("arms", ArmSet), saved.object("posterior", Posterior)
-        return cls(arms, checked(posterior, "posterior", Features(arms.dim, arms.feature_names)))
+        return cls(arms, checked(posterior, "posterior", Features(arms.dim, arms._feature_names)))
 
 
 class LinTS(FixedArms):
@@ -72,7 +72,7 @@ class LinTS(FixedArms):
     posterior = LIVE_POSTERIOR
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
-    auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
+    auto, feature_names = Setting[bool](MODEL), Derived[Names](MODEL)
     exploration = Setting[float]("_rule", setter="_set_exploration")
 
     def __init__(
@@ -119,7 +119,7 @@ class LinUCB(FixedArms):
     posterior = LIVE_POSTERIOR
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
-    auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
+    auto, feature_names = Setting[bool](MODEL), Derived[Names](MODEL)
     exploration = Setting[float | None]("_rule", setter="_set_exploration")
     delta, theta_bound = Setting[float]("_rule"), Setting[float | None]("_rule")
 
