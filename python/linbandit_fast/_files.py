@@ -31,7 +31,8 @@ def replacing(path: str) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
-        error.filename, error.filename2 = path, None
+        error.filename = path
+        del error.filename2
         raise
     finally:
         with suppress(OSError):

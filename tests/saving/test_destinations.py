@@ -6,7 +6,9 @@ from saveables import used
 import linbandit_fast as lb
 
 
-@pytest.mark.skipif(getattr(os, "geteuid", int)() != 0, reason="only root can give a file away")
+@pytest.mark.skipif(
+    os.name != "posix" or os.geteuid() != 0, reason="only root can give a file away"
+)
 def test_the_owner_is_kept(tmp_path):
     (path := tmp_path / "state").touch()
     os.chown(path, 1234, 5678)
