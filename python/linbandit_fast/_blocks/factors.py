@@ -38,6 +38,11 @@ def conditions(factors: Sequence[Factor]) -> tuple[Ints, Ints]:
         if keys.max() >= 2**62 // len(levels):
             keys = np.unique(keys, return_inverse=True)[1]
         keys = keys * len(levels) + codes
+    return first_of_each(keys)
+
+
+def first_of_each(keys: NDArray[Any]) -> tuple[Ints, Ints]:
+    """Return the increasing places of the first of each distinct key, and each key's group."""
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
     increasing = np.sort(firsts)
     return increasing, np.searchsorted(increasing, firsts)[groups]

@@ -88,10 +88,7 @@ class Catalogue:
     def learn(self, rows: slice) -> None:
         rows, posterior = _sample(rows, self._posterior.dim), self._posterior
         posterior.update_many(self._features[self._log.arms[rows]], self._log.rewards[rows])
-        # Unlike `predict`, einsum does not copy a float32 catalogue.
-        self._means: Floats = (
-            np.einsum("kd,d->k", self._features, posterior.mean) + posterior.intercept
-        )
+        self._means: Floats = posterior.predict(self._features)
 
     def predict(self, rows: slice) -> Floats:
         return self._means

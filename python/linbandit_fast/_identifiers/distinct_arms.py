@@ -4,6 +4,7 @@ import numpy as np
 
 from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._blocks.design import span_coordinates
+from linbandit_fast._blocks.factors import first_of_each
 from linbandit_fast._checks import Floats, Ints
 
 
@@ -40,7 +41,4 @@ def _group(vectors: Floats) -> tuple[Ints, Ints]:
     if vectors.shape[1] == 0:
         return np.zeros(1, dtype=np.int64), np.zeros(len(vectors), dtype=np.int64)
     # Comparing rows as bytes is quick; adding zero first turns -0.0 into 0.0.
-    keys = np.ascontiguousarray(vectors + 0.0).view(f"V{vectors[0].nbytes}").ravel()
-    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    increasing = np.sort(firsts)
-    return increasing, np.searchsorted(increasing, firsts)[groups]
+    return first_of_each(np.ascontiguousarray(vectors + 0.0).view(f"V{vectors[0].nbytes}").ravel())

@@ -111,9 +111,7 @@ class Design:
         most `value * n / (n - s)` (Pukelsheim and Rieder 1992). Otherwise they come from a search
         by exchange, which is a heuristic. The same call always gives the same counts.
         """
-        n = _checks.count(n, "n")
-        if not isinstance(repeats, bool | np.bool_):
-            raise TypeError(f"repeats must be True or False, not {repeats!r}")
+        n, repeats = _checks.count(n, "n"), _checks.flag(repeats, "repeats")
         features = self._candidates.features
         if n < self._rank:
             raise ValueError(
@@ -123,7 +121,7 @@ class Design:
             raise ValueError(
                 f"n is {n:,}, but without repeats there are only {len(features):,} arms to run"
             )
-        counts = _native.round_design(features, self._directions, self._weights, n, bool(repeats))
+        counts = _native.round_design(features, self._directions, self._weights, n, repeats)
         return self._candidates.spread(counts)
 
     def __repr__(self) -> str:
