@@ -27,4 +27,7 @@ def compare(path, horizon=5000, runs=10):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path")
-    print(compare(parser.parse_args().path))
+    print(result := compare(parser.parse_args().path))
+    shares = result.regret["lints"][:, -1] / result.regret["uniform"][:, -1]
+    error = np.std(shares, ddof=1) / np.sqrt(len(shares))
+    print(f"\nLinTS: {np.mean(shares):.0%} ± {error:.0%} of uniform play's regret")

@@ -1,4 +1,4 @@
-"""Every identifier on Soare's example: a table of pulls beside the lower bound, and a plot.
+"""Every linear identifier on Soare's example: pulls beside the lower bound, and a plot.
 
 python examples/soare.py --runs 200 --plot docs/figures/soare.png
 """

@@ -1,6 +1,6 @@
 """Time and peak memory of the table commands, from thousands of rows to 150,000.
 
-    python examples/table_scaling.py DATA_FOLDER
+    python benches/table_scaling.py DATA_FOLDER
 
 The larger reaction table is ten copies, told apart by one more numeric factor. Linux only.
 """
