@@ -2,8 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+KERNEL := $(BIN)/python -c 'import linbandit_fast as lb; print(lb.build_info()["kernel"])'
 # Each worker of the tests and each side of a benchmark has one core.
 export OPENBLAS_NUM_THREADS := 1
+# The tests start many interpreters, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
 .PHONY: demo test test-oldest lint bench docs
@@ -11,10 +14,11 @@ export PYO3_PYTHON := $(abspath $(BIN)/python)
 demo: .venv/built
 	$(BIN)/linbandit compare --plot regret.png
 
-# A kernel that the processor lacks falls back to the best that it has.
+# The searches run again under each other kernel that the processor has.
 test: .venv/built .venv/group-test
 	cargo test -p linbandit-core
 	for kernel in portable avx2 avx512; do \
+		[ "$$(LINBANDIT_KERNEL=$$kernel $(KERNEL))" = "$$($(KERNEL))" ] || \
 		LINBANDIT_KERNEL=$$kernel cargo test -p linbandit-core --lib -q arms || exit; \
 	done
 	$(BIN)/pytest -q -n auto --dist worksteal
@@ -27,6 +31,7 @@ lint: .venv/built .venv/group-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/stubtest linbandit_fast._native
 	cargo fmt --check
 	cargo clippy --workspace --all-targets -- -D warnings
 

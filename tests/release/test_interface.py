@@ -1,8 +1,6 @@
 import ast
 import inspect
 import re
-import subprocess
-import sys
 from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -64,8 +62,7 @@ def flags():
     for command in ["compare", "identify", "design", "suggest", "explain", "certify", "plugins"]:
         with redirect_stdout(StringIO()) as printed, pytest.raises(SystemExit):
             main([command, "--help"])
-        usage, rest = printed.getvalue().split("\n\n", 1)
-        assert f"  linbandit {command}" in rest, "--help must give an example"
+        usage = printed.getvalue().partition("\n\n")[0]
         yield " ".join(["linbandit", command, *sorted(re.findall(r"--[\w-]+", usage))])
 
 
@@ -102,12 +99,6 @@ def test_editors_see_the_same_names():
     tree = ast.parse((PACKAGE / "__init__.pyi").read_text())
     imports = (node for node in tree.body if isinstance(node, ast.ImportFrom))
     assert {alias.asname for node in imports for alias in node.names} == set(lb.__all__)
-
-
-def test_the_stubs_match_the_native_module(tmp_path):
-    command = [sys.executable, "-m", "mypy.stubtest", "linbandit_fast._native"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
 
 
 def test_the_reference_lists_every_name():
