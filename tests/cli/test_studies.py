@@ -173,7 +173,7 @@ def test_a_warning_is_one_line(linbandit):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "compare", "identify", "design", "suggest", "certify", "plugins"]
+    "command", ["", "compare", "identify", "design", "suggest", "explain", "certify", "plugins"]
 )
 def test_every_help_gives_an_example(command, linbandit):
     status, out, _ = linbandit(f"{command} --help")

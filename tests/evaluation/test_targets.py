@@ -2,11 +2,11 @@
 
 import copy
 import pickle
-import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
+from harness import traced
 
 import linbandit_fast as lb
 
@@ -81,7 +81,7 @@ def test_the_error_of_thompson_draws_averages_out_and_the_seed_repeats_it(policy
 
 
 def test_draws_that_all_rows_share_widen_the_guaranteed_interval():
-    arms = RNG.integers(2, size=5000)
+    arms = np.random.default_rng(0).integers(2, size=5000)
     log = arms, arms, [0.5] * 5000
     sampled, exact = (
         lb.evaluate(policy, *log, reward_range=(0, 1), seed=0).interval
@@ -137,9 +137,10 @@ def test_contexts_serve_the_model_alone_when_the_policy_takes_none():
 
 
 def test_the_features_of_a_catalogue_predict_arms_that_were_never_logged():
-    items = RNG.normal(size=(5000, 3))
+    rng = np.random.default_rng(0)
+    items = rng.normal(size=(5000, 3))
     policy = lb.LinUCB(items, exploration=0, prior_mean=[1, 0, 0])
-    arms = RNG.choice(np.flatnonzero(items[:, 0] < items[:, 0].max()), 1000)
+    arms = rng.choice(np.flatnonzero(items[:, 0] < items[:, 0].max()), 1000)
     found = lb.evaluate(policy, arms, items[arms, 1], [1 / 5000] * 1000)
     assert found.doubly_robust == pytest.approx(items[policy.select(), 1], abs=0.05)
 
@@ -148,13 +149,11 @@ def test_the_features_of_a_catalogue_predict_arms_that_were_never_logged():
 def test_memory_does_not_grow_as_rows_times_arms(contextual):
     rows, n_arms = 20_000, 300
     policy = lb.DisjointLinUCB(n_arms, 1) if contextual else lb.Uniform(n_arms)
-    log = RNG.integers(n_arms, size=rows), RNG.random(rows), np.full(rows, 1 / n_arms)
-    tracemalloc.start()
-    try:
+    rng = np.random.default_rng(0)
+    log = rng.integers(n_arms, size=rows), rng.random(rows), np.full(rows, 1 / n_arms)
+    with traced() as memory:
         lb.evaluate(policy, *log, contexts=np.ones((rows, 1)) if contextual else None)
-        assert tracemalloc.get_traced_memory()[1] < rows * n_arms * 8 / 4
-    finally:
-        tracemalloc.stop()
+    assert memory.peak < rows * n_arms * 8 / 4
 
 
 GOOD = {

@@ -101,12 +101,3 @@ def test_a_formula_is_explained_when_its_predictions_recur_exactly():
     assert factors["best"].tolist() == ["C", 75]
     # The two effects have variances 2/3 and 5/16.
     assert factors.loc["a", "importance"] == pytest.approx(32 / 47, abs=0.04)
-
-
-def test_repeats_without_noise_lead_to_different_rows():
-    grid = pd.DataFrame(itertools.product("ABCDEF", "uvwxy", [10, 30, 80]), columns=list("abt"))
-    table = pd.concat([grid] * 8, ignore_index=True)
-    table["y"] = (1.0 * (table["a"] == "A")).mask(table.index % 7 == 0)
-    with pytest.warns(UserWarning, match="no new condition"):
-        runs = lb.experiments.suggest(table, "y", batch=3, seed=2)
-    assert runs["row"].is_unique and (runs["a"] == "A").all() and (runs["uncertainty"] > 0).all()

@@ -2,8 +2,10 @@ import itertools
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import linbandit_fast as lb
 from linbandit_fast._blocks import batch_choice
 from linbandit_fast._experiments.suggestion import suggest
 
@@ -127,3 +129,12 @@ def test_a_first_batch_that_can_span_text_factors_estimates_every_main_effect():
     factors = [rng.choice(6, 400, p=[0.8, *[0.04] * 5]) for _ in range(3)]
     rows = suggest(factors, np.full(400, np.nan), 16, seed=0).rows
     assert np.linalg.matrix_rank(np.hstack([np.eye(6)[factor[rows]] for factor in factors])) == 16
+
+
+def test_repeats_without_noise_lead_to_different_rows():
+    grid = pd.DataFrame(itertools.product("ABCDEF", "uvwxy", [10, 30, 80]), columns=list("abt"))
+    table = pd.concat([grid] * 8, ignore_index=True)
+    table["y"] = (1.0 * (table["a"] == "A")).mask(table.index % 7 == 0)
+    with pytest.warns(UserWarning, match="no new condition"):
+        runs = lb.experiments.suggest(table, "y", batch=3, seed=2)
+    assert runs["row"].is_unique and (runs["a"] == "A").all() and (runs["uncertainty"] > 0).all()

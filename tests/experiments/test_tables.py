@@ -155,7 +155,7 @@ def test_a_mixture_is_found_among_other_numbers_and_only_where_there_is_one():
     assert "rank 4" in notes(design(simplex(1, 0.3), batch=8))
     switches = pd.DataFrame({"a": [0, 1, 0, 1, 1, 0], "b": [1, 0, 1, 0, 1, 1]})
     assert "rank 3" in notes(design(switches, batch=6))
-    assert np.linalg.matrix_rank(tables.features(simplex(1, 0.333))) == 4  # as it was released
+    assert np.linalg.matrix_rank(tables.features(simplex(1, 0.333))) == 4  # not balanced
 
 
 def test_a_design_says_that_it_assumes_a_straight_line_and_gives_a_formula_that_works():

@@ -71,5 +71,5 @@ def test_the_default_is_near_the_lower_bound_and_far_under_rage(dim):
     problem = lb.problems.soare(dim)
     ours = lb.identify(problem, "gap-elimination", runs=25).samples["gap-elimination"]
     theirs = lb.identify(problem, "rage", runs=8).samples["rage"]
-    assert ours.mean() <= 4.5 * lb.lower_bound(problem.arms, problem.theta)
+    assert ours.mean() <= 2.7 * lb.lower_bound(problem.arms, problem.theta)
     assert ours.mean() < theirs.mean() / 2

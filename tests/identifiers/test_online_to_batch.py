@@ -91,6 +91,7 @@ def test_the_native_loop_makes_the_same_run_and_stops_at_the_budget():
 
 
 @pytest.mark.parametrize("inner", [lb.LinTS, lb.PhasedElimination])
+@pytest.mark.usefixtures("no_wait_for_the_disk")
 def test_a_restart_after_every_round_changes_nothing(inner, tmp_path):
     def restart(search):
         pickle.loads(pickle.dumps(copy.deepcopy(search))).save(tmp_path / "search")

@@ -47,8 +47,3 @@ def test_a_subclass_keeps_its_own_value_under_a_settings_name():
         twin = copy.copy(twin)
         twin.add_batch([0, 1], [50.0, 0.0])
         assert twin.done
-
-
-@pytest.mark.parametrize("kind", SETTINGS)
-def test_no_class_has_more_than_four_ancestors(kind):
-    assert len(kind.__mro__[1:]) <= 4

@@ -32,7 +32,7 @@ MAKERS = {
     ),
     "DisjointLinTS": lambda seed: Given(lb.DisjointLinTS(6, 3, seed=seed), ARMS[0]),
     "DisjointLinUCB": lambda seed: Given(lb.DisjointLinUCB(6, 3, seed=seed), ARMS[0]),
-    "LinUCB": partial(lb.LinUCB, np.eye(6)),
+    "LinUCB": partial(lb.LinUCB, np.eye(6)),  # arms that tie, so that its seed matters
 }
 
 
