@@ -10,6 +10,4 @@ EXAMPLE = re.compile(r"(?ms)^>>> .*")
 class FenceExamples(griffe.Extension):
     def on_instance(self, *, obj, **_):
         if obj.docstring:
-            obj.docstring.value = re.sub(
-                r"(?ms)^>>> .*", r"```pycon\n\g<0>\n```", obj.docstring.value
-            )
+            obj.docstring.value = EXAMPLE.sub(r"```pycon\n\g<0>\n```", obj.docstring.value)

@@ -8,7 +8,7 @@ from linbandit_fast.problems import soare, sphere
 
 RUNS = 200
 BETTING = "gap-elimination"
-# Any epsilon above 0 selects the pairwise rule, which was the only one in release 0.1.
+# Any epsilon above 0 selects the pairwise rule.
 PAIRWISE = "gap-elimination:epsilon=1e-12"
 
 
