@@ -14,13 +14,15 @@ import pytest
 import real_tables
 
 import linbandit_fast as lb
+from linbandit_fast._blocks.batch_choice import spread_rows
+from linbandit_fast._blocks.factors import Space
 from linbandit_fast._experiments.suggestion import suggest
 
 SEEDS = range(300, 330)
 
 
 def methods(name):
-    """Each takes the rewards so far, a size and a seed. `linear` is `suggest` of release 0.1."""
+    """Each takes the rewards so far, a size and a seed. `linear` is `suggest` with a formula."""
     frame, factors, _ = real_tables.load(name)
     features, scaled = lb.tables.features(frame).to_numpy(), gaussian_process.encode(factors)
 
@@ -97,12 +99,27 @@ def test_ten_batches_of_five(note, noise, labels, target):
     note(line("Mean", *cells, f"{np.mean(coverage):.1%}"))
 
 
+def spread_at_first(method, factors):
+    """`method`, but with a first batch that is only spread out, and so differs with the seed."""
+    space, none = Space(factors), np.empty(0, np.int64)
+
+    def choose(rewards, size, seed):
+        if np.isfinite(rewards).any():
+            return method(rewards, size, seed)
+        return spread_rows(space, np.arange(len(rewards)), none, size, np.random.default_rng(seed))
+
+    return choose
+
+
 def test_four_plates_on_all_of_gb1(note):
-    truth, choosers = real_tables.load("GB1")[2], methods("GB1")
+    (_, factors, truth), choosers = real_tables.load("GB1"), methods("GB1")
+    del choosers["Gaussian process"]
+    for label in ["suggest", "linear"]:
+        choosers[f"{label}, from a spread-out plate"] = spread_at_first(choosers[label], factors)
     note(
         f"\nBest fitness after each plate of 96, of {truth.max():.2f}. Target: the linear model's."
     )
-    for label in ["suggest", "linear", "random"]:
+    for label in choosers:
         bests = [campaign(choosers[label], truth, s, batches=4, size=96)[0] for s in SEEDS[:20]]
         note(line(label, *(mean_and_error(plate, 2) for plate in np.transpose(bests))))
 
