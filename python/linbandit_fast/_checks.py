@@ -25,6 +25,7 @@ MAX_DIM: int = _native.MAX_DIM
 MAX_ARMS: int = _native.MAX_ARMS
 MAX_COUNT = 2**63 - 1
 
+_FLOAT, _INT = np.dtype(np.float64), np.dtype(np.int64)
 _HINTS = {
     "ArmSet": "; pass its .features",
     "set": "; pass a list",
@@ -100,9 +101,15 @@ def rows(value: ArrayLike, name: str, n_rows: int) -> Ints:
     return _contiguous(given, np.int64)
 
 
-def array(value: object, name: str, shape: Shape, *, finite: bool = True) -> Floats:
+def rows_for_core(value: Any, name: str, n_rows: int) -> Ints:
+    """As `rows`, but leaves the range of an int64 array to the core, which is quicker."""
+    return value if _is_ready(value, _INT) and value.ndim == 1 else rows(value, name, n_rows)
+
+
+def array(value: Any, name: str, shape: Shape, *, finite: bool = True) -> Floats:
     """A contiguous float64 array of this shape, which may be `value` itself."""
-    clean = _contiguous(_real(value, name, shape), np.float64)
+    is_clean = _is_ready(value, _FLOAT) and fits(value.shape, shape)
+    clean = value if is_clean else _contiguous(_real(value, name, shape), np.float64)
     if finite:
         _require_finite(clean, name)
     return clean
@@ -145,9 +152,7 @@ def among(value: ArrayLike | None, n_rows: int) -> Ints | NDArray[np.bool_] | No
             raise ValueError(
                 "among holds a 0 or 1 for every arm; if it is a mask, convert it with astype(bool)"
             )
-        # The core checks the rows too, and sooner.
-        is_plain = given.ndim == 1 and given.dtype.type is np.int64
-        return _contiguous(given, np.int64) if is_plain else rows(given, "among", n_rows)
+        return rows_for_core(given, "among", n_rows)
     if given.shape != (n_rows,):
         raise ValueError(f"among, as a mask, must have length {n_rows}, not shape {given.shape}")
     return _contiguous(given, np.bool_)
@@ -193,6 +198,8 @@ def _integer(value: Any, name: str) -> int:
 
 def numbers(value: object, name: str) -> NDArray[Any]:
     """`value` as an array of a real dtype, without copying an array."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value
     if hasattr(value, "_mask") and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked values; fill or remove them")
     try:
@@ -233,7 +240,11 @@ def fits(actual: tuple[int, ...], shape: Shape) -> bool:
     """Whether an array's shape is the one wanted."""
     if len(actual) != len(shape):
         return False
-    return all(wanted in (None, length) for length, wanted in zip(actual, shape, strict=True))
+    # This runs in every round, and `all` over a generator takes three times as long.
+    for axis, wanted in enumerate(shape):
+        if wanted is not None and wanted != actual[axis]:
+            return False
+    return True
 
 
 def describe(shape: Shape) -> str:
@@ -241,6 +252,11 @@ def describe(shape: Shape) -> str:
     if not shape:
         return "a single number"
     return f"a {len(shape)}-d array of shape {str(shape).replace('None', 'any')}"
+
+
+def _is_ready(value: Any, dtype: np.dtype[Any]) -> bool:
+    """Whether the core can read `value` as it is. A quick test, which may wrongly say no."""
+    return type(value) is np.ndarray and value.dtype is dtype and value.flags.carray
 
 
 def _contiguous(given: NDArray[Any], dtype: type[np.generic]) -> NDArray[Any]:

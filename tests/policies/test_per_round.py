@@ -1,6 +1,7 @@
 """What all the per-round policies promise."""
 
 import copy
+import itertools
 import pickle
 from functools import partial
 
@@ -136,8 +137,10 @@ def test_batches_equal_single_calls_and_are_all_or_nothing(kind):
     for rewards in ([1, np.nan, 0], [1, 1e200, 0]):
         with pytest.raises(ValueError, match="row 1"):
             batched.update_many([0, 1, 2], rewards)
-    with pytest.raises(IndexError, match="row 2"):
-        batched.update_many([0, 1, -2], [9, 9, 9])
+    # NumPy checks a list, and the core checks an array.
+    for arm, form in itertools.product([-2, 6, 2**32], [list, np.array]):
+        with pytest.raises(IndexError, match=f"row 2: arms must be from 0 to 5, not {arm}$"):
+            batched.update_many(form([0, 1, arm]), [9, 9, 9])
     expected = np.array([single.select() for _ in range(50)])
     assert_array_equal(batched.select_many(50), expected, strict=True)
 

@@ -167,7 +167,8 @@ class WithContext(PerRound):
     def update_many(self, arms: ArrayLike, rewards: ArrayLike, contexts: ArrayLike) -> None:
         """Reports several pulls, each with its own of `contexts`; or none, if one is refused."""
         stacks = self._shape.read_many(contexts)
-        rows, rewards = pulls(arms, rewards, self._shape.most_arms(stacks))
+        rows = _checks.rows(arms, "arms", self._shape.most_arms(stacks))
+        rewards = _checks.array(rewards, "rewards", rows.shape, finite=False)
         if (n := sum(map(len, stacks))) != len(rows):
             raise ValueError(f"contexts must have one entry for each of {len(rows)} arms, not {n}")
         if n:
@@ -220,8 +221,8 @@ def select_many(policy: PerRound, n: int) -> Ints:
 
 
 def pulls(arms: ArrayLike, rewards: ArrayLike, n_arms: int) -> tuple[Ints, Floats]:
-    """Checked arms, and as many rewards. The core checks the rewards' values."""
-    rows = _checks.rows(arms, "arms", n_arms)
+    """Arms, and as many rewards. The core checks their values."""
+    rows = _checks.rows_for_core(arms, "arms", n_arms)
     return rows, _checks.array(rewards, "rewards", rows.shape, finite=False)
 
 
