@@ -149,7 +149,7 @@ def test_a_bad_argument_is_named(option, error):
 @pytest.mark.parametrize("model_free", [False, True])
 def test_factors_that_are_in_doubt_are_refused_without_naming_a_flag(model_free):
     table = pd.DataFrame({"ligand": list("abcdef"), "loading": [5, 5, 5, 9, 9, 9]})
-    with pytest.raises(ValueError, match=r"^[^-]*`columns`$"):
+    with pytest.raises(ValueError, match=r"^[^-]*differ only in 'ligand'[^-]*`columns`[^-]*$"):
         certify(table, "y", **GOAL, model_free=model_free)
 
 
@@ -186,3 +186,22 @@ def test_a_batch_whose_percentages_have_lost_their_format_is_accepted():
     for load in [[1, 1, 1, 1], [0.01, 0.01, 0.5, 1], ["0.01%", "0.01%", "1%", "1%"]]:
         with pytest.raises(ValueError, match="does not match"):
             certify(table, "y", batch.assign(load=load), **GOAL)
+
+
+@pytest.mark.parametrize("labels", [{"Clone ID": list("uvwxyz")}, {"pH": range(4, 10)}])
+def test_without_a_model_rows_that_differ_only_in_a_label_are_not_merged_unasked(labels):
+    table, (name,) = pd.DataFrame({**labels, "host": ["K1", "S"] * 3}), labels
+    with pytest.raises(ValueError, match=f"differ only in '{name}'.*`columns`"):
+        certify(table, "y", model_free=True, **GOAL)
+    means = np.array([10, 20, 30, 40, 90, 50.0])
+    assert campaign(table, means, model_free=True, columns=[name, "host"])[0].best == 4
+    assert set(certify(table, "y", model_free=True, ignore=name, **GOAL).runs["row"]) == {0, 1}
+
+
+def test_a_small_batch_inside_a_later_one_is_not_counted_twice():
+    rows, measured = [0, 1, 2, 3, 4, 5], [10.3, 60.1, 19.2, 30.4, 99.5, 41.0]
+    first, both = results(rows[:3], measured[:3]), results(rows, measured)
+    with pytest.raises(ValueError, match="repeats the results"):
+        certify(GRID, "y", [first, both], model_free=True, **GOAL)
+    passed = [results(rows[:3], [0, 1, 0]), results(rows, [0, 1, 0, 0, 1, 1])]
+    assert not certify(GRID, "y", passed, model_free=True, **GOAL).done

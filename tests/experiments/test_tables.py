@@ -115,6 +115,28 @@ def test_a_factor_that_counts_up_by_one_is_dropped_with_a_warning():
     design(GRID.assign(n=range(1, 13)), batch=5)  # run numbers get no warning
 
 
+def test_a_row_copied_for_a_repeat_run_leaves_its_label_a_label():
+    frame = GRID.assign(y=results(*FEW), Run=range(1, 13))
+    again = pd.concat([frame, frame[:1].assign(y=30.0)])
+    assert sorted(explain(again, "y").factors.index) == sorted(GRID)
+    clones = pd.DataFrame({"Clone ID": list("aabbcc"), "y": [1, 2, 5, 6, None, None]})
+    assert "Clone ID" in explain(clones.assign(host="K1"), "y").factors.index
+
+
+def test_forecasts_that_were_written_with_the_rows_are_no_factors():
+    frame = GRID.assign(y=results(*FEW))
+    report = explain(frame, "y")
+    written = frame.join(report.predictions[["predicted", "uncertainty"]])
+    pd.testing.assert_frame_equal(explain(written, "y").factors, report.factors)
+    assert "predicted: a forecast, not a factor" in notes(suggest(written, "y", batch=1))
+
+
+def test_runs_keep_the_zeros_in_front_of_a_code(tmp_path):
+    GRID.assign(id=[f"{i:03}" for i in range(12)]).to_csv(path := tmp_path / "t.csv", index=False)
+    runs = design(path, batch=6)
+    assert runs["id"].tolist() == [f"{i:03}" for i in runs["row"]]
+
+
 def test_sequences_are_pointed_out_and_split_by_position():
     letters = pd.DataFrame(itertools.product("ACD", "GH", "KLM", "VW"), columns=list("pqrs"))
     y = np.where(np.arange(36) % 5, np.nan, np.arange(36) % 7)

@@ -94,6 +94,7 @@ def test_text_stays_text(read, level):
         ("x;y\na;1\xa0234,5\nb;2\n", [1234.5, 2]),
         ("x,y\na,1.234\nb,2\n", [1.234, 2]),
         ("x;y\n0,5;1,234\n1;2\n", [1.234, 2]),
+        ("x\ty\n0,5\t1,234\n1\t2\n", [1.234, 2]),
         ("x,y\na,45%\nb,7.5 %\n", [45, 7.5]),
         ("y\n1.5\n2\n", [1.5, 2]),
         (",y\n0,1.5\n1,2\n", [1.5, 2]),
@@ -121,12 +122,15 @@ def test_a_word_among_numbers_is_named_by_row_and_column(read, word):
     ("content", "message"),
     [
         ('x,y\na,2\nb,"1,234"\n', "row 1.*column 'y'.*could be 1234 or 1.234"),
+        ('note,y\n"3,4","12,500"\n,2\n', "row 0.*column 'y'.*could be 12500 or 12.500"),
+        ('x,z,y\n"3,4",0.5,"12,500"\n"2,6",1,2\n', "row 0.*column 'y'.*could be 12500"),
         ("x;y\n0,5;1.234\n1;2\n", "row 0.*column 'y'.*could be 1.234 or 1234"),
         ("x;y\na;0.5\nb;0,7\nc;0.9\n", "row 1.*column 'y'.*decimal mark"),
         ("x,y\na,0.4\nb,45%\n", "row 1.*column 'y'.*percent"),
         ("x,y\n,°C\na,1\nb,2\n", "row 0.*column 'y'.*not a number"),
         ("x,z,y\na,1,\nb,0,5,\nc,2,\n", "row 1.*4 cells under 3"),
         ("x,y\na,1\nb,2\nTotal,3\n", "row 2.*column 'x'.*summary"),
+        ("x,y\na,1\nb,2\nMean,1.5\nStd. dev.,0.7\nn,2\n", "row 2.*column 'x'.*summary"),
         ('x,y\na,1\n"b,2\nc,3\n', "line 3.*quotation marks"),
         ("x,x,y\n1,2,3\n", "2 columns are named 'x'"),
         ("a,0.5,3\nb,0.7,4\n", "line 1.*looks like data"),
@@ -197,6 +201,16 @@ def test_a_row_that_is_no_candidate_is_refused(read, content, message):
 @pytest.mark.parametrize("first", ["-,-,", "K,M,", "-,-,running"])
 def test_a_first_candidate_is_not_taken_for_units(read, first):
     assert len(read(f"metal,size,yield\n{first}\nNa,L,\nLi,S,\n")) == 3
+
+
+def test_last_candidates_are_not_taken_for_a_spread(read):
+    assert len(read("dopant,y\nP,1\nN,2\nSe,3\n")) == 3
+
+
+def test_a_barcode_keeps_its_digits(read):
+    frame = read("code,y\n12345678901234567,10000000000000000\n12345678901234568,1\n")
+    assert frame["code"].tolist() == ["12345678901234567", "12345678901234568"]
+    assert frame["y"].tolist() == [1e16, 1]
 
 
 def test_marks_stay_among_numbers(read):

@@ -148,11 +148,12 @@ def replay(
     batch = None if batch is None else _checks.count(batch, "batch", most=MAX_RUNS)
     # Only a fixed number gives every call the same search.
     goal["seed"] = _checks.count(seed, "seed", least=0)
-    if table.doubt:
-        raise table.sheet.error("a guarantee needs certain factors; name them with `columns`")
+    sign, linear = -1 if minimize else 1, not model_free and best_possible is None and top is None
+    # The linear model assumes that rows with equal factors are equal. Without it nothing does.
+    if doubt := table.doubt or (None if linear else table.merged_rows):
+        raise table.sheet.error(f"a guarantee needs certain factors, but {doubt}")
     batches = read_results(results, table, reward := table.reward or str(reward), encoding)
 
-    sign, linear = -1 if minimize else 1, not model_free and best_possible is None and top is None
     campaign = (
         LinearCampaign(table, sign, **goal)
         if linear

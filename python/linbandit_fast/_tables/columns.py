@@ -160,7 +160,7 @@ class Column:
     def typed(self) -> "pd.Series[Any]":
         """Its cells for a data frame: text, or numbers among which marks stay as they are."""
         plain = self.without_marks()
-        if not (plain.is_numeric or self.is_empty):
+        if not (plain.is_numeric or self.is_empty) or any(map(_loses_digits, self._texts.texts)):
             texts = pd.Series(self.texts)
             return texts.mask(texts == "")
         values = plain.numbers()
@@ -206,3 +206,8 @@ class Column:
             )
             raise self.sheet.error(message, row, self.name)
         return mark
+
+
+def _loses_digits(text: str) -> bool:
+    """Whether it is a whole number, such as a barcode, that a float would change."""
+    return 15 < len(text) < 300 and text.isdecimal() and float(text) != int(text)

@@ -17,6 +17,11 @@ from linbandit_fast._tables.sheet import SAMPLE, Grid, Sheet
 Source: TypeAlias = Any  # a path, or a frame of pandas or polars
 
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
+# These are a summary only below one of those: alone, N and Se are elements.
+_SPREAD = re.compile(
+    r"(s\.?d\.?|st(d|\.)?[. ]*(dev\.?)?|standard \w+|sem?|(% ?)?(cv|rsd)|variance|n|count):?",
+    re.IGNORECASE,
+)
 _UNIT = re.compile(
     r"[(\[]?(?:[a-z. ]{0,5}%|°.?|℃|deg ?[CF]?|K|equiv\.?|eq\.?|ppm|rpm|bar|[kM]?Pa|psi|a\.u\."
     r"|min|hrs?|h|[kmµμun]?(?:g|[lL]|M|mol|m|s|V|A|W|J|S)(?:/\w+)?)[)\]]?"
@@ -190,8 +195,10 @@ def _refuse_units_row(sheet: Sheet) -> None:
 
 
 def _refuse_summary_row(sheet: Sheet, header: int) -> None:
-    last = len(sheet.cells) - 1
-    name, cell = next((name, cell) for name, cell in sheet.cells.iloc[last].items() if cell)
+    for last in range(len(sheet.cells))[:-6:-1]:
+        name, cell = next((name, cell) for name, cell in sheet.cells.iloc[last].items() if cell)
+        if not _SPREAD.fullmatch(cell):
+            break
     if _SUMMARY.fullmatch(cell) and (sheet.cells[name] == cell).sum() == 1:
-        fix = f"delete the row or, if it is a candidate, give `header_row={header}`"
+        fix = f"delete the summary or, if it is a candidate, give `header_row={header}`"
         raise sheet.error(f"{cell!r} seems to start a summary; {fix}", last, str(name))

@@ -112,7 +112,9 @@ def _repeats(one: Results, other: Results) -> bool:
     """Whether one is a copy of the other, perhaps with runs added or corrected."""
     small, large = sorted([one, other], key=lambda results: len(results.rows))
     # Pass-or-fail results often recur inside a larger batch by chance; measurements do not.
-    telling = len(small.rows) == len(large.rows) or len(np.unique(small.rewards)) > 4
+    few, many = len(np.unique(small.rewards)), len(np.unique(large.rewards))
+    measured = few > 4 or (few > 1 and many > max(4, 0.8 * len(large.rows)))
+    telling = len(small.rows) == len(large.rows) or measured
     shared = sorted(one.added & other.added)
     common = small.runs(shared) & large.runs(shared)
     # A copy with a few corrections still shares most of its measurements, to the last digit.

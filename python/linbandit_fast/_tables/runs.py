@@ -46,11 +46,11 @@ class Runs:
     added: dict[str, Floats] = field(default_factory=dict)
 
     def frame(self) -> pd.DataFrame:
-        """The runs as a data frame, in which a file's numbers are numbers."""
+        """The runs as a data frame, in which a file's numbers are numbers, and 007 is text."""
         columns: dict[str, Any] = {ROW: self.rows}
         for name in self.sheet.names:
             cells = self.sheet.cells[name]
-            if self.sheet.lines is not None:
+            if self.sheet.lines is not None and not any(map(_CODE.fullmatch, cells.unique())):
                 with suppress(ValueError):  # a column that the model does not use may hold anything
                     cells = Column(self.sheet, name).typed()
             chosen = cells.iloc[self.rows].reset_index(drop=True)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.rewards import Mask, finished_rows, is_second_result
+from linbandit_fast._tables.runs import FORECASTS
 from linbandit_fast._tables.sheet import Sheet
 from linbandit_fast._tables.terms import Factor
 
@@ -57,9 +58,9 @@ class Selection:
         return list(dict.fromkeys(columns + self._sequences))
 
     def default(self) -> list[Column]:
-        """Every column but the reward, second results, labels, and empty or ignored columns."""
-        columns = [c for c in self._others([]) if not c.is_empty and c not in self._second_results]
-        if factors := [c for c in columns if c in self._sequences or not c.is_label]:
+        """Every column but results, forecasts, labels, and empty or ignored columns."""
+        columns = self._inputs
+        if factors := [c for c in columns if c in self._sequences or c not in self._labels]:
             return factors
         candidates = [column for column in columns if not column.is_named_as_label] or columns
         if len(candidates) != 1:
@@ -72,6 +73,30 @@ class Selection:
         return [column for name, column in self._columns.items() if name not in taken]
 
     @cached_property
+    def _inputs(self) -> list[Column]:
+        """The columns that are either factors or labels."""
+        outputs = self._second_results | self._forecasts
+        return [c for c in self._others([]) if not c.is_empty and c not in outputs]
+
+    @cached_property
+    def _labels(self) -> set[Column]:
+        labels = {column for column in self._inputs if column.is_label}
+        rest = [column for column in self._inputs if column not in labels]
+        if self._is_experiment and (named := [c for c in rest if c.is_named_as_label]):
+            # A row that was copied, to enter a repeat run, has brought its label along.
+            originals = _distinct_rows(rest)
+            if 2 * originals > len(self.sheet.cells):
+                labels |= {column for column in named if len(column.levels()[1]) == originals}
+        return labels
+
+    @cached_property
+    def _forecasts(self) -> set[Column]:
+        """The columns that `suggest` and `explain` add to the rows that they write."""
+        if not self._is_experiment or not self._columns.keys() >= set(FORECASTS):
+            return set()
+        return {self._columns[name] for name in FORECASTS}
+
+    @cached_property
     def _finished(self) -> Mask | None:
         if self.reward is None or not self._is_experiment:
             return None
@@ -81,7 +106,7 @@ class Selection:
     def _second_results(self) -> set[Column]:
         if (finished := self._finished) is None:
             return set()
-        columns = self._others(self._sequences)
+        columns = [c for c in self._others(self._sequences) if c not in self._forecasts]
         return {column for column in columns if is_second_result(column, finished)}
 
     def second_results(self, factors: list[Column]) -> list[Column]:
@@ -101,19 +126,23 @@ class Selection:
 
     def doubt(self, factors: list[Column]) -> str | None:
         """Why a column that was left out may be a factor, if one may."""
-        for column in self._others(factors):
-            if column in self._second_results:
-                if np.all(self._finished) and "" in column.levels()[1]:
-                    return (
-                        f"{column.name!r} has empty cells, and was taken for a second result; fill "
-                        f"them in if it is a factor, and otherwise give `ignore={[column.name]!r}`"
-                    )
-            elif _is_doubtful_label(column) and not column.is_numeric and _repeats(factors):
+        for column in self.second_results(factors):
+            if np.all(self._finished) and "" in column.levels()[1]:
                 return (
-                    f"some rows differ only in {column.name!r}, which was taken for a label, so "
-                    "they count as one; name the factors with `columns`, with or without it"
+                    f"{column.name!r} has empty cells, and was taken for a second result; fill "
+                    f"them in if it is a factor, and otherwise give `ignore={[column.name]!r}`"
                 )
-        return None
+        texts = (
+            c for c in self._others(factors) if self._is_doubtful_label(c) and not c.is_numeric
+        )
+        return _merged_rows(factors, texts)
+
+    def merged_rows(self, factors: list[Column]) -> str | None:
+        """Which label, of any kind, is all that tells some rows apart, if one is."""
+        return _merged_rows(factors, (c for c in self._others(factors) if c in self._labels))
+
+    def _is_doubtful_label(self, column: Column) -> bool:
+        return column in self._labels and not column.is_named_as_label
 
     def notes(self, factors: list[Column], *, guessed: bool) -> Iterator[str]:
         """A line for each column that is no factor, then the warnings."""
@@ -123,8 +152,10 @@ class Selection:
                 yield f"{name}: {self._part(column)}"
         for column in self._others(factors) if guessed else []:
             # Run numbers start at 0 or 1, and rows seldom differ in nothing else.
-            counts_up = column.is_numeric and _is_doubtful_label(column)
-            if counts_up and (not {"0", "1"} & set(column.levels()[1]) or _repeats(factors)):
+            counts_up = column.is_numeric and self._is_doubtful_label(column)
+            if counts_up and (
+                not {"0", "1"} & set(column.levels()[1]) or _merged_rows(factors, [column])
+            ):
                 yield (
                     f"warning: {column.name!r} counts up by one, so it was taken for a label; "
                     "if it is a factor, name it and the others with `columns`"
@@ -147,7 +178,11 @@ class Selection:
             return "ignored"
         if column in self._second_results:
             return "a second result, not a factor"
-        return f"{'empty, ' if column.is_empty else 'a label, ' * column.is_label}not a factor"
+        if column in self._forecasts:
+            return "a forecast, not a factor"
+        if column in self._labels:
+            return "a label, not a factor"
+        return "empty, " * column.is_empty + "not a factor"
 
 
 def _names(names: Names, argument: str) -> list[str]:
@@ -158,13 +193,18 @@ def _names(names: Names, argument: str) -> list[str]:
     return list(names)
 
 
-def _is_doubtful_label(column: Column) -> bool:
-    return not column.is_empty and column.is_label and not column.is_named_as_label
+def _distinct_rows(columns: list[Column]) -> int:
+    return int((~pd.DataFrame({c.name: c.levels()[0] for c in columns}).duplicated()).sum())
 
 
-def _repeats(factors: list[Column]) -> bool:
-    """Whether some rows are equal in all of `factors`."""
-    return bool(pd.DataFrame({c.name: c.levels()[0] for c in factors}).duplicated().any())
+def _merged_rows(factors: list[Column], labels: Iterable[Column]) -> str | None:
+    for label in labels:
+        if _distinct_rows(factors) < len(label.levels()[1]):
+            return (
+                f"some rows differ only in {label.name!r}, which was taken for a label, so "
+                "they count as one; name the factors with `columns`, with or without it"
+            )
+    return None
 
 
 def _holds_sequences(column: Column) -> bool:

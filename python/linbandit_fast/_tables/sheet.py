@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from linbandit_fast._cells import needs, tidy
+from linbandit_fast._cells import is_number, needs, tidy
 from linbandit_fast._warnings import warn
 
 MAX_BYTES = 256 << 20  # to which a workbook or a compressed file may unpack
@@ -66,13 +66,20 @@ class Sheet:
     @cached_property
     def decimal_mark(self) -> str:
         """The decimal mark that its cells show, or "?" if it is in doubt."""
-        cells = pd.unique(self.cells.select_dtypes(exclude="number").to_numpy().ravel())
-        if any(needs(str(cell), ",") for cell in cells):
-            return ","
+        texts = self.cells.select_dtypes(exclude="number")
+        columns = [Counter(map(str, texts[name])) for name in texts]
+        commas, points = (
+            [column for column in columns if any(needs(cell, mark) for cell in column)]
+            for mark in ",."
+        )
         # Spreadsheets put semicolons between cells where the comma is the decimal mark.
-        if self.delimiter == ";" and not any(needs(str(cell), ".") for cell in cells):
-            return "?"
-        return "."
+        if self.delimiter == ";":
+            return "," if commas else "." if points else "?"
+        if not commas:
+            return "."
+        # A remark such as 3,4 is a list, so only a column of numbers is evidence.
+        numbers = max(sum(n for cell, n in each.items() if is_number(cell)) for each in commas)
+        return "," if 2 * numbers > len(texts) and not points else "?"
 
     def match(self, name: object) -> str | None:
         """The column called `name`, in any letter case if that leaves only one."""

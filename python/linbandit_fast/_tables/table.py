@@ -36,6 +36,7 @@ class Table:
     marks: Marks
     notes: list[str]  # how each column was taken; some start with "warning: "
     doubt: str | None  # why a column that was left out may really be a factor
+    merged_rows: str | None  # which label alone tells some rows of an experiment apart
 
     def __len__(self) -> int:
         return len(self.sheet.cells)
@@ -174,6 +175,7 @@ def load(
         marks = read_marks(Column(cells, reward), seconds)
     guessed = columns is None and formula is None
     doubt = selection.doubt(factors) if guessed else None
+    merged = selection.merged_rows(factors) if guessed and missing_rewards else None
     notes = [
         *cells.notes,
         *dict.fromkeys(factor.note for term in terms for factor in term),
@@ -181,9 +183,11 @@ def load(
         *sums,
         *marks.notes,
         f"{len(cells.cells):,} rows, {count_features(terms):,} features",
-        *([f"warning: {doubt}"] if doubt else []),
+        *([f"warning: {doubt}"] if doubt else [merged] if merged else []),
     ]
-    return Table(cells, results, seconds, factors, inputs, terms, formula, marks, notes, doubt)
+    return Table(
+        cells, results, seconds, factors, inputs, terms, formula, marks, notes, doubt, merged
+    )
 
 
 def _find_reward(sheet: Sheet, reward: str | None, *, may_be_new: bool) -> str | None:
