@@ -116,9 +116,9 @@ def test_conditions_are_told_apart_by_any_of_very_many_factors():
     assert (firsts.tolist(), groups.tolist()) == ([0, 1, 3, 4], [0, 1, 0, 2, 3])
 
 
-def test_only_results_with_a_long_upper_tail_are_put_on_a_log_scale():
+def test_only_results_with_a_long_tail_are_put_on_a_log_scale():
     normal = np.random.default_rng(0).normal(size=200)
-    for values in [normal, -np.exp(normal)]:
-        assert (results := Results.pooled(np.arange(200), values)).unskewed() is results
-    evened = Results.pooled(np.arange(200), np.exp(normal)).unskewed().means
-    assert np.corrcoef(evened, normal)[0, 1] > 0.93 > np.corrcoef(np.exp(normal), normal)[0, 1]
+    assert (results := Results.pooled(np.arange(200), normal)).unskewed() is results
+    for skewed in [np.exp(normal), -np.exp(-normal)]:
+        evened = Results.pooled(np.arange(200), skewed).unskewed().means
+        assert np.corrcoef(evened, normal)[0, 1] > 0.93 > np.corrcoef(skewed, normal)[0, 1]

@@ -52,7 +52,7 @@ def test_a_run_under_way_turns_the_batch_away_from_its_neighbours():
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(0.01, 0), (1, 273.15), (1e300, 0), (1e-300, 0)])
-@pytest.mark.parametrize("rewards", [SOME, SKEWED], ids=["even", "skewed"])
+@pytest.mark.parametrize("rewards", [SOME, SKEWED, -SKEWED], ids=["even", "high", "low"])
 def test_the_units_do_not_matter(scale, shift, rewards):
     one = suggest([*GRID[:2], GRID[2] * 1.0], rewards, 8, seed=3)
     other = suggest([*GRID[:2], GRID[2] * 1.0 * scale + shift], scale * rewards + shift, 8, seed=3)

@@ -13,6 +13,9 @@ from linbandit_fast._checks import Floats, Ints
 _MOST_SKEWNESS, _OFFSETS = 1.0, (0.3, 0.1, 0.03, 0.01)
 # The skewness of fewer rows than this is mostly chance.
 _FEWEST_FOR_SKEWNESS = 30
+# Results far below the rest hide the differences near the best from the start, and little is lost
+# by drawing them in wrongly, so that needs fewer.
+_FEWEST_FOR_LOW_TAIL = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +58,16 @@ class Results:
         return Results(self.rows, self.counts, means, scatter)
 
     def unskewed(self) -> Results:
-        """Return these results on a log scale if a few lie far above the rest, or else themselves.
+        """Return these results on a log scale if a few lie far from the rest, or else themselves.
 
-        Effects then tend to multiply, and the differences among small results say which they are.
+        Effects then tend to multiply, and the differences among the rest say which they are.
         """
-        if len(self) < _FEWEST_FOR_SKEWNESS or _skewness(self.means) <= _MOST_SKEWNESS:
+        skewness = _skewness(self.means)
+        if len(self) >= _FEWEST_FOR_LOW_TAIL and skewness < -_MOST_SKEWNESS:
+            depths = self.means.max() - self.means
+            depths += np.quantile(depths[depths > 0], 0.25)
+            return Results(self.rows, self.counts, -np.log(depths), self.scatter / depths**2)
+        if len(self) < _FEWEST_FOR_SKEWNESS or skewness <= _MOST_SKEWNESS:
             return self
         heights = self.means - self.means.min()
         for offset in _OFFSETS:
