@@ -57,6 +57,17 @@ def test_files_of_every_format_open_whole(kind, tmp_path):
     play(thing, range(7, 12))
 
 
+@pytest.mark.parametrize("kind", ["StaticDesign", "ODLinBAI"])
+def test_a_budget_of_format_1_is_kept_though_the_rank_is_now_higher(kind):
+    """The arms are 1, y and y² for four years, in float32. Release 0.1 gave them rank 2."""
+    search, pulls = lb.load(FIXTURES / "format-1" / f"{kind}-lower-rank.npz"), 0
+    while not search.done:
+        pulls += len(rows := search.select_many(999))
+        search.update_many(rows, rows)
+    assert pulls == search.budget == {"StaticDesign": 2, "ODLinBAI": 100}[kind]
+    assert search.recommend() == 3
+
+
 def test_a_posterior_of_format_1_keeps_its_meaning():
     rows, noise = np.arange(7) % 5, (np.arange(7) * 5 % 8 - 3.5) / 8
     weighted = ARMS[rows].T * 0.875 ** np.arange(7)[::-1]

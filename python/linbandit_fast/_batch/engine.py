@@ -154,9 +154,11 @@ class BatchPolicy(Saveable):
         return {"arms": self._arms, **settings, **files.fields(self._history)}
 
     def _restore(self, saved: Saved) -> None:
-        arms, settings = saved.object("arms", ArmSet), saved.values(*self._settings())
-        built_in_class(self).__init__(self, arms, **settings)
+        self._rebuild(saved.object("arms", ArmSet), saved.values(*self._settings()))
         self._history = files.history(saved, self._arms.active, self._candidates)
+
+    def _rebuild(self, arms: ArmSet, settings: dict[str, Any]) -> None:
+        built_in_class(self).__init__(self, arms, **settings)
 
 
 def copied_pulls(rows: ArrayLike, rewards: ArrayLike, name: str, arms: int) -> tuple[Ints, Floats]:

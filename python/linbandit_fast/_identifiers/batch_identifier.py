@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from linbandit_fast import _checks
 from linbandit_fast._batch.engine import BatchPolicy, checked_noise_sd
 from linbandit_fast._batch.records import MOST_PULLS, History
+from linbandit_fast._blocks.arms import ArmSet
+from linbandit_fast._blocks.design import Design
 from linbandit_fast._checks import Ints
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 
@@ -34,6 +40,21 @@ class BatchIdentifier(BatchPolicy):
 
     def _stopped(self, history: History) -> bool:
         return len(history.verdict.survivors) == 1 or history.verdict.gap_bound <= self._epsilon
+
+    def _rebuild(self, arms: ArmSet, settings: dict[str, Any]) -> None:
+        if (budget := settings.get("budget")) is None:
+            super()._rebuild(arms, settings)
+        else:
+            # Release 0.1 found a lower rank in some float32 arms, and so allowed a smaller budget.
+            super()._rebuild(arms, settings | {"budget": MOST_PULLS})
+            self._budget: int | None = checked_budget(budget, 1)
+
+
+def pulls_of(design: Design, size: int) -> Ints:
+    """Round `design`. A saved budget that cannot span it goes to the arms with most weight."""
+    if size >= design.rank:
+        return design.round(size)
+    return np.bincount(np.argsort(-design.weights)[:size], minlength=len(design.weights))
 
 
 def checked_budget(budget: int, rank: int, rounds: int = 1) -> int:

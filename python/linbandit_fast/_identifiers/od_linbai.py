@@ -12,7 +12,7 @@ from linbandit_fast._batch.phased_elimination import estimate_in_span
 from linbandit_fast._batch.records import Batch, History, Verdict, ranking
 from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._blocks.design import g_optimal_design, span_coordinates
-from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget
+from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget, pulls_of
 from linbandit_fast._settings import Setting
 
 
@@ -39,6 +39,7 @@ class ODLinBAI(BatchIdentifier):
     """
 
     budget = Setting[int]()
+    _budget: int
 
     def __init__(self, arms: ArmSet | ArrayLike, *, budget: int, seed: _checks.Seed = None) -> None:
         super().__init__(arms, seed)
@@ -48,13 +49,17 @@ class ODLinBAI(BatchIdentifier):
 
     def _plan(self, history: History) -> Batch:
         survivors = history.verdict.survivors
-        size = (self._budget + len(history.batches)) // self._rounds
+        size = max(self._left(history) // (self._rounds - len(history.batches)), 1)
         design = g_optimal_design(span_coordinates(self._arms.features[survivors]), tolerance=1e-2)
-        return Batch.planned(survivors, design.round(size))
+        return Batch.planned(survivors, pulls_of(design, size))
 
     def _judge(self, history: History) -> Verdict:
         round_, survivors = len(history.batches), history.verdict.survivors
         estimates, _ = estimate_in_span(self._arms.features, survivors, history.batches[-1])
-        keep = math.ceil(self._distinct.rank / 2**round_) if round_ < self._rounds else 1
+        is_last = round_ >= self._rounds or self._left(history) <= 0
+        keep = 1 if is_last else math.ceil(self._distinct.rank / 2**round_)
         best = survivors[ranking(estimates, history.ties())[:keep]]
         return Verdict(np.sort(best), int(best[0]))
+
+    def _left(self, history: History) -> int:
+        return self._budget - sum(int(batch.counts.sum()) for batch in history.batches)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from linbandit_fast import _checks
 from linbandit_fast._batch.records import Batch, History, Verdict
 from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget
+from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget, pulls_of
 from linbandit_fast._identifiers.gap_rule import GapRule
 from linbandit_fast._settings import Setting
 
@@ -65,7 +65,7 @@ class StaticDesign(BatchIdentifier):
     def _plan(self, history: History) -> Batch:
         design = self._rule.g_design() if self._criterion == "g" else self._rule.xy_design()
         size = self._budget or self._rule.batch_size(history)
-        return Batch.planned(self._distinct.rows, design.round(size))
+        return Batch.planned(self._distinct.rows, pulls_of(design, size))
 
     def _judge(self, history: History) -> Verdict:
         if self._budget is None:
