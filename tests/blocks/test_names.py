@@ -112,3 +112,11 @@ def test_the_first_data_bring_their_names_by_a_merge_or_despite_a_warning():
     with pytest.raises(lb.MisfitWarning):  # warnings are errors in these tests
         warned.update_many(pd.concat([FRAME] * 50), np.arange(200))
     assert total.feature_names == warned.feature_names == ("price", "age")
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, lambda data: lb.ArmSet(pd.DataFrame(data))])
+def test_theta_and_directions_follow_the_names_of_the_arms(form):
+    arms, theta = form({"a": [1.0, 0, 0.5], "b": [0, 1.0, 0.9]}), pd.Series({"b": 1.0, "a": 2.0})
+    assert lb.Problem.linear(arms, theta).means.tolist() == [2, 1, 1.9]
+    assert lb.lower_bound(arms, theta) == lb.lower_bound(arms, [2, 1])
+    assert lb.xy_optimal_design(arms, pd.DataFrame({"b": [0], "a": [1]})).weights[0] > 0.99

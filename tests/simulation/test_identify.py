@@ -140,7 +140,25 @@ def test_a_bad_argument_is_named(bad):
         lb.identify(PROBLEM, Scripted, **bad)
 
 
-def test_too_small_a_noise_sd_is_reported_even_on_a_linear_problem():
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "gap-elimination:noise_sd=0.02",
+        lambda arms, seed: lb.GapElimination(arms, noise_sd=0.02, seed=seed),
+        "model-free:best_possible=-5",
+    ],
+    ids=["option", "factory", "bound"],
+)
+def test_a_false_assumption_is_reported_even_on_a_linear_problem(spec):
     problem = lb.problems.sphere(30, 3, noise="gaussian:sd=0.3")
     with pytest.warns(lb.MisfitWarning):
-        lb.identify(problem, "gap-elimination:noise_sd=0.02", runs=5)
+        lb.identify(problem, spec, runs=5, max_samples=5000)
+
+
+def test_a_problem_that_can_be_called_is_still_a_problem():
+    class Oracle(lb.Problem):
+        def __call__(self, arm):
+            return self.means[arm]
+
+    result = lb.identify(Oracle(np.eye(2), [0, 9]), "gap-elimination")
+    assert result.recommended["gap-elimination"].tolist() == [1]

@@ -99,7 +99,7 @@ class ContextualProblem:
         theta = least_squares(features, means, np.arange(len(means)))
         return float(np.linalg.norm(theta, axis=0).max())
 
-    def _settings(self) -> dict[str, Any]:
+    def _offered_settings(self) -> dict[str, Any]:
         """What factories are offered: the sizes and scales, but never the means."""
         sizes = {"n_arms": self._means.shape[1], "dim": self._contexts.shape[-1]}
         scales = {"noise_sd": float(self._noise.sd), "prior_sd": 1.0}

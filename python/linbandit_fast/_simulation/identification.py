@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ENDLESS = 10**8
+# Options by which a spec makes assumptions of its own, which the problem may not meet.
+_CLAIMS = frozenset(["best_possible", "prior_sd", "theta_bound", "policy"])
 _NO_BEST_ARM = "problem is a ContextualProblem, which has no one best arm to identify: use simulate"
 
 
@@ -81,7 +84,7 @@ def identify(
     records = run_all(study, jobs=jobs, progress=progress, work=1)
     for label, record in records.items():
         for outcome in record.outcomes:
-            _drop_false_alarms(outcome, study.options[label].get("noise_sd"))
+            _drop_false_alarms(outcome, study.options[label])
     repeat_warnings(records)
     return IdentificationResult(study, records, **goal, max_samples=max_samples)
 
@@ -104,10 +107,11 @@ def _search(max_samples: int, epsilon: float, run: Run, advance: Advance) -> Sea
     )
 
 
-def _drop_false_alarms(outcome: Outcome, told: float | None) -> None:
-    """On a linear problem, a misfit is a false alarm unless the noise was `told` too small."""
-    noise_sd = outcome.problem["noise_sd"]
-    if outcome.problem["linear"] and (told or noise_sd) >= noise_sd:
+def _drop_false_alarms(outcome: Outcome, options: dict[str, Any]) -> None:
+    """A misfit is a false alarm if all that the policy assumes is known to be true."""
+    told = (outcome.settings | options).get("noise_sd")
+    enough_noise = isinstance(told, Real) and float(told) >= outcome.problem["noise_sd"]
+    if outcome.problem["linear"] and enough_noise and _CLAIMS.isdisjoint(options):
         for category in [each for each in outcome.warned if issubclass(each, MisfitWarning)]:
             del outcome.warned[category]
 

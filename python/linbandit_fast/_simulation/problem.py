@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks
 from linbandit_fast._blocks.arms import ArmSet, snapshot
+from linbandit_fast._blocks.names import aligned
 from linbandit_fast._checks import Floats
 from linbandit_fast._noises import Bernoulli, Gaussian, Mirrored, Noise, is_drawn_ahead
 from linbandit_fast._registry.factories import Spec, name_of
@@ -73,6 +74,7 @@ class Problem:
     ) -> Self:
         """A problem whose means are `arms @ theta`. `noise` and `prior_sd` are as in `Problem`."""
         arms = snapshot(arms)
+        theta = aligned(theta, arms.feature_names, "theta")
         theta = _checks.array(theta, "theta", (arms.dim,)).copy()
         # Unlike BLAS, einsum gives identical arms identical means and does not copy float32 arms.
         problem = cls(arms, np.einsum("kd,d->k", arms.features, theta), noise=noise)
@@ -172,7 +174,7 @@ class Problem:
         problem._theta = None if clicks or self._theta is None else -self._theta
         return problem
 
-    def _settings(self) -> dict[str, Any]:
+    def _offered_settings(self) -> dict[str, Any]:
         """What factories are offered: the scales, but never the means."""
         scales = {"noise_sd": float(self._noise.sd), "prior_sd": self._prior_sd}
         return {**scales, "theta_bound": lambda: self._theta_bound}

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from linbandit_fast import _checks, _native
 from linbandit_fast._blocks.design.design import Arms, Candidates, Design
 from linbandit_fast._blocks.design.solvers import design_value, g_optimal_design, solve
+from linbandit_fast._blocks.names import aligned
 from linbandit_fast._checks import Floats
 
 # A matrix times a vector. `@` calls OpenBLAS, which ends the process if it is refused memory.
@@ -34,7 +35,7 @@ def oracle_design(
     8.0
     """
     given = Candidates.of(arms)
-    theta = _checks.array(theta, "theta", (given.features.shape[1],))
+    theta = _checks.array(aligned(theta, given.names, "theta"), "theta", (given.features.shape[1],))
     noise_sd = _checks.positive(noise_sd, "noise_sd")
     # In these coordinates no rounding can put a difference outside the span of the arms.
     points = _native.span_coordinates(given.features)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
 from linbandit_fast._blocks.arms import ArmSet, snapshot
+from linbandit_fast._blocks.names import Names, names_of
 from linbandit_fast._checks import Floats, Ints
 
 Arms: TypeAlias = ArmSet | ArrayLike
@@ -21,19 +22,20 @@ class Candidates:
 
     features: NDArray[Any]
     active: NDArray[np.bool_]
+    names: Names = None
 
     @classmethod
     def of(cls, arms: Arms) -> Candidates:
         """The check for NaN and infinity is left to the native solvers."""
         if not isinstance(arms, ArmSet):
             features = _checks.features(arms, finite=False).copy()
-            return cls(features, np.ones(len(features), dtype=bool))
+            return cls(features, np.ones(len(features), dtype=bool), names_of(arms))
         # Another thread may add arms between two reads of the set itself.
         own = snapshot(arms)
         features, active = own.features, own.active
         if not active.any():
             raise ValueError("arms are all retired; add some")
-        return cls(features if active.all() else features[active], active)
+        return cls(features if active.all() else features[active], active, own.feature_names)
 
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Values of the active arms as an array over all rows, with zeros for retired ones."""

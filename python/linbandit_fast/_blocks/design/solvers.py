@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _checks, _native
 from linbandit_fast._blocks.design.design import Arms, Candidates, Design
+from linbandit_fast._blocks.names import aligned
 from linbandit_fast._checks import Floats
 from linbandit_fast._warnings import warn
 
@@ -50,6 +51,7 @@ def xy_optimal_design(
     n_arms, dim = candidates.features.shape
     if directions is None:
         return solve(candidates, np.arange(n_arms, dtype=np.uintp), tolerance)
+    directions = aligned(directions, candidates.names, "directions")
     return solve(candidates, _checks.features(directions, "directions", dim=dim).copy(), tolerance)
 
 
