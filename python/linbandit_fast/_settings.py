@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from linbandit_fast._warnings import warn
 
@@ -32,7 +32,7 @@ class Setting(property, Generic[T]):
     """
 
     def __init__(self, part: str | None = None, *, setter: str | None = None) -> None:
-        super().__init__(self._get, self._set)
+        super().__init__(fset=self._set, fdel=self._delete)
         self._part, self._setter = part, setter
         self.__doc__ = "Can be assigned." if setter else "Read-only."
 
@@ -40,12 +40,19 @@ class Setting(property, Generic[T]):
         self._name = name
         self._read = attrgetter(f"{self._part}.{name}" if self._part else f"_{name}")
 
-    if TYPE_CHECKING:
+    def __get__(self, thing: Any, owner: type | None = None, /) -> T:  # type: ignore[override]
+        if thing is not None:
+            own = vars(thing)
+            return own[self._name] if self._name in own else self._read(thing)  # type: ignore[no-any-return]
+        # A user's dataclass would take whatever its class shows for the default of a field.
+        if owner is not None and not _is_ours(owner):
+            raise AttributeError(f"{self._name} belongs to each {owner.__name__}, not to the class")
+        return self  # type: ignore[return-value]
 
-        def __get__(self, thing: Any, owner: type | None = None, /) -> T: ...  # type: ignore[override]
-
-    def _get(self, thing: object) -> Any:
-        return vars(thing)[self._name] if self._name in vars(thing) else self._read(thing)
+    def _delete(self, thing: object) -> None:
+        if self._name not in vars(thing):
+            raise AttributeError(f"{self._name} was never assigned, so it cannot be deleted")
+        del vars(thing)[self._name]
 
     def _set(self, thing: object, value: Any) -> None:
         if not is_built_in(thing):

@@ -1,6 +1,7 @@
 """Settings can be read back, and assigning one takes effect or is refused."""
 
 import copy
+import dataclasses
 import inspect
 import pickle
 
@@ -71,3 +72,18 @@ def test_a_subclass_may_use_the_names_for_values_of_its_own():
     policy = copy.deepcopy(Mine())
     assert (policy.exploration, policy.noise_sd, policy.forgetting) == ("bold", "high", 0.5)
     assert (policy.prior_sd, policy.posterior.noise_sd, policy.posterior.forgetting) == (1, 2, 1)
+
+
+def test_a_dataclass_may_have_a_field_with_the_name_of_a_setting():
+    @dataclasses.dataclass
+    class Mine(lb.LinTS):
+        exploration: float
+        title: str
+
+        def __post_init__(self):
+            super().__init__(np.eye(2), exploration=2 * self.exploration)
+
+    policy = Mine(0.25, "mine")
+    assert policy.exploration == 0.25
+    del policy.exploration
+    assert policy.exploration == 0.5

@@ -121,7 +121,7 @@ def as_read_by(policy: Any, contexts: Any) -> Any:
     if getattr(contexts, "ndim", None) == 1:  # its one axis is the rows, whatever their labels
         contexts = np.asarray(contexts)
         contexts = list(contexts) if contexts.dtype == np.object_ else contexts[:, np.newaxis]
-    return names.aligned(contexts, policy._shape.posterior._feature_names, "contexts")
+    return names.aligned(contexts, policy._arm_shape.posterior._feature_names, "contexts")
 
 
 def padded(arrays: list[Floats]) -> Floats:

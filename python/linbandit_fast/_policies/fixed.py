@@ -68,7 +68,7 @@ class LinTS(FixedArms):
     """
 
     _RULE, _SHAPE = Thompson, Catalogue
-    _shape: Catalogue
+    _arm_shape: Catalogue
     posterior = LIVE_POSTERIOR
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
@@ -93,7 +93,7 @@ class LinTS(FixedArms):
     @property
     def arms(self) -> ArmSet:
         """The policy's own arms. They are live, so `add` and `retire` take effect at once."""
-        return self._shape.arms
+        return self._arm_shape.arms
 
 
 class LinUCB(FixedArms):
@@ -115,7 +115,7 @@ class LinUCB(FixedArms):
     """
 
     _RULE, _SHAPE = Optimism, Catalogue
-    _shape: Catalogue
+    _arm_shape: Catalogue
     posterior = LIVE_POSTERIOR
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
@@ -145,7 +145,7 @@ class LinUCB(FixedArms):
     @property
     def arms(self) -> ArmSet:
         """The policy's own arms. They are live, so `add` and `retire` take effect at once."""
-        return self._shape.arms
+        return self._arm_shape.arms
 
     def scores(self) -> Floats:
         """Every arm's upper bound, and −inf for a retired one."""

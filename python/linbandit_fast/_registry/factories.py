@@ -116,8 +116,11 @@ def unpacked(spec: Spec) -> tuple[str, Factory, dict[str, Any]]:
 
 def standalone(factory: Factory) -> Factory:
     """`factory` in a form that can be called outside a study, where nothing is on offer."""
-    wraps = "build_policy" in keywords(factory)[0]
-    return partial(factory, build_policy=Offer().build_policy) if wraps else factory
+    if "build_policy" not in keywords(factory)[0]:
+        return factory
+    bound = partial(factory, build_policy=Offer().build_policy)
+    vars(bound).update(__name__=name_of(factory), __doc__=factory.__doc__)
+    return bound
 
 
 def _requires(function: Factory | None, name: str) -> bool:
