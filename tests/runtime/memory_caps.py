@@ -73,6 +73,7 @@ CALLS = {
     "ContextualLinTS.select": lambda: partial(lb.ContextualLinTS(6).select, ARMS),
     "ContextualLinUCB.select": lambda: partial(lb.ContextualLinUCB(6).select, ARMS),
     "DisjointLinTS": lambda: lambda: lb.DisjointLinTS(2000, 6).select_many(THETAS),
+    "DisjointLinTS, auto": lambda: partial(lb.DisjointLinTS, 2000, 1, auto=True),
     "DisjointLinUCB": lambda: (
         lambda: lb.DisjointLinUCB(8, 136).update_many(ROWS[:8], ONES[:8], WIDE[:8])
     ),

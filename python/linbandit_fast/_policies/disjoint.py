@@ -19,6 +19,9 @@ from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
 from linbandit_fast._settings import Setting
 
+# What an arm's objects take besides its matrices, in 8-byte words.
+_OVERHEAD = 512
+
 
 class PerArm:
     """The shape: a posterior for each arm, all parts of one native model. A context is a vector."""
@@ -33,12 +36,11 @@ class PerArm:
 
     @classmethod
     def fresh(cls, n_arms: int, dim: int, model: Model) -> PerArm:
-        n_arms, shape = (
-            _checks.count(n_arms, "n_arms", most=_checks.MAX_ARMS),
-            cls(model.prior(dim)),
-        )
-        # Asks once for about the memory of them all, so that too many are refused at once.
-        np.empty((n_arms, (shape._feature_spec.dim + 8) ** 2))
+        n_arms = _checks.count(n_arms, "n_arms", most=_checks.MAX_ARMS)
+        shape = cls(first := model.prior(dim))
+        # Asks once for more than the memory of them all. Too many are then refused at once, and not
+        # in one of the core's small allocations, which would end the process.
+        np.empty((n_arms, _OVERHEAD + (1 + first.auto) * (first.dim + 8) ** 2))
         for _ in range(n_arms - 1):
             shape.add()
         return shape
