@@ -176,3 +176,19 @@ def test_the_printed_form_says_which_interval_it_has():
     assert f"{found.effective_size:,.0f} of 1,500 rows" in str(found)
     assert pickle.loads(pickle.dumps(found)) == found
     assert "approximate" in str(lb.evaluate(lb.Uniform(3), arms, rewards, probabilities))
+
+
+def test_a_log_that_is_sorted_by_arm_gets_a_warning():
+    log, last = log_of([1 / 3] * 3, 3000, seed=0), np.tile([0, 0, 1.0], (3000, 1))
+    assert lb.evaluate(last, *log).value == pytest.approx(0.9, abs=0.03)
+    order = np.argsort(log[0], kind="stable")
+    with pytest.warns(UserWarning, match="order of the decisions"):
+        lb.evaluate(last, *(column[order] for column in log))
+
+
+def test_choices_between_two_arms_are_not_taken_for_chances_in_silence():
+    log, chosen = log_of([0.5, 0.5], 400, seed=0), np.arange(400) % 2
+    with pytest.warns(UserWarning, match="`chosen == arms`"):
+        lb.evaluate(chosen, *log)
+    agreed = chosen == log[0]
+    assert lb.evaluate(agreed, *log).value == pytest.approx(log[1][agreed].mean())

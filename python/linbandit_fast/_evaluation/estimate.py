@@ -66,9 +66,10 @@ def evaluate(
 ) -> Estimate:
     """Estimate the mean reward that `policy` would have earned, from another policy's log.
 
-    Each row of the log, in order of time, has one of `arms`, its reward, and the probability with
-    which the logger chose it, as `decide` returns. `contexts` has an entry for each row. `among`
-    is what `policy` may choose from: one list or mask of arms, or one for each row.
+    Each row of the log, in the order of the decisions, has one of `arms`, its reward, and the
+    probability with which the logger chose it, as `decide` returns. `contexts` has an entry for
+    each row. `among` is what `policy` may choose from: one list or mask of arms, or one for each
+    row.
 
     `policy` is anything with a `probabilities` method, an `(n, K)` array of its chances, or an
     `(n,)` array of its chance of each logged arm. It is never changed. With `learn`, a copy is
@@ -81,9 +82,10 @@ def evaluate(
     the two policies is a warning.
 
     **Guarantee.** Suppose that the probabilities are right, that every reward that any arm could
-    pay lies in `reward_range`, that no row was left out for its reward, and that `policy` was made
-    without this log. Then `interval` holds the truth with probability 1 - `delta`, even if the
-    logger was learning. Without `reward_range` it is a normal approximation.
+    pay lies in `reward_range`, that no row was left out or moved for its arm or reward, and that
+    `policy` was made without this log. Then `interval` holds the truth with probability
+    1 - `delta`, even if the logger was learning. Without `reward_range` it is a normal
+    approximation.
 
     >>> import linbandit_fast as lb
     >>> arms, rewards = [0, 1, 1, 0] * 100, [0, 1, 0, 0] * 100
@@ -112,7 +114,17 @@ def evaluate(
     doubly_robust = None if terms is None else float(terms.mean())
     value = snips if doubly_robust is None else doubly_robust
     size = len(log) / float(np.mean((weights / mean_weight) ** 2)) if mean_weight else 0.0
-    _warn_of_poor_overlap(weights, size)
+    if trouble := _poor_overlap(weights, size):
+        warn(
+            f"poor overlap between the policy and the log: {trouble}. Log more rows, log with a "
+            "higher `floor`, or judge a policy that is nearer to the logger"
+        )
+    elif terms is not None and _seems_sorted(terms, weights * (log.rewards - snips) + snips):
+        warn(
+            f"the doubly robust estimate, {figure(value)}, and SNIPS, {figure(snips)}, differ by "
+            "more than chance explains. Rows must be in the order of the decisions, not sorted by "
+            "arm or by when their rewards came; if that order is lost, shuffle them"
+        )
 
     if log.reward_range is None:
         if terms is None:  # by the delta method
@@ -189,19 +201,26 @@ def _of_logged_arms(table: Floats, log: Log, rows: slice) -> Floats:
     return table[arms] if table.ndim == 1 else table[np.arange(len(arms)), arms]
 
 
-def _warn_of_poor_overlap(weights: Floats, size: float) -> None:
+def _poor_overlap(weights: Floats, size: float) -> str | None:
     """Both tests are heuristics. With overlap and true probabilities, weights average 1."""
     n, mean = len(weights), float(weights.mean())
     if size < min(100, n / 20):
-        trouble = f"the {counted(n, 'row')} count as only {figure(size)}"
-    elif abs(mean - 1) > max(0.05, 4 * float(weights.std()) / math.sqrt(n), 10 / n):
-        trouble = (
+        return f"the {counted(n, 'row')} count as only {figure(size)}"
+    if abs(mean - 1) > max(0.05, 4 * _standard_error(weights), 10 / n):
+        return (
             f"the importance weights average {figure(mean)} and should average 1, so check that "
             "`probabilities` are the logger's and that `among` is what it chose from"
         )
-    else:
-        return
-    warn(
-        f"poor overlap between the policy and the log: {trouble}. Log more rows, log with a higher "
-        "`floor`, or judge a policy that is nearer to the logger"
-    )
+    return None
+
+
+def _seems_sorted(terms: Floats, without_model: Floats) -> bool:
+    """A heuristic. In a log's true order, the reward model moves the estimate only by chance."""
+    shifts = terms - without_model
+    rounding = 1e-9 * float(np.abs(terms).max())
+    chance = max(5 * _standard_error(shifts), _standard_error(terms), rounding)
+    return len(terms) >= 100 and abs(float(shifts.mean())) > chance
+
+
+def _standard_error(values: Floats) -> float:
+    return float(values.std()) / math.sqrt(len(values))

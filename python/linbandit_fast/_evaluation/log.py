@@ -119,6 +119,8 @@ def _indexable(among: Any) -> Any:
     """`among` in a form that is indexed by position, as a series or frame is not."""
     if isinstance(among, list | tuple):
         return among
+    if hasattr(among, "to_list"):  # a series, whose lists may differ in length
+        return among.to_list()
     return (
         np.asarray(among)
         if getattr(among, "dtype", None) == np.object_

@@ -14,6 +14,7 @@ from linbandit_fast._policies.base import WithContext
 from linbandit_fast._policies.baselines import GaussianTS
 from linbandit_fast._policies.fixed import LinTS
 from linbandit_fast._settings import is_built_in
+from linbandit_fast._warnings import warn
 
 # A Thompson policy's chances are frequencies. Where each row has draws of its own, their errors
 # average out, and few will do. Where all rows share them, there must be more than there are rows.
@@ -42,6 +43,11 @@ class ArrayTarget:
         if self.given.ndim == 1:
             valid = (self.given >= 0) & (self.given <= 1 + _SUM_TOLERANCE)
             require(valid, self.given, "policy must hold chances from 0 to 1")
+            if self.given.dtype.kind in "iu" and log.arms.max() == 1:
+                warn(
+                    "policy holds integers, which are read as chances of the logged arms; if they "
+                    "are the arms that it chose, pass `chosen == arms`, and otherwise floats"
+                )
 
     def chances(self, rows: slice) -> Floats:
         return _distributions(np.asarray(self.given[rows], np.float64), rows.start)
