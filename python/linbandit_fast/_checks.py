@@ -210,6 +210,8 @@ def numbers(value: object, name: str) -> NDArray[Any]:
         # NumPy takes one of SciPy's sparse matrices for a single object.
         if hasattr(value, "toarray"):
             return numbers(value.toarray(), name)
+        if given.ndim == 1 and len(given) and isinstance(given[0], np.ndarray | list):
+            return numbers(list(given), name)  # a frame's column of vectors
         return _unbox(given, name)
     if given.dtype.kind not in "biuf":
         kind = "text" if given.dtype.kind in "SUT" else given.dtype

@@ -57,13 +57,14 @@ def test_a_polars_frame_is_fitted_and_encoded():
 def test_polars_durations_are_levels_that_later_rows_match():
     waits = [datetime.timedelta(hours=hours) for hours in (1, 2, 1, 2)]
     frame = pytest.importorskip("polars").DataFrame({"wait": waits})
-    np.testing.assert_array_equal(Encoder(frame)(frame)[:, 1:], [[1, 0], [0, 1]] * 2)
+    encoder = Encoder(frame, columns=["wait"])
+    np.testing.assert_array_equal(encoder(frame)[:, 1:], [[1, 0], [0, 1]] * 2)
 
 
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ({"plan": "pro"}, "one column 'age'"),
+        ({"plan": "pro"}, "column 'age' is missing"),
         ({**ROW, "age": "old"}, "'age' must be a finite number"),
         ({**ROW, "age": None}, "'age' must be a finite number"),
         ([ROW, {**ROW, "plan": float("nan")}], "row 1: column 'plan' is empty"),
@@ -106,3 +107,21 @@ def test_a_factor_that_looks_like_a_label_is_not_dropped_in_silence():
     with pytest.warns(UserWarning, match="'size' counts up by one.*`columns`"):
         assert "size" not in Encoder(frame).feature_names
     assert "size" in Encoder(frame, columns=["size", "plan"]).feature_names
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (pd.to_datetime([1, 1, 2, 3], unit="D"), "'extra' holds times"),
+        (pd.to_timedelta([1, 2, 3, 4], unit="s"), "'extra' holds times"),
+        (["02139", "02139", "10001", "94103"], "'extra' holds digits.*category"),
+    ],
+)
+def test_a_column_that_would_be_misread_is_pointed_out(cells, message):
+    with pytest.warns(UserWarning, match=message):
+        Encoder(FRAME.assign(extra=cells))
+
+
+def test_a_column_of_vectors_is_named():
+    with pytest.raises(ValueError, match="column 'extra': its cells are lists"):
+        Encoder(FRAME.assign(extra=list(np.eye(4))))

@@ -16,6 +16,8 @@ FORMS = {
     "columns": lambda frame: frame.to_dict("list"),
     "dicts": lambda frame: frame.to_dict("records"),
     "series": lambda frame: [row for _, row in frame.iterrows()],
+    "named tuples": lambda frame: list(frame.itertuples(index=False)),
+    "struct": lambda frame: pl.DataFrame(frame.to_dict("list")).to_struct(),
 }
 
 
@@ -120,3 +122,10 @@ def test_theta_and_directions_follow_the_names_of_the_arms(form):
     assert lb.Problem.linear(arms, theta).means.tolist() == [2, 1, 1.9]
     assert lb.lower_bound(arms, theta) == lb.lower_bound(arms, [2, 1])
     assert lb.xy_optimal_design(arms, pd.DataFrame({"b": [0], "a": [1]})).weights[0] > 0.99
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series])
+def test_a_column_of_vectors_is_a_matrix(series):
+    assert_array_equal(lb.ArmSet(series([[1.0, 2.0], [3.0, 4.0]])).features, [[1, 2], [3, 4]])
+    with pytest.raises(ValueError, match="equal length"):
+        lb.ArmSet(series([[1.0, 2.0], [3.0]]))

@@ -201,6 +201,8 @@ def _key(name: str, keys: Any) -> Any:
     """The key that fitting would have called `name`."""
     texts = ((key, _cells.tidy(str(key)) or f"Unnamed: {i}") for i, key in enumerate(keys))
     found = [key for key, text in texts if text == name]
-    if len(found) != 1:
+    if not found:
+        raise ValueError(f"the column {name!r} is missing")
+    if len(found) > 1:
         raise ValueError(f"rows must have one column {name!r}, not {len(found)}")
     return found[0]

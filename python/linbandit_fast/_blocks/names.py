@@ -1,4 +1,4 @@
-"""Features that come with names: from a data frame, a series or a dict."""
+"""Features that come with names: from a data frame, a series, a dict or a named tuple."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ def names_of(value: Any) -> Names:
     if isinstance(value, np.ndarray):
         return None
     if isinstance(value, list | tuple):
+        if isinstance(value, tuple) and _is_named_row(value):
+            return tuple(value._fields)  # type: ignore[attr-defined]
         if not value or isinstance(value[0], float | int):
             return None
         backwards = value[::-1]
@@ -27,6 +29,8 @@ def names_of(value: Any) -> Names:
         labels = tuple(value)
     elif hasattr(value, "columns"):
         labels = tuple(value.columns)
+    elif _is_struct(value):
+        labels = tuple(value.struct.fields)
     else:
         labels = tuple(value.index) if hasattr(value, "iloc") else ()
     is_named = all(isinstance(label, str) for label in labels)
@@ -37,7 +41,7 @@ def aligned(value: Any, known: Names, name: str) -> Any:
     """`value` with its features in the order of `known`. Errors call it `name`."""
     if isinstance(value, np.ndarray) or (given := names_of(value)) is None:
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) and not _is_named_row(value):
         return [aligned(row, known, name) for row in value]
     if isinstance(value, Mapping):
         if known is None:
@@ -48,7 +52,9 @@ def aligned(value: Any, known: Names, name: str) -> Any:
     if known is None or given == known:
         return value
     if set(given) == set(known):
-        return value[list(known)]
+        if isinstance(value, tuple):
+            return [getattr(value, label) for label in known]
+        return (value.struct.unnest() if _is_struct(value) else value)[list(known)]
     if len(given) != len(known):
         raise ValueError(f"{name} {_difference(given, known)}")
     warn(f"{name} {_difference(given, known)}, so its columns are taken by position")
@@ -72,6 +78,17 @@ def restored(saved: object, dim: int) -> Names:
     if not (isinstance(saved, list) and is_text and len(set(saved)) == len(saved) == dim):
         raise ValueError(f"feature_names must be {dim} distinct strings")
     return tuple(saved)
+
+
+def _is_named_row(value: Any) -> bool:
+    """Whether it is a named tuple of numbers. In one of those, _1 stands for a lost name."""
+    fields = getattr(value, "_fields", ())
+    return bool(fields) and np.isscalar(value[0]) and not any(f.startswith("_") for f in fields)
+
+
+def _is_struct(value: Any) -> bool:
+    """Whether it is a column of records in polars."""
+    return type(getattr(value, "dtype", None)).__name__ == "Struct"
 
 
 def _difference(given: tuple[str, ...], known: tuple[str, ...]) -> str:

@@ -74,7 +74,11 @@ class Column:
     @cached_property
     def _texts(self) -> _Texts:
         if self.name not in self.sheet.parsed:
-            codes, values = pd.factorize(self._series)  # a missing value's code is -1, the last
+            try:
+                codes, values = pd.factorize(self._series)  # a missing value's code is -1, the last
+            except TypeError:
+                message = "its cells are lists or vectors; drop it, or give each entry a column"
+                raise self.sheet.error(message, column=self.name) from None
             if self.sheet.lines is None:
                 texts = [_cells.tidy(str(value)) for value in values]
             else:
@@ -190,6 +194,8 @@ class Column:
             message = f"{text!r} has a decimal mark unlike the column's others; write them alike"
             if strays.any():
                 message = f"{text!r} is not a number; {self.advice}"
+                if self.sheet.lines is None and self.advice == _FIX_A_FACTOR:
+                    message += ' or give it the dtype "category"'
             raise self.sheet.error(message, row, self.name)
         if bad["."].any() or bad[","].any():
             return "," if bad["."].any() else "."

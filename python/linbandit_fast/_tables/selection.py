@@ -118,10 +118,8 @@ class Selection:
         how = "by naming the others with `columns`"
         if self._is_experiment:
             how = f"with `ignore={[column.name]!r}`"
-        column.refuse_empty_cells(
-            f"fill it in, delete the row if it is a footnote or units, or "
-            f"leave the column out {how}"
-        )
+        why = "" if self.sheet.lines is None else " if it is a footnote or units"
+        column.refuse_empty_cells(f"fill it in, delete the row{why}, or leave the column out {how}")
         return _positions(column) if column in self._sequences else [Factor.of_column(column)]
 
     def doubt(self, factors: list[Column]) -> str | None:
