@@ -218,7 +218,8 @@ def _seems_sorted(terms: Floats, without_model: Floats) -> bool:
     """A heuristic. In a log's true order, the reward model moves the estimate only by chance."""
     shifts = terms - without_model
     rounding = 1e-9 * float(np.abs(terms).max())
-    chance = max(5 * _standard_error(shifts), _standard_error(terms), rounding)
+    # The margins are wide, since large weights that a log lacks make standard errors too small.
+    chance = max(8 * _standard_error(shifts), 3 * _standard_error(terms), rounding)
     return len(terms) >= 100 and abs(float(shifts.mean())) > chance
 
 
