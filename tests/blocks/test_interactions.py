@@ -116,6 +116,11 @@ def test_conditions_are_told_apart_by_any_of_very_many_factors():
     assert (firsts.tolist(), groups.tolist()) == ([0, 1, 3, 4], [0, 1, 0, 2, 3])
 
 
+def test_a_low_tail_of_hundreds_of_decades_stays_finite():
+    evened = Results.pooled(np.arange(30), -(10.0 ** np.arange(-290, 1, 10))).unskewed()
+    assert np.isfinite([evened.means, evened.scatter]).all() and evened.means.argmin() == 29
+
+
 def test_only_results_with_a_long_tail_are_put_on_a_log_scale():
     normal = np.random.default_rng(0).normal(size=200)
     assert (results := Results.pooled(np.arange(200), normal)).unskewed() is results

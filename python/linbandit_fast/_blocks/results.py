@@ -65,7 +65,8 @@ class Results:
         skewness = _skewness(self.means)
         if len(self) >= _FEWEST_FOR_LOW_TAIL and skewness < -_MOST_SKEWNESS:
             depths = self.means.max() - self.means
-            depths += np.quantile(depths[depths > 0], 0.25)
+            # The floor keeps differences of rounding from being stretched, and squares in range.
+            depths += max(np.quantile(depths[depths > 0], 0.25), 1e-9 * depths.max())
             return Results(self.rows, self.counts, -np.log(depths), self.scatter / depths**2)
         if len(self) < _FEWEST_FOR_SKEWNESS or skewness <= _MOST_SKEWNESS:
             return self
