@@ -17,6 +17,7 @@ _PLAIN = {
     ",": str.maketrans("\u2212,", "-.", ".' \xa0\u202f%"),
 }
 _SIMPLE = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?")
+CODE = re.compile(r"0\d+|\d{16,}")  # digits that a spreadsheet would change if they were a number
 _UNSEEN = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 

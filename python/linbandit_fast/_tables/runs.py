@@ -4,7 +4,6 @@ import csv
 import io
 import math
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,8 +24,6 @@ ROW = "row"
 SHEET = "runs"
 FORECASTS = ("predicted", "uncertainty")
 MAX_RUNS = 1_000_000  # about what a spreadsheet can open
-
-CODE = re.compile(r"0\d+|\d{16,}")  # digits that a spreadsheet would change if they were a number
 
 Cell = tuple[str, float | None]  # its text, and its value if it is a number
 
@@ -50,7 +47,7 @@ class Runs:
         columns: dict[str, Any] = {ROW: self.rows}
         for name in self.sheet.names:
             cells = self.sheet.cells[name]
-            if self.sheet.lines is not None and not any(map(CODE.fullmatch, cells.unique())):
+            if self.sheet.lines is not None and not any(map(_cells.CODE.fullmatch, cells.unique())):
                 with suppress(ValueError):  # a column that the model does not use may hold anything
                     cells = Column(self.sheet, name).typed()
             chosen = cells.iloc[self.rows].reset_index(drop=True)
@@ -102,7 +99,7 @@ def _with_decimal_points(column: Column, rows: Ints) -> list[Cell]:
     with suppress(ValueError):  # a column that the model does not use may hold anything
         respell = any("," in text for text, _ in cells)
         for i, ((text, _), value) in enumerate(zip(cells, numbers.numbers()[rows], strict=True)):
-            if not math.isnan(value) and not CODE.fullmatch(text):
+            if not math.isnan(value) and not _cells.CODE.fullmatch(text):
                 plain = _cells.plain(text, numbers.decimal_mark) + "%" * text.endswith("%")
                 cells[i] = (plain if respell else text, float(value))
     return cells

@@ -13,6 +13,7 @@ import pandas as pd
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.rewards import Mask, finished_rows, is_second_result
 from linbandit_fast._tables.runs import FORECASTS
+from linbandit_fast._tables.sequences import holds_sequences, positions
 from linbandit_fast._tables.sheet import Sheet
 from linbandit_fast._tables.terms import Factor
 
@@ -20,8 +21,6 @@ Names: TypeAlias = str | Sequence[str] | None
 
 _SLIPS_PER_COLUMN = 3
 _COMMON = 5  # rows for a typical level, above which a level with a single row stands out
-_MANY = 20  # different strings of one length, which is then hardly chance
-_LETTERS = re.compile(r"[A-Z*-]{2,}|[a-z*-]{2,}")
 
 
 class Selection:
@@ -120,7 +119,7 @@ class Selection:
             how = f"with `ignore={[column.name]!r}`"
         why = "" if self.sheet.lines is None else " if it is a footnote or units"
         column.refuse_empty_cells(f"fill it in, delete the row{why}, or leave the column out {how}")
-        return _positions(column) if column in self._sequences else [Factor.of_column(column)]
+        return positions(column) if column in self._sequences else [Factor.of_column(column)]
 
     def doubt(self, factors: list[Column]) -> str | None:
         """Why a column that was left out may be a factor, if one may."""
@@ -159,7 +158,7 @@ class Selection:
                     "if it is a factor, name it and the others with `columns`"
                 )
         for column in factors + (self._others(factors) if guessed else []):
-            if column not in self._sequences and _holds_sequences(column):
+            if column not in self._sequences and holds_sequences(column):
                 yield (
                     f"warning: {column.name!r} seems to hold sequences; to learn from each "
                     f"position, give `sequences={column.name!r}`"
@@ -203,32 +202,6 @@ def _merged_rows(factors: list[Column], labels: Iterable[Column]) -> str | None:
                 "they count as one; name the factors with `columns`, with or without it"
             )
     return None
-
-
-def _holds_sequences(column: Column) -> bool:
-    texts = column.levels()[1]
-    if len(texts) <= _MANY or column.is_named_as_label:  # there are 20 amino acids
-        return False
-    return all(len(text) == len(texts[0]) and _LETTERS.fullmatch(text) for text in texts)
-
-
-def _positions(column: Column) -> list[Factor]:
-    """A factor for each position, counted from 1, in which the strings differ."""
-    codes, texts = column.levels()
-    lengths = np.array([len(text) for text in texts])[codes]
-    if (odd := lengths != (usual := np.bincount(lengths).argmax())).any():
-        row = int(odd.argmax())
-        message = (
-            f"its length is {lengths[row]} and others' is {usual}; `sequences` need one length"
-        )
-        raise column.sheet.error(message, row, column.name)
-    letters = np.array(texts).view(np.uint32).reshape(len(texts), usual)
-    factors = []
-    for position in np.flatnonzero((letters != letters[0]).any(axis=0)):
-        levels, places = np.unique(letters[:, position], return_inverse=True)
-        name = f"{column.name}[{position + 1}]"
-        factors.append(Factor(name, places[codes], [chr(level) for level in levels]))
-    return factors or [Factor(column.name, codes, texts)]
 
 
 def _slips(column: Column) -> Iterator[str]:
