@@ -117,15 +117,11 @@ def _contexts(contexts: Any) -> NDArray[Any] | list[Any]:
 
 def _indexable(among: Any) -> Any:
     """`among` in a form that is indexed by position, as a series or frame is not."""
-    if isinstance(among, list | tuple):
-        return among
     if hasattr(among, "to_list"):  # a series, whose lists may differ in length
         return among.to_list()
-    return (
-        np.asarray(among)
-        if getattr(among, "dtype", None) == np.object_
-        else _checks.numbers(among, "among")
-    )
+    if isinstance(among, list | tuple) or getattr(among, "dtype", None) == np.object_:
+        return among
+    return _checks.numbers(among, "among")
 
 
 def _is_nested(among: Any) -> bool:

@@ -174,10 +174,8 @@ class WithContext(PerRound):
         if (n := sum(map(len, stacks))) != len(rows):
             raise ValueError(f"contexts must have one entry for each of {len(rows)} arms, not {n}")
         if n:
-            (rows, matrix), posterior = (
-                self._arm_shape.pulled(rows, stacks),
-                self._arm_shape.posterior,
-            )
+            rows, matrix = self._arm_shape.pulled(rows, stacks)
+            posterior = self._arm_shape.posterior
             known = posterior._names_for(contexts)
             posterior._learn(known, self._core.update_many, rows, rewards, matrix)
 

@@ -78,19 +78,21 @@ class Study:
     ) -> None:
         self._offer, self._measure = offer, measure
         self.problem = problem if callable(problem) else _checked(problem, "problem must be")
-        shared = problem if isinstance(problem, AnyProblem) else None
         self.runs = _run_numbers(runs)
         self.specs = labelled(policies)
         self.options = {label: unpacked(spec)[2] for label, spec in self.specs.items()}
         # With one problem for all runs, a bad spec fails now and a costly setting is computed once.
-        self._factories = {} if shared is None else self._bind(shared, list(self.specs))
+        self._factories: dict[str, BoundFactory] = {}
+        if isinstance(problem, AnyProblem):
+            self._factories = self._bind(problem, list(self.specs))
         # Any kind of seed becomes an int, which the results record and which repeats the study.
         self.seed = _checks.whole_seed(seed)
 
     def tasks(self) -> Iterator[tuple[int, list[str]]]:
         """Each run with the policies that play it. They share a task if it must build a problem."""
         # Policies take turns, so a faulty one fails early and the bar's estimate is even.
-        groups = [[each] for each in self.specs] if self._factories else [list(self.specs)]
+        is_shared = isinstance(self.problem, AnyProblem)
+        groups = [[each] for each in self.specs] if is_shared else [list(self.specs)]
         return ((run, labels) for run in self.runs for labels in groups)
 
     def play(
@@ -138,9 +140,8 @@ class Study:
 def bind(spec: Spec, problem: AnyProblem, offer: Offer) -> BoundFactory:
     """A policy's factory, given what it names of `offer` and of the problem's settings."""
     context_axes = 0 if isinstance(problem, Problem) else problem._contexts.ndim - 1
-    return Offer(
-        {**problem._offered_settings(), **offer.values}, offer.fallbacks, context_axes
-    ).bind(spec)
+    values = {**problem._offered_settings(), **offer.values}
+    return Offer(values, offer.fallbacks, context_axes).bind(spec)
 
 
 def _checked(problem: object, rule: str) -> AnyProblem:

@@ -10,7 +10,7 @@ import pandas as pd
 from linbandit_fast._cells import CODE
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.reading import as_pandas, read_sheet
-from linbandit_fast._tables.sheet import issue_warnings
+from linbandit_fast._tables.sheet import Sheet, issue_warnings
 from linbandit_fast._tables.table import load
 from linbandit_fast._tables.terms import checked_count
 from linbandit_fast._warnings import warn
@@ -83,20 +83,12 @@ def fit(frame: Any, columns: Sequence[str] | None, *, interactions: bool) -> lis
     checked_count(table.sheet, table.terms)
     # A factor that is lost here is lost for all later rows. The other notes are for experiments.
     issue_warnings(note for note in table.notes if "taken for a label" in note)
-    for name in table.sheet.names if columns is None else []:
-        if isinstance(table.sheet.cells[name].iloc[0], date | time | timedelta):
-            warn(
-                f"{name!r} holds times, which are taken as text, so later ones count for nothing; "
-                "turn it into numbers, such as the hour, or name the factors with `columns`"
-            )
+    if columns is None:
+        _warn_of_times(table.sheet)
     fitted: list[dict[str, Any]] = []
     for column, factor in zip(table.factors, table.inputs, strict=True):
-        if factor.is_numeric and any(map(CODE.fullmatch, _strings(table.sheet.cells[column.name]))):
-            warn(
-                f"{column.name!r} holds digits that look like codes, but was taken as a number; "
-                'give it the dtype "category", or a numeric one'
-            )
         if factor.is_numeric:
+            _warn_of_codes(table.sheet, column.name)
             unit, mean, spread = (part.item() for part in factor.scaling(centre=True))
             scaling = {"unit": unit, "mean": mean, "spread": spread}
             fitted.append({"name": factor.name, **scaling, "mark": column.decimal_mark})
@@ -105,5 +97,20 @@ def fit(frame: Any, columns: Sequence[str] | None, *, interactions: bool) -> lis
     return fitted
 
 
-def _strings(cells: "pd.Series[Any]") -> list[str]:
-    return [] if cells.dtype.kind in "iuf" else [c for c in cells.unique() if isinstance(c, str)]
+def _warn_of_times(sheet: Sheet) -> None:
+    for name in sheet.names:
+        if isinstance(sheet.cells[name].iloc[0], date | time | timedelta):
+            warn(
+                f"{name!r} holds times, which are taken as text, so later ones count for nothing; "
+                "turn it into numbers, such as the hour, or name the factors with `columns`"
+            )
+
+
+def _warn_of_codes(sheet: Sheet, name: str) -> None:
+    if (cells := sheet.cells[name]).dtype.kind in "iuf":
+        return
+    if any(isinstance(cell, str) and CODE.fullmatch(cell) for cell in cells.unique()):
+        warn(
+            f"{name!r} holds digits that look like codes, but was taken as a number; "
+            'give it the dtype "category", or a numeric one'
+        )

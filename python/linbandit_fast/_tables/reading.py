@@ -3,7 +3,7 @@
 import os
 import re
 import statistics
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -17,6 +17,7 @@ from linbandit_fast._tables.sheet import SAMPLE, Grid, Sheet
 Source: TypeAlias = Any  # a path, or a frame of pandas or polars
 
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
+_SUMMARY_ROWS = 5  # at the foot of a table, among which a summary may start
 # These are a summary only below one of those: alone, N and Se are elements.
 _SPREAD = re.compile(
     r"(s\.?d\.?|st(d|\.)?[. ]*(dev\.?)?|standard \w+|sem?|(% ?)?(cv|rsd)|variance|n|count):?",
@@ -195,7 +196,7 @@ def _refuse_units_row(sheet: Sheet) -> None:
 
 
 def _refuse_summary_row(sheet: Sheet, header: int) -> None:
-    for last in range(len(sheet.cells))[:-6:-1]:
+    for last in islice(reversed(range(len(sheet.cells))), _SUMMARY_ROWS):
         name, cell = next((name, cell) for name, cell in sheet.cells.iloc[last].items() if cell)
         if not _SPREAD.fullmatch(cell):
             break

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 
+from linbandit_fast._blocks.factors import conditions
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.rewards import Mask, finished_rows, is_second_result
 from linbandit_fast._tables.runs import FORECASTS
@@ -129,14 +129,12 @@ class Selection:
                     f"{column.name!r} has empty cells, and was taken for a second result; fill "
                     f"them in if it is a factor, and otherwise give `ignore={[column.name]!r}`"
                 )
-        texts = (
-            c for c in self._others(factors) if self._is_doubtful_label(c) and not c.is_numeric
-        )
-        return _merged_rows(factors, texts)
+        doubtful = filter(self._is_doubtful_label, self._others(factors))
+        return _merged_rows(factors, [column for column in doubtful if not column.is_numeric])
 
     def merged_rows(self, factors: list[Column]) -> str | None:
         """Which label, of any kind, is all that tells some rows apart, if one is."""
-        return _merged_rows(factors, (c for c in self._others(factors) if c in self._labels))
+        return _merged_rows(factors, [c for c in self._others(factors) if c in self._labels])
 
     def _is_doubtful_label(self, column: Column) -> bool:
         return column in self._labels and not column.is_named_as_label
@@ -191,12 +189,13 @@ def _names(names: Names, argument: str) -> list[str]:
 
 
 def _distinct_rows(columns: list[Column]) -> int:
-    return int((~pd.DataFrame({c.name: c.levels()[0] for c in columns}).duplicated()).sum())
+    return len(conditions([column.levels()[0] for column in columns])[0])
 
 
-def _merged_rows(factors: list[Column], labels: Iterable[Column]) -> str | None:
+def _merged_rows(factors: list[Column], labels: list[Column]) -> str | None:
+    distinct = _distinct_rows(factors) if labels else 0
     for label in labels:
-        if _distinct_rows(factors) < len(label.levels()[1]):
+        if distinct < len(label.levels()[1]):
             return (
                 f"some rows differ only in {label.name!r}, which was taken for a label, so "
                 "they count as one; name the factors with `columns`, with or without it"
