@@ -4,6 +4,7 @@ A sweep runs in a forked child, so that an abort ends only that sweep. Run by `t
 """
 
 import contextlib
+import copy
 import json
 import os
 import pickle
@@ -93,10 +94,14 @@ CALLS = {
     "Posterior.covariance": lambda: partial(getattr, trained(forgetting=0.9), "covariance"),
     "Posterior.width": lambda: partial(trained().width, WIDE),
     "Posterior.sample": lambda: partial(trained(forgetting=0.999).sample, 600),
-    "pickle": lambda: partial(lambda thing: pickle.loads(pickle.dumps(thing)), lb.Posterior(300)),
+    "pickle": lambda: partial(lambda thing: pickle.loads(pickle.dumps(thing)), lb.Posterior(800)),
+    "deepcopy, many models": lambda: partial(copy.deepcopy, lb.DisjointLinTS(300, 2, auto=True)),
+    "unpickle, many models": lambda: partial(pickle.loads, pickle.dumps(lb.DisjointLinTS(600, 2))),
+    "many posteriors": lambda: lambda: [lb.Posterior(2, auto=i % 2 == 0) for i in range(2000)],
+    "merge, wide": lambda: partial(lb.Posterior(800).merge, lb.Posterior(800)),
     "save": lambda: partial(lb.LinUCB(ARMS).save, PATH),
     "load, many arms": lambda: loading(lb.LinUCB(ARMS)),
-    "load, wide": lambda: loading(lb.Posterior(300)),
+    "load, wide": lambda: loading(lb.Posterior(800)),
 }
 
 

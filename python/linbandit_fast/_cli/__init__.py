@@ -65,7 +65,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             say(args, error, prefix="linbandit: error: ")
             return 2
         except MemoryError as error:
-            say(args, f"linbandit: error: out of memory; use fewer arms, features or runs. {error}")
+            advice = f"out of memory; use fewer arms, features or runs. {error}"
+            say(args, advice.rstrip(), prefix="linbandit: error: ")
             return 2
         except KeyboardInterrupt:
             return 130

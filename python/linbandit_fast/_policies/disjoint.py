@@ -38,8 +38,7 @@ class PerArm:
     def fresh(cls, n_arms: int, dim: int, model: Model) -> PerArm:
         n_arms = _checks.count(n_arms, "n_arms", most=_checks.MAX_ARMS)
         shape = cls(first := model.prior(dim))
-        # Asks once for more than the memory of them all. Too many are then refused at once, and not
-        # in one of the core's small allocations, which would end the process.
+        # Asks once for the memory of them all, so that too many are refused at once.
         np.empty((n_arms, _OVERHEAD + (1 + first.auto) * (first.dim + 8) ** 2))
         for _ in range(n_arms - 1):
             shape.add()

@@ -1,5 +1,7 @@
 //! Calling the core: errors, warnings, the GIL and Ctrl-C.
 
+use std::hint::black_box;
+
 use linbandit_core::{Error, Interrupt};
 use pyo3::exceptions::{PyIndexError, PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
@@ -9,15 +11,25 @@ use crate::locks::IN_HANDLER;
 /// Multiply-adds from which a call releases the GIL. Below this, getting the GIL back from a busy
 /// thread would cost more than the call.
 const LONG: usize = 1 << 20;
+/// Bytes to keep in hand: more than the 1 MiB that Python takes at a time for small objects.
+const SPARE: usize = 2 << 20;
 
 pub fn raise(error: Error) -> PyErr {
-    let message = error.to_string();
     match error {
-        Error::Value(_) => PyValueError::new_err(message),
-        Error::Index(_) => PyIndexError::new_err(message),
-        Error::Memory => PyMemoryError::new_err(message),
-        Error::Interrupted => PyKeyboardInterrupt::new_err(message),
+        Error::Value(message) => PyValueError::new_err(message),
+        Error::Index(message) => PyIndexError::new_err(message),
+        // A message would itself need memory.
+        Error::Memory => PyMemoryError::new_err(()),
+        Error::Interrupted => PyKeyboardInterrupt::new_err(error.to_string()),
     }
+}
+
+/// Refuses to go on with little memory left. A small allocation cannot report a refusal, and
+/// ends the process; where objects are made by the thousand, this check fails before one does.
+pub fn require_spare_memory() -> PyResult<()> {
+    let mut spare = Vec::<u8>::new();
+    // The compiler would otherwise drop an allocation that nothing uses.
+    black_box(&mut spare).try_reserve_exact(SPARE).map_err(|error| raise(error.into()))
 }
 
 /// Runs a call of about `work` multiply-adds. A long one releases the GIL and answers signals.

@@ -13,7 +13,7 @@ use pyo3::types::PyDict;
 
 use crate::arms::ArmSet;
 use crate::arrays::{Matrix, flat};
-use crate::calls::{raise, run, warn_of_misfit};
+use crate::calls::{raise, require_spare_memory, run, warn_of_misfit};
 use crate::locks::Lock;
 use crate::state;
 
@@ -61,6 +61,7 @@ impl Posterior {
 
     /// Copying what another posterior knows means that only one model is ever locked.
     fn copy(&self, py: Python<'_>) -> PyResult<models::State> {
+        require_spare_memory()?;
         self.model.lock(py)?.state(self.part).map_err(raise)
     }
 }
@@ -74,17 +75,20 @@ impl Posterior {
         prior_mean: PyReadonlyArray1<f64>,
         forgetting: f64,
     ) -> PyResult<Self> {
+        require_spare_memory()?;
         let scales = Scales { noise_sd, prior_sd, prior_mean: prior_mean.to_vec()?, forgetting };
         Ok((Box::new(Fixed::new(scales).map_err(raise)?) as Box<dyn Model>).into())
     }
 
     #[staticmethod]
     fn self_scaling(dim: usize, forgetting: f64) -> PyResult<Self> {
+        require_spare_memory()?;
         Ok((Box::new(SelfScaling::new(dim, forgetting).map_err(raise)?) as Box<dyn Model>).into())
     }
 
     #[staticmethod]
     fn from_state(fields: &Bound<PyDict>) -> PyResult<Self> {
+        require_spare_memory()?;
         Ok(models::from_state(state::read(fields)?).map_err(raise)?.into())
     }
 
@@ -94,6 +98,7 @@ impl Posterior {
 
     /// Adds a part to this one's model: a copy of `other`, or else the prior.
     fn push(&self, py: Python<'_>, other: Option<&Self>) -> PyResult<Self> {
+        require_spare_memory()?;
         let state = other.map(|other| other.copy(py)).transpose()?;
         let mut model = self.model.lock(py)?;
         model.push(state).map_err(raise)?;
