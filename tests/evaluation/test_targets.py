@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from harness import traced
 
@@ -118,6 +119,26 @@ def test_named_contexts_are_aligned_by_name(form):
     policy.update_many(ARMS, REWARDS, frame)
     found = lb.evaluate(policy, *LOG, contexts=form(frame[["c", "a", "b"]]))
     assert found.value == pytest.approx(lb.evaluate(policy, *LOG, contexts=VECTORS).value)
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series])
+@pytest.mark.parametrize("dim", [1, 3])
+def test_a_series_holds_one_context_for_each_row(series, dim):
+    policy, contexts = lb.DisjointLinUCB(4, dim), VECTORS[:, :dim]
+    policy.update_many(ARMS, REWARDS, contexts)
+    found = lb.evaluate(policy, *LOG, contexts=series(contexts.squeeze().tolist()))
+    assert found.value == pytest.approx(lb.evaluate(policy, *LOG, contexts=contexts).value)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_with_text_is_never_read_column_by_column(frame):
+    class Own:
+        def probabilities(self, visitor):
+            return [1, 0]
+
+    square = frame({"age": [30, 40], "city": ["Oslo", "Lima"]})
+    with pytest.raises(TypeError, match=r"contexts must be real numbers.* list of dicts"):
+        lb.evaluate(Own(), [0, 1], [1, 0], [0.5, 0.5], contexts=square)
 
 
 def test_a_subclass_is_asked_through_its_own_method():

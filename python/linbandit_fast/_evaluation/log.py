@@ -103,7 +103,9 @@ def _contexts(contexts: Any) -> NDArray[Any] | list[Any]:
     """An array of numbers where they make one. A list of anything else is the policy's to read."""
     try:
         given = _checks.numbers(contexts, "contexts")
-    except (TypeError, ValueError):
+    except (TypeError, ValueError) as error:
+        if hasattr(contexts, "columns"):
+            raise type(error)(f"{error}; a policy of your own can take a list of dicts") from None
         if getattr(contexts, "ndim", 1) != 1 or isinstance(contexts, str | dict):
             raise
         return list(contexts)

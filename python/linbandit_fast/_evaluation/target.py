@@ -124,9 +124,9 @@ def as_read_by(policy: Any, contexts: Any) -> Any:
     """A log's contexts with their features in the order that a contextual built-in has them."""
     if contexts is None or not isinstance(policy, WithContext):
         return contexts
-    if getattr(contexts, "ndim", None) == 1:  # its one axis is the rows, whatever their labels
-        contexts = np.asarray(contexts)
-        contexts = list(contexts) if contexts.dtype == np.object_ else contexts[:, np.newaxis]
+    # One axis is the rows, whatever their labels. A polars series of records converts to two.
+    if len(getattr(contexts, "shape", ())) == 1 and (column := np.asarray(contexts)).ndim == 1:
+        contexts = list(column) if column.dtype == np.object_ else column[:, np.newaxis]
     return names.aligned(contexts, policy._arm_shape.posterior._feature_names, "contexts")
 
 
