@@ -19,7 +19,7 @@ test: .venv/built .venv/group-test
 	cargo test -p linbandit-core
 	for kernel in portable avx2 avx512; do \
 		[ "$$(LINBANDIT_KERNEL=$$kernel $(KERNEL))" = "$$($(KERNEL))" ] || \
-		LINBANDIT_KERNEL=$$kernel cargo test -p linbandit-core --lib -q arms || exit; \
+		LINBANDIT_KERNEL=$$kernel cargo test -p linbandit-core --lib -q search || exit; \
 	done
 	$(BIN)/pytest -q -n auto --dist worksteal
 

@@ -14,9 +14,9 @@ import pytest
 import real_tables
 
 import linbandit_fast as lb
-from linbandit_fast._blocks.batch_choice import spread_rows
-from linbandit_fast._blocks.factors import Space
 from linbandit_fast._experiments.suggestion import suggest
+from linbandit_fast._models.interactions.batch_choice import spread_rows
+from linbandit_fast._models.interactions.factors import Space
 
 SEEDS = range(300, 330)
 

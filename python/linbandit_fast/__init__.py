@@ -7,8 +7,8 @@ from linbandit_fast._native import build_info
 
 # Each public name is imported from its module on first use. __init__.pyi lists them for editors.
 _HOMES = {
-    "_blocks.arms": ["ArmSet"],
-    "_blocks.design": [
+    "_arms.arm_set": ["ArmSet"],
+    "_design": [
         "Design",
         "design_value",
         "g_optimal_design",
@@ -32,10 +32,10 @@ _HOMES = {
     "_policies.fixed": ["LinTS", "LinUCB"],
     "_batch.phased_elimination": ["PhasedElimination"],
     "_policies.protocols": ["ContextualPolicy", "Identifier", "Policy"],
-    "_blocks.posterior": ["Posterior"],
+    "_models.posterior": ["Posterior"],
     "_registry.hooks": ["hookimpl"],
     "_simulation": ["ContextualProblem", "Problem", "identify", "simulate"],
-    "_warnings": ["MisfitWarning"],
+    "_support.warnings": ["MisfitWarning"],
 }
 _MODULES = ["experiments", "plugins", "problems", "tables", "testing"]
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

@@ -3,16 +3,15 @@ from linbandit_fast import plugins as plugins
 from linbandit_fast import problems as problems
 from linbandit_fast import tables as tables
 from linbandit_fast import testing as testing
+from linbandit_fast._arms.arm_set import ArmSet as ArmSet
 from linbandit_fast._batch.phased_elimination import PhasedElimination as PhasedElimination
-from linbandit_fast._blocks.arms import ArmSet as ArmSet
-from linbandit_fast._blocks.design import Design as Design
-from linbandit_fast._blocks.design import design_value as design_value
-from linbandit_fast._blocks.design import g_optimal_design as g_optimal_design
-from linbandit_fast._blocks.design import lower_bound as lower_bound
-from linbandit_fast._blocks.design import oracle_design as oracle_design
-from linbandit_fast._blocks.design import sample_size as sample_size
-from linbandit_fast._blocks.design import xy_optimal_design as xy_optimal_design
-from linbandit_fast._blocks.posterior import Posterior as Posterior
+from linbandit_fast._design import Design as Design
+from linbandit_fast._design import design_value as design_value
+from linbandit_fast._design import g_optimal_design as g_optimal_design
+from linbandit_fast._design import lower_bound as lower_bound
+from linbandit_fast._design import oracle_design as oracle_design
+from linbandit_fast._design import sample_size as sample_size
+from linbandit_fast._design import xy_optimal_design as xy_optimal_design
 from linbandit_fast._evaluation import evaluate as evaluate
 from linbandit_fast._identifiers.gap_elimination import GapElimination as GapElimination
 from linbandit_fast._identifiers.lingape import LinGapE as LinGapE
@@ -22,6 +21,7 @@ from linbandit_fast._identifiers.online_to_batch import OnlineToBatch as OnlineT
 from linbandit_fast._identifiers.rage import RAGE as RAGE
 from linbandit_fast._identifiers.static_design import StaticDesign as StaticDesign
 from linbandit_fast._loading import load as load
+from linbandit_fast._models.posterior import Posterior as Posterior
 from linbandit_fast._native import build_info as build_info
 from linbandit_fast._policies.baselines import GaussianTS as GaussianTS
 from linbandit_fast._policies.baselines import Uniform as Uniform
@@ -39,6 +39,6 @@ from linbandit_fast._simulation import ContextualProblem as ContextualProblem
 from linbandit_fast._simulation import Problem as Problem
 from linbandit_fast._simulation import identify as identify
 from linbandit_fast._simulation import simulate as simulate
-from linbandit_fast._warnings import MisfitWarning as MisfitWarning
+from linbandit_fast._support.warnings import MisfitWarning as MisfitWarning
 
 __version__: str

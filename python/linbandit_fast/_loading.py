@@ -9,11 +9,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from linbandit_fast import _checks
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.phased_elimination import PhasedElimination
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.encoder import Encoder
-from linbandit_fast._blocks.posterior import Posterior
 from linbandit_fast._identifiers.gap_elimination import GapElimination
 from linbandit_fast._identifiers.lingape import LinGapE
 from linbandit_fast._identifiers.model_free import ModelFreeSearch
@@ -21,6 +18,7 @@ from linbandit_fast._identifiers.od_linbai import ODLinBAI
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
 from linbandit_fast._identifiers.rage import RAGE
 from linbandit_fast._identifiers.static_design import StaticDesign
+from linbandit_fast._models.posterior import Posterior
 from linbandit_fast._policies.baselines import GaussianTS, Uniform
 from linbandit_fast._policies.contextual import ContextualLinTS, ContextualLinUCB
 from linbandit_fast._policies.disjoint import DisjointLinTS, DisjointLinUCB
@@ -28,6 +26,8 @@ from linbandit_fast._policies.fixed import LinTS, LinUCB
 from linbandit_fast._saving.archive import Archive
 from linbandit_fast._saving.kinds import NEWEST_FORMAT
 from linbandit_fast._saving.state import Saveable, build, unknown
+from linbandit_fast._support import checks
+from linbandit_fast._tables.encoder import Encoder
 
 _CLASSES: list[type[Saveable]] = [
     *(ArmSet, Posterior, Encoder, GaussianTS, Uniform, PhasedElimination),
@@ -42,7 +42,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Every shape and value is checked and nothing is unpickled. A file that is damaged, is another
     program's, or comes from a newer release raises a `ValueError` that says which.
     """
-    with open(_checks.path(path), "rb") as file:
+    with open(checks.path(path), "rb") as file:
         try:
             return _read(Archive(file))
         except MemoryError:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from linbandit_fast import _checks
-from linbandit_fast._checks import Floats
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats
 
 
 def uniform(
@@ -28,7 +28,7 @@ def sine(
 
     `frequency` is in radians per standard deviation of the arms along that direction.
     """
-    frequency = _checks.positive(frequency, "frequency")
+    frequency = checks.positive(frequency, "frequency")
     position = np.einsum("kd,d->k", features, rng.standard_normal(features.shape[1]))
     position = (position - position.mean()) / (position.std() or 1.0)
     wave: Floats = np.sin(frequency * position + rng.uniform(0, 2 * np.pi))

@@ -12,8 +12,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks
-from linbandit_fast._checks import Floats
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats
 
 
 class Noise(Protocol):
@@ -32,7 +32,7 @@ class _Additive(ABC):
     sd: float = 1.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "sd", _checks.positive(self.sd, "sd"))
+        object.__setattr__(self, "sd", checks.positive(self.sd, "sd"))
 
     @abstractmethod
     def _variates(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats: ...
@@ -94,4 +94,4 @@ def is_drawn_ahead(noise: object) -> bool:
 def checked_sample(noise: Noise, means: Floats, rng: np.random.Generator) -> Floats:
     """Rewards from a noise that is not ours: one finite number for each mean."""
     name = f"the rewards of noise {type(noise).__name__}"
-    return _checks.array(noise.sample(means, rng), name, (len(means),))
+    return checks.array(noise.sample(means, rng), name, (len(means),))

@@ -2,7 +2,8 @@
 
 import numpy as _np
 
-from linbandit_fast import _checks, _noises, _simulation
+from linbandit_fast import _noises, _simulation
+from linbandit_fast._support import checks as _checks
 
 __all__ = ["soare", "sphere"]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import linbandit_fast as lb
-from linbandit_fast._blocks.design import span_coordinates
+from linbandit_fast._design import span_coordinates
 
 LINE = [[1, -1], [1, 0], [1, 1]]
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import linprog
 
 import linbandit_fast as lb
-from linbandit_fast._blocks.design import differences_design
+from linbandit_fast._design import differences_design
 
 
 def differences(arms):

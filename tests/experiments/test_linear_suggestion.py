@@ -6,7 +6,7 @@ import pytest
 
 from linbandit_fast import tables
 from linbandit_fast._experiments import suggestion
-from linbandit_fast._tables import load
+from linbandit_fast._tables.table import load
 
 GRID = pd.DataFrame(itertools.product("abcd", "efgh", "ijkl"))
 X = tables.features(GRID).to_numpy()  # rank 10

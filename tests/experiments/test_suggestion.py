@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import linbandit_fast as lb
-from linbandit_fast._blocks import batch_choice
 from linbandit_fast._experiments.suggestion import suggest
+from linbandit_fast._models.interactions import batch_choice
 
 GRID = list(np.array(list(itertools.product(range(4), repeat=3))).T)
 Y = 50 + 10 * np.random.default_rng(0).normal(size=(3, 4))[[[0], [1], [2]], GRID].sum(axis=0)

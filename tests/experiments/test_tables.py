@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from linbandit_fast import tables
-from linbandit_fast._tables import load
+from linbandit_fast._tables.table import load
 from linbandit_fast.experiments import design, explain, suggest
 
 GRID = pd.DataFrame(

@@ -16,13 +16,15 @@ MODULES = {
 # A module may import from its own layer and those below. Modules that are not listed come last.
 LAYERS = [
     ["_cli", "__main__"],
-    ["testing", "_contracts", "problems", "experiments", "_experiments"],
+    ["testing", "problems", "experiments", "_experiments"],
     ["_simulation", "_evaluation"],
     ["plugins", "_registry", "_loading"],
     ["_identifiers"],
     ["_batch"],
     ["_policies"],
-    ["tables", "_tables", "_blocks"],
+    ["tables", "_tables"],
+    ["_design"],
+    ["_models", "_arms"],
 ]
 
 
@@ -54,7 +56,10 @@ def test_no_import_goes_in_a_circle():
     ["from linbandit_fast import LinTS", "def f(): import_module('linbandit_fast._loading')"],
 )
 def test_a_circle_would_be_found(line):
-    graph = {**GRAPH, "linbandit_fast._checks": imports("linbandit_fast._checks", line)}
+    graph = {
+        **GRAPH,
+        "linbandit_fast._support.checks": imports("linbandit_fast._support.checks", line),
+    }
     with pytest.raises(graphlib.CycleError):
         graphlib.TopologicalSorter(graph).prepare()
 

@@ -7,7 +7,7 @@ import pytest
 from harness import traced
 
 from linbandit_fast import tables
-from linbandit_fast._tables import load
+from linbandit_fast._tables.table import load
 
 GRID = pd.DataFrame(
     itertools.product(["KOH", "CsF"], ["a", "b", "c"], [10, 20, 40]),

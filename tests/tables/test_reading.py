@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from harness import traced
 
-from linbandit_fast import _cells, tables
+from linbandit_fast import tables
+from linbandit_fast._tables import spelling
 
 CLEAN = """\
 base,ligand,conc (µM),temp,yield
@@ -254,5 +255,5 @@ def test_a_column_of_simple_numbers_is_parsed_as_its_cells_are():
         "1.234e2",
         "1e999",
     ]
-    for mark, values in _cells.parse_all(texts).items():
-        np.testing.assert_array_equal(values, [_cells.parse(text, mark) for text in texts])
+    for mark, values in spelling.parse_all(texts).items():
+        np.testing.assert_array_equal(values, [spelling.parse(text, mark) for text in texts])

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks, _warnings
+from linbandit_fast._arms.arm_set import ArmSet, snapshot
 from linbandit_fast._batch import files
 from linbandit_fast._batch.records import LARGEST_REWARD, Batch, History, Running, Verdict
-from linbandit_fast._blocks.arms import ArmSet, snapshot
-from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._locked import Lock
 from linbandit_fast._saving import Saveable, Saved
-from linbandit_fast._settings import Setting, built_in_class
+from linbandit_fast._support import checks, warnings
+from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._support.locked import Lock
+from linbandit_fast._support.settings import Setting, built_in_class
 
 
 class BatchPolicy(Saveable):
@@ -27,13 +27,13 @@ class BatchPolicy(Saveable):
     all of the call or none. What is saved is the arms, the history and every `Setting`.
     """
 
-    def __init__(self, arms: ArmSet | ArrayLike, seed: _checks.Seed) -> None:
+    def __init__(self, arms: ArmSet | ArrayLike, seed: checks.Seed) -> None:
         self._lock = Lock()
         self._arms = snapshot(arms)
         if not self._arms.active.any():
             raise ValueError("arms are all retired; at least one must be active")
         self._candidates = self._find_candidates()
-        self._history = History.fresh(self._candidates, _checks.generator(seed))
+        self._history = History.fresh(self._candidates, checks.generator(seed))
 
     @abstractmethod
     def _plan(self, history: History) -> Batch:
@@ -62,7 +62,7 @@ class BatchPolicy(Saveable):
 
         An identifier that is done returns its recommendation `n` times.
         """
-        n = _checks.count(n, "n", least=0)
+        n = checks.count(n, "n", least=0)
         with self._lock:
             if self._stopped(self._history):
                 return np.full(n, self._history.verdict.leader, dtype=np.int64)
@@ -70,8 +70,8 @@ class BatchPolicy(Saveable):
 
     def update(self, arm: int, reward: float) -> None:
         """Report the reward of one pull. Feedback that is not owed is a `ValueError`."""
-        row = _checks.row(arm, "arm", len(self._arms))
-        if abs(reward := _checks.number(reward, "reward")) > LARGEST_REWARD:
+        row = checks.row(arm, "arm", len(self._arms))
+        if abs(reward := checks.number(reward, "reward")) > LARGEST_REWARD:
             raise ValueError(f"reward must be within ±{LARGEST_REWARD:g}, not {reward}")
         self._pay(np.array([row]), np.array([reward]), "arm")
 
@@ -81,9 +81,9 @@ class BatchPolicy(Saveable):
         if len(rows):
             self._pay(rows, values, "arms")
 
-    def reseed(self, seed: _checks.Seed) -> None:
+    def reseed(self, seed: checks.Seed) -> None:
         """Restart the randomness that orders the owed pulls and breaks ties."""
-        rng = _checks.generator(seed)
+        rng = checks.generator(seed)
         with self._lock:
             self._history = self._history.reseeded(rng)
 
@@ -142,7 +142,7 @@ class BatchPolicy(Saveable):
     def _warn(self, before: History, after: History) -> None:
         # The batch is applied and the lock is free, so nothing is lost if warnings are errors.
         if after.verdict.misfit and not before.verdict.misfit:
-            _warnings.warn(self._misfit(after), _warnings.MisfitWarning)
+            warnings.warn(self._misfit(after), warnings.MisfitWarning)
 
     @classmethod
     def _settings(cls) -> list[str]:
@@ -163,13 +163,13 @@ class BatchPolicy(Saveable):
 
 def copied_pulls(rows: ArrayLike, rewards: ArrayLike, name: str, arms: int) -> tuple[Ints, Floats]:
     """Return checked copies. Copying comes first, since another thread may rewrite the inputs."""
-    rows = _checks.rows(_checks.numbers(rows, name).copy(), name, arms)
-    return rows, _checks.array(_checks.numbers(rewards, "rewards").copy(), "rewards", (len(rows),))
+    rows = checks.rows(checks.numbers(rows, name).copy(), name, arms)
+    return rows, checks.array(checks.numbers(rewards, "rewards").copy(), "rewards", (len(rows),))
 
 
 def checked_noise_sd(noise_sd: float) -> float:
     """Return `noise_sd`, if it is on a scale that rewards can have."""
-    noise_sd = _checks.positive(noise_sd, "noise_sd")
+    noise_sd = checks.positive(noise_sd, "noise_sd")
     if not 1 / LARGEST_REWARD <= noise_sd <= LARGEST_REWARD:
         raise ValueError(
             f"noise_sd must be from {1 / LARGEST_REWARD:g} to {LARGEST_REWARD:g}, not {noise_sd}"

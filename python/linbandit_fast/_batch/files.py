@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from linbandit_fast import _checks
 from linbandit_fast._batch.records import (
     KEY_LENGTH,
     LARGEST_REWARD,
@@ -15,8 +14,9 @@ from linbandit_fast._batch.records import (
     History,
     Verdict,
 )
-from linbandit_fast._checks import Ints
 from linbandit_fast._saving import Saved
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Ints
 
 
 def fields(history: History) -> dict[str, Any]:
@@ -66,10 +66,10 @@ def _verdict(saved: Saved, candidates: Ints) -> Verdict:
     survivors = saved.array("survivors", (None,), np.int64)
     _require(np.isin(survivors, candidates), "survivors must be active, distinct arms")
     _require(np.diff(survivors) > 0, "survivors must be increasing")
-    leader = _checks.count(saved["leader"], "leader", least=0)
+    leader = checks.count(saved["leader"], "leader", least=0)
     _require(leader in survivors, "leader must be one of the survivors")
     bound = saved["gap_bound"]
-    bound = np.inf if bound is None else _checks.non_negative(bound, "gap_bound")
+    bound = np.inf if bound is None else checks.non_negative(bound, "gap_bound")
     _require(isinstance(saved["misfit"], bool), "misfit must be true or false")
     return Verdict(survivors, leader, bound, saved["misfit"])
 
@@ -78,7 +78,7 @@ def _batches(saved: Saved, active: NDArray[np.bool_]) -> list[Batch]:
     lengths = saved.array("lengths", (None,), np.int64)
     _require((lengths >= 1) & (lengths <= len(active)), "lengths must be from 1 to the arms'")
     shape = (int(lengths.sum()),)
-    rows = _checks.rows(saved.array("rows", shape, np.int64), "rows", len(active))
+    rows = checks.rows(saved.array("rows", shape, np.int64), "rows", len(active))
     _require(active[rows], "rows must be active arms")
     counts, sums = saved.array("counts", shape, np.int64), saved.array("sums", shape)
     _require(counts >= 1, "counts must be positive")

@@ -7,13 +7,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linbandit_fast import _checks
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.engine import BatchPolicy, checked_noise_sd
 from linbandit_fast._batch.records import MOST_PULLS, Batch, History, Verdict, ranking
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.design import g_optimal_design, span_coordinates
-from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._settings import Setting
+from linbandit_fast._design import g_optimal_design, span_coordinates
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._support.settings import Setting
 
 
 class PhasedElimination(BatchPolicy):
@@ -61,11 +61,11 @@ class PhasedElimination(BatchPolicy):
         noise_sd: float = 1.0,
         delta: float = 0.05,
         misspecification: float = 0.0,
-        seed: _checks.Seed = None,
+        seed: checks.Seed = None,
     ) -> None:
         self._noise_sd = checked_noise_sd(noise_sd)
-        self._delta = _checks.probability(delta, "delta")
-        self._misspecification = _checks.non_negative(misspecification, "misspecification")
+        self._delta = checks.probability(delta, "delta")
+        self._misspecification = checks.non_negative(misspecification, "misspecification")
         super().__init__(arms, seed)
 
     @property

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linbandit_fast._blocks.least_squares import LeastSquares
-from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._models.least_squares import LeastSquares
+from linbandit_fast._support.checks import Floats, Ints
 
 # Counts stay exact as floats, and their totals fit an int64. No run gets this far.
 MOST_PULLS = 2**53

@@ -19,7 +19,7 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from linbandit_fast._registry.specs import listing
-    from linbandit_fast._text import aligned
+    from linbandit_fast._support.text import aligned
 
     print(aligned([("kind", "name", "provided by", "options"), *listing()], left=4))
     return 0

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from linbandit_fast._cli.run_sheet import Reward
 from linbandit_fast._cli.table_options import add_table_options, load_table, table_kwargs
-from linbandit_fast._extras import needs
+from linbandit_fast._support.extras import needs
 
 if TYPE_CHECKING:
     from linbandit_fast._simulation import ContextualProblem, Problem

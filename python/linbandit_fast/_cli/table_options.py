@@ -5,9 +5,10 @@ import csv
 from typing import TYPE_CHECKING, Any
 
 from linbandit_fast._cli.flags import say
+from linbandit_fast._support.extras import needs
 
 if TYPE_CHECKING:
-    from linbandit_fast._tables import Table
+    from linbandit_fast._tables.table import Table
 
 _OPTIONS = "columns ignore sequences interactions formula sheet encoding header_row"
 
@@ -39,7 +40,8 @@ def table_kwargs(args: argparse.Namespace) -> dict[str, Any]:
 
 def load_table(path: str, reward: str | None, args: argparse.Namespace, **how: Any) -> "Table":
     """Load the table at `path`, as `_tables.load` does, and say how each column was taken."""
-    from linbandit_fast._tables import load
+    with needs("tables"):
+        from linbandit_fast._tables.table import load
 
     table = load(path, reward, **table_kwargs(args), **how)
     say(args, *table.notes)

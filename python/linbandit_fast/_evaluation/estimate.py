@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks
-from linbandit_fast._checks import Floats
 from linbandit_fast._evaluation import intervals
 from linbandit_fast._evaluation.log import Log
 from linbandit_fast._evaluation.reward_models import reward_model
 from linbandit_fast._evaluation.target import ArrayTarget, PolicyTarget, as_read_by
-from linbandit_fast._text import aligned, counted, figure
-from linbandit_fast._warnings import warn
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.text import aligned, counted, figure
+from linbandit_fast._support.warnings import warn
 
 # Limits on a block of rows, which bound memory and the wait for Ctrl-C.
 _BLOCK_CHANCES, _BLOCK_ROWS = 2**17, 4096
@@ -62,7 +62,7 @@ def evaluate(
     learn: bool = False,
     reward_range: tuple[float, float] | None = None,
     delta: float = 0.05,
-    seed: _checks.Seed = None,
+    seed: checks.Seed = None,
 ) -> Estimate:
     """Estimate the mean reward that `policy` would have earned, from another policy's log.
 
@@ -94,7 +94,7 @@ def evaluate(
     >>> estimate.ips, estimate.effective_size
     (0.5, 200.0)
     """
-    delta = _checks.probability(delta, "delta")
+    delta = checks.probability(delta, "delta")
     target: PolicyTarget | ArrayTarget
     log = Log(arms, rewards, probabilities, as_read_by(policy, contexts), among, reward_range)
     if callable(getattr(policy, "probabilities", None)) and not isinstance(policy, type):

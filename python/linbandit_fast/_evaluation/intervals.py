@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from linbandit_fast._checks import Floats
+from linbandit_fast._support.checks import Floats
 
 # The bets that `lower_bound` mixes. The best is near sqrt(12 / (n × variance)), so the small ones,
 # which only long logs with large weights need, share little of the stake.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linbandit_fast import _checks
+from linbandit_fast._support import checks
 
 # Within these, neither a weight's fourth power nor the square of a weighted reward overflows.
 _LEAST_PROBABILITY = 1e-50
@@ -24,12 +24,12 @@ class Log:
         among: Any,
         reward_range: ArrayLike | None,
     ) -> None:
-        self.arms = _checks.rows(arms, "arms", _checks.MAX_ARMS)
+        self.arms = checks.rows(arms, "arms", checks.MAX_ARMS)
         if not len(self.arms):
             raise ValueError("arms is empty: a log needs at least one row")
-        self.rewards = self.column(_checks.array(rewards, "rewards", (None,)), "rewards")
+        self.rewards = self.column(checks.array(rewards, "rewards", (None,)), "rewards")
         self.probabilities = logged = self.column(
-            _checks.array(probabilities, "probabilities", (None,)), "probabilities"
+            checks.array(probabilities, "probabilities", (None,)), "probabilities"
         )
         require((logged > 0) & (logged <= 1), logged, "probabilities must be above 0 and at most 1")
         require(logged >= _LEAST_PROBABILITY, logged, "probabilities must be at least 1e-50")
@@ -63,19 +63,19 @@ class Log:
             return None
         mask = np.zeros((rows.stop - rows.start, n_arms), np.bool_)
         if not self.among_varies:
-            mask[:, _checks.among(self.among, n_arms)] = True
+            mask[:, checks.among(self.among, n_arms)] = True
         elif getattr(self.among, "dtype", None) == np.bool_ and self.among.shape[1:] == (n_arms,):
             mask[:] = self.among[rows]
         else:
             for place, row in enumerate(range(rows.start, rows.stop)):
                 with naming_row(row):
-                    mask[place, _checks.among(self.among[row], n_arms)] = True
+                    mask[place, checks.among(self.among[row], n_arms)] = True
         if not (offers := mask.any(axis=1)).all():
             raise ValueError(f"row {rows.start + offers.argmin()}: among must name an arm")
         return mask
 
     def _checked_range(self, reward_range: ArrayLike) -> tuple[float, float]:
-        low, high = _checks.array(reward_range, "reward_range", (2,)).tolist()
+        low, high = checks.array(reward_range, "reward_range", (2,)).tolist()
         if not 0 < high - low < np.inf:
             raise ValueError(f"reward_range must be (low, high), low first, not {(low, high)}")
         inside = (self.rewards >= low) & (self.rewards <= high)
@@ -102,7 +102,7 @@ def naming_row(row: int) -> Iterator[None]:
 def _contexts(contexts: Any) -> NDArray[Any] | list[Any]:
     """An array of numbers where they make one. A list of anything else is the policy's to read."""
     try:
-        given = _checks.numbers(contexts, "contexts")
+        given = checks.numbers(contexts, "contexts")
     except (TypeError, ValueError) as error:
         if hasattr(contexts, "columns"):
             raise type(error)(f"{error}; a policy of your own can take a list of dicts") from None
@@ -113,7 +113,7 @@ def _contexts(contexts: Any) -> NDArray[Any] | list[Any]:
         raise ValueError(f"contexts must have an entry for each row, not shape {given.shape}")
     # By their extremes, so that the check takes no memory.
     if not np.isfinite([given.min(), given.max()]).all():
-        _checks.array(given, "contexts", given.shape)
+        checks.array(given, "contexts", given.shape)
     return given
 
 
@@ -123,7 +123,7 @@ def _indexable(among: Any) -> Any:
         return among.to_list()
     if isinstance(among, list | tuple) or getattr(among, "dtype", None) == np.object_:
         return among
-    return _checks.numbers(among, "among")
+    return checks.numbers(among, "among")
 
 
 def _is_nested(among: Any) -> bool:

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from linbandit_fast import _checks
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.posterior import Posterior
-from linbandit_fast._checks import Floats
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._evaluation.log import Log
 from linbandit_fast._evaluation.target import padded
+from linbandit_fast._models.posterior import Posterior
 from linbandit_fast._policies.disjoint import DisjointLinUCB
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats
 
 # A linear model for each arm may hold this many numbers in all.
 _MOST_NUMBERS = 2**25
@@ -31,11 +31,11 @@ class RewardModel(Protocol):
 def reward_model(log: Log, policy: Any, n_arms: int) -> RewardModel:
     """The model that suits the log's contexts, or else the features of the policy's arms."""
     shape = _shape_of_contexts(log, n_arms)
-    if len(shape) == 2 and shape[1] <= _checks.MAX_DIM:
+    if len(shape) == 2 and shape[1] <= checks.MAX_DIM:
         return Candidates(log, shape[1])
     if (
         len(shape) == 1
-        and shape[0] <= _checks.MAX_DIM
+        and shape[0] <= checks.MAX_DIM
         and n_arms * (shape[0] + 8) ** 2 <= _MOST_NUMBERS
     ):
         return EachArm(log, n_arms, shape[0])
@@ -144,6 +144,6 @@ def _sample(rows: slice, dim: int) -> slice:
 
 def _is_matrix(context: Any) -> bool:
     try:
-        return _checks.numbers(context, "context").ndim == 2
+        return checks.numbers(context, "context").ndim == 2
     except (TypeError, ValueError):
         return False

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from linbandit_fast import _checks
-from linbandit_fast._blocks import names
-from linbandit_fast._checks import Floats
 from linbandit_fast._evaluation.log import Log, naming_row, require
 from linbandit_fast._policies.base import WithContext
 from linbandit_fast._policies.baselines import GaussianTS
 from linbandit_fast._policies.fixed import LinTS
-from linbandit_fast._settings import is_built_in
-from linbandit_fast._warnings import warn
+from linbandit_fast._support import checks, names
+from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.settings import is_built_in
+from linbandit_fast._support.warnings import warn
 
 # A Thompson policy's chances are frequencies. Where each row has draws of its own, their errors
 # average out, and few will do. Where all rows share them, there must be more than there are rows.
@@ -32,11 +31,11 @@ class ArrayTarget:
     def __init__(self, chances: Any, log: Log) -> None:
         rule = "policy must have a probabilities method, or be chances of shape (n, K) or (n,)"
         try:
-            self.given = _checks.numbers(chances, "policy")
+            self.given = checks.numbers(chances, "policy")
         except TypeError:
             raise TypeError(f"{rule}, not {type(chances).__name__}") from None
         if self.given.ndim not in (1, 2):
-            raise ValueError(f"{rule}, not {_checks.describe(self.given.shape)}")
+            raise ValueError(f"{rule}, not {checks.describe(self.given.shape)}")
         log.column(self.given, "policy")
         if log.among is not None:
             raise ValueError("among restricts a policy's choices, and an array has made its own")
@@ -56,8 +55,8 @@ class ArrayTarget:
 class PolicyTarget:
     """Chances from an object's `probabilities`. With `learn`, a copy learns from each row after."""
 
-    def __init__(self, policy: Any, log: Log, learn: bool, seed: _checks.Seed) -> None:
-        self._log, self._learn, self._rng = log, learn, _checks.generator(seed)
+    def __init__(self, policy: Any, log: Log, learn: bool, seed: checks.Seed) -> None:
+        self._log, self._learn, self._rng = log, learn, checks.generator(seed)
         parameters = signature(policy.probabilities).parameters
         self._takes_context = _takes_context(list(parameters.values()), log)
         if learn and not hasattr(policy, "update"):
@@ -91,7 +90,7 @@ class PolicyTarget:
         for row in range(rows.start, rows.stop):
             with naming_row(row):
                 answers.append(self._ask(row, _OWN_DRAWS))
-                arm = _checks.row(self._log.arms[row], "arms", len(answers[-1]))
+                arm = checks.row(self._log.arms[row], "arms", len(answers[-1]))
                 if self._learn:
                     self._policy.update(arm, float(self._log.rewards[row]), *self._context(row))
         return _distributions(padded(answers), rows.start)
@@ -109,7 +108,7 @@ class PolicyTarget:
             options["draws"] = draws
         answer = self._policy.probabilities(*self._context(row), **options)
         # A copy, since a policy may fill the same array each time.
-        return _checks.array(answer, "policy.probabilities()", (None,)).copy()
+        return checks.array(answer, "policy.probabilities()", (None,)).copy()
 
     def _ask_many(self, rows: slice) -> Floats:
         contexts: Any = self._log.contexts

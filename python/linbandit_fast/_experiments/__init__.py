@@ -1,3 +1,6 @@
 """What `design`, `suggest`, `explain` and `certify` work out from a table."""
 
-from linbandit_fast import _tables  # noqa: F401  (it says what to install, if pandas is missing)
+from linbandit_fast._support.extras import needs
+
+with needs("tables"):
+    from linbandit_fast._tables import table  # noqa: F401

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from linbandit_fast import _checks
-from linbandit_fast._blocks.factors import conditions
-from linbandit_fast._checks import Ints
 from linbandit_fast._identifiers.gap_elimination import GapElimination
 from linbandit_fast._identifiers.model_free import ModelFreeSearch
-from linbandit_fast._tables import Table
+from linbandit_fast._models.interactions.factors import conditions
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Ints
 from linbandit_fast._tables.results import Results
+from linbandit_fast._tables.table import Table
 
 
 class LinearCampaign:
@@ -94,7 +94,7 @@ class ModelFreeCampaign:
     ) -> None:
         self._table, self._sign = table, sign
         self._limit = (
-            None if best_possible is None else _checks.number(best_possible, "best_possible")
+            None if best_possible is None else checks.number(best_possible, "best_possible")
         )
         factors = list(table.variables.values())
         self._rows, self._arm_of = _arms(table, conditions(factors)[1])

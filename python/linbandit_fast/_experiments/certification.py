@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linbandit_fast import _checks
 from linbandit_fast._experiments.campaigns import LinearCampaign, ModelFreeCampaign
-from linbandit_fast._tables import Table, issue_warnings, load
+from linbandit_fast._support import checks
 from linbandit_fast._tables.reading import Source
 from linbandit_fast._tables.results import read_results
 from linbandit_fast._tables.runs import MAX_RUNS, Runs
+from linbandit_fast._tables.sheet import issue_warnings
+from linbandit_fast._tables.table import Table, load
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,9 +146,9 @@ def replay(
     """Enter the batches until the campaign is done or rejected, and plan the next."""
     if not isinstance(reward, str | int):
         raise TypeError(f"reward must be the name of a column, not {reward!r}")
-    batch = None if batch is None else _checks.count(batch, "batch", most=MAX_RUNS)
+    batch = None if batch is None else checks.count(batch, "batch", most=MAX_RUNS)
     # Only a fixed number gives every call the same search.
-    goal["seed"] = _checks.count(seed, "seed", least=0)
+    goal["seed"] = checks.count(seed, "seed", least=0)
     sign, linear = -1 if minimize else 1, not model_free and best_possible is None and top is None
     # The linear model assumes that rows with equal factors are equal. Without it nothing does.
     if doubt := table.doubt or (None if linear else table.merged_rows):

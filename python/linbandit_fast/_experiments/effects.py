@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from linbandit_fast._blocks.factors import Factor
-from linbandit_fast._blocks.interactions import InteractionModel, Progress
-from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._models.interactions.factors import Factor
+from linbandit_fast._models.interactions.model import InteractionModel, Progress
+from linbandit_fast._support.checks import Floats, Ints
 
 # Sample sizes are cut to keep each function to about this many arithmetic operations.
 _WORK = 2.5e8

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from linbandit_fast._blocks.factors import Factor, Space
-from linbandit_fast._blocks.interactions import InteractionModel, Progress, quiet, stage
-from linbandit_fast._blocks.results import Results
-from linbandit_fast._checks import Floats
 from linbandit_fast._experiments import effects
 from linbandit_fast._experiments.models import EveryInteraction, Linear, Measurements
-from linbandit_fast._extras import needs
-from linbandit_fast._text import counted
+from linbandit_fast._models.interactions.factors import Factor, Space
+from linbandit_fast._models.interactions.model import InteractionModel, Progress, quiet, stage
+from linbandit_fast._models.interactions.results import Results
+from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.extras import needs
+from linbandit_fast._support.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,12 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from linbandit_fast._checks import Seed
 from linbandit_fast._experiments.explanation import Report
 from linbandit_fast._experiments.planning import make_report, plan_design, plan_suggestions
-from linbandit_fast._tables import Table, issue_warnings, load
+from linbandit_fast._support.checks import Seed
 from linbandit_fast._tables.reading import Source
 from linbandit_fast._tables.runs import Runs
+from linbandit_fast._tables.sheet import issue_warnings
+from linbandit_fast._tables.table import Table, load
 
 
 def design(

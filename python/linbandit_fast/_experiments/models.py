@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from linbandit_fast._blocks.batch_choice import optimistic_rows, spread_rows
-from linbandit_fast._blocks.design import g_optimal_design
-from linbandit_fast._blocks.factors import Factor, Space, conditions
-from linbandit_fast._blocks.interactions import InteractionModel, Progress, stage
-from linbandit_fast._blocks.posterior import Posterior
-from linbandit_fast._blocks.results import Results
-from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._design import g_optimal_design
+from linbandit_fast._models.interactions.batch_choice import optimistic_rows, spread_rows
+from linbandit_fast._models.interactions.factors import Factor, Space, conditions
+from linbandit_fast._models.interactions.model import InteractionModel, Progress, stage
+from linbandit_fast._models.interactions.results import Results
+from linbandit_fast._models.posterior import Posterior
+from linbandit_fast._support.checks import Floats, Ints
 
 # The linear model's heuristics, for results standardised to variance 1. The noise also stands for
 # what the model cannot express.

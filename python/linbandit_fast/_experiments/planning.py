@@ -5,25 +5,25 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from linbandit_fast import _checks
-from linbandit_fast._blocks.design import g_optimal_design, span_coordinates
-from linbandit_fast._blocks.least_squares import LeastSquares
+from linbandit_fast._design import g_optimal_design, span_coordinates
 from linbandit_fast._experiments.explanation import Report, explain
 from linbandit_fast._experiments.suggestion import suggest
-from linbandit_fast._progress import bar
-from linbandit_fast._tables import Table
+from linbandit_fast._models.least_squares import LeastSquares
+from linbandit_fast._support import checks
+from linbandit_fast._support.progress import bar
 from linbandit_fast._tables.runs import MAX_RUNS, Runs
 from linbandit_fast._tables.sheet import listed
+from linbandit_fast._tables.table import Table
 
 _RANDOM_BATCHES = 21  # odd, so that the median is one of them
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
 
 
 def plan_design(
-    table: Table, batch: int, *, repeats: bool, seed: _checks.Seed
+    table: Table, batch: int, *, repeats: bool, seed: checks.Seed
 ) -> tuple[Runs, list[str]]:
     """Runs from the G-optimal design, rated beside random batches of the same size."""
-    batch, rng = _checks.count(batch, "batch", most=MAX_RUNS), _checks.generator(seed)
+    batch, rng = checks.count(batch, "batch", most=MAX_RUNS), checks.generator(seed)
     allowed = np.flatnonzero(~table.set_aside)
     if not (size := len(allowed)):
         raise table.sheet.error("every row is set aside; add candidates", column=table.reward)
@@ -54,7 +54,7 @@ def plan_design(
     return Runs(table.sheet, np.repeat(allowed, counts)), notes
 
 
-def _efficiency(span: _checks.Floats, counts: _checks.Ints) -> float:
+def _efficiency(span: checks.Floats, counts: checks.Ints) -> float:
     """The least possible worst variance, which is the rank, over that of these runs.
 
     `design_value` would find the arms' span again for each batch, which is most of its work.
@@ -65,10 +65,10 @@ def _efficiency(span: _checks.Floats, counts: _checks.Ints) -> float:
 
 
 def plan_suggestions(
-    table: Table, batch: int, *, minimize: bool, seed: _checks.Seed
+    table: Table, batch: int, *, minimize: bool, seed: checks.Seed
 ) -> tuple[Runs, list[str]]:
     """The next rows to run, with a forecast for each."""
-    if (batch := _checks.count(batch, "batch", most=MAX_RUNS)) > (left := int(table.free.sum())):
+    if (batch := checks.count(batch, "batch", most=MAX_RUNS)) > (left := int(table.free.sum())):
         fix = f"use `batch={left}` or less" if left else "add candidates with an empty result"
         raise table.sheet.error(f"{left} rows are left to run; {fix}", column=table.reward)
     sign = -1 if minimize else 1
@@ -77,7 +77,7 @@ def plan_suggestions(
             list(table.variables.values()),
             sign * table.rewards,
             batch,
-            seed=_checks.whole_seed(seed),
+            seed=checks.whole_seed(seed),
             running=table.running,
             set_aside=table.set_aside,
             features=None if table.formula is None else table.features,
@@ -102,7 +102,7 @@ def plan_suggestions(
     return Runs(table.sheet, chosen.rows, added=forecasts), notes
 
 
-def make_report(table: Table, *, minimize: bool, seed: _checks.Seed) -> Report:
+def make_report(table: Table, *, minimize: bool, seed: checks.Seed) -> Report:
     """What the results so far say about each factor and each row."""
     if table.reward is None or len(np.unique(table.rewards[~np.isnan(table.rewards)])) < 2:
         message = "no two results differ yet, so there is nothing to explain; run more rows"
@@ -114,7 +114,7 @@ def make_report(table: Table, *, minimize: bool, seed: _checks.Seed) -> Report:
             levels=table.levels,
             reward=table.reward,
             minimize=minimize,
-            seed=_checks.whole_seed(seed),
+            seed=checks.whole_seed(seed),
             index=table.sheet.cells.index,
             features=None if table.formula is None else table.features,
             progress=progress,

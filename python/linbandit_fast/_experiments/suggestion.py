@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from linbandit_fast._blocks.factors import Factor
-from linbandit_fast._blocks.interactions import Progress, quiet, stage
-from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._experiments.models import EveryInteraction, Linear, Measurements
+from linbandit_fast._models.interactions.factors import Factor
+from linbandit_fast._models.interactions.model import Progress, quiet, stage
+from linbandit_fast._support.checks import Floats, Ints
 
 
 @dataclass(frozen=True)

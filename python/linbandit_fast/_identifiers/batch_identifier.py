@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from linbandit_fast import _checks
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.engine import BatchPolicy, checked_noise_sd
 from linbandit_fast._batch.records import MOST_PULLS, History
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.design import Design
-from linbandit_fast._checks import Ints
+from linbandit_fast._design import Design
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Ints
 
 
 class BatchIdentifier(BatchPolicy):
@@ -30,8 +30,8 @@ class BatchIdentifier(BatchPolicy):
         return self._history.verdict.leader
 
     def _set_goal(self, delta: float, epsilon: float, noise_sd: float) -> None:
-        self._delta = _checks.probability(delta, "delta")
-        self._epsilon = _checks.non_negative(epsilon, "epsilon")
+        self._delta = checks.probability(delta, "delta")
+        self._epsilon = checks.non_negative(epsilon, "epsilon")
         self._noise_sd = checked_noise_sd(noise_sd)
 
     def _find_candidates(self) -> Ints:
@@ -59,7 +59,7 @@ def pulls_of(design: Design, size: int) -> Ints:
 
 def checked_budget(budget: int, rank: int, rounds: int = 1) -> int:
     """Return `budget`, if it lets each of `rounds` equal rounds span arms of this rank."""
-    budget = _checks.count(budget, "budget", most=MOST_PULLS)
+    budget = checks.count(budget, "budget", most=MOST_PULLS)
     if budget < rank * rounds:
         each = f" in each of {rounds} rounds" if rounds > 1 else ""
         raise ValueError(

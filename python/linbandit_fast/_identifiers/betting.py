@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from linbandit_fast._batch.records import History, Verdict
-from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._identifiers.gap_rule import GapRule
 from linbandit_fast._saving import Saved
+from linbandit_fast._support.checks import Floats, Ints
 
 # The share of delta that is left to the pairwise rule, which gives `gap_bound`.
 PAIRWISE_SHARE = 0.05

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.design import span_coordinates
-from linbandit_fast._blocks.factors import first_of_each
-from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._arms.arm_set import ArmSet
+from linbandit_fast._design import span_coordinates
+from linbandit_fast._models.interactions.factors import first_of_each
+from linbandit_fast._support.checks import Floats, Ints
 
 
 class DistinctArms:

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.records import Batch, History, Verdict
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.design import Design, xy_optimal_design
-from linbandit_fast._checks import Ints
+from linbandit_fast._design import Design, xy_optimal_design
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
 from linbandit_fast._identifiers.betting import PAIRWISE_SHARE, Betting, bets_of, restored
 from linbandit_fast._identifiers.gap_rule import GROWTH, GapRule, design_tolerance
 from linbandit_fast._saving import Saved
-from linbandit_fast._settings import Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Ints
+from linbandit_fast._support.settings import Setting
 
 _MISFIT_LEVEL = 0.001
 
@@ -63,7 +63,7 @@ class GapElimination(BatchIdentifier):
         delta: float = 0.05,
         epsilon: float = 0.0,
         noise_sd: float = 1.0,
-        seed: _checks.Seed = None,
+        seed: checks.Seed = None,
     ) -> None:
         self._set_goal(delta, epsilon, noise_sd)
         super().__init__(arms, seed)
@@ -102,7 +102,7 @@ class GapElimination(BatchIdentifier):
         The plan is empty once the search is `done`.
         """
         history, rank = self._history, self._distinct.rank
-        if size is not None and (size := _checks.count(size, "size")) < rank:
+        if size is not None and (size := checks.count(size, "size")) < rank:
             raise ValueError(f"size must be at least {rank}, the rank of the arms, not {size}")
         if self._stopped(history):
             return np.empty(0, dtype=np.int64)

@@ -6,10 +6,10 @@ from functools import cache, partial
 import numpy as np
 
 from linbandit_fast._batch.records import Batch, History, Verdict, ranking
-from linbandit_fast._blocks.design import g_optimal_design, xy_optimal_design
-from linbandit_fast._blocks.least_squares import LeastSquares
-from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._design import g_optimal_design, xy_optimal_design
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
+from linbandit_fast._models.least_squares import LeastSquares
+from linbandit_fast._support.checks import Floats, Ints
 
 # The guarantee holds for any values of these; they were tuned for cost on a range of problems.
 # Rho is the precision that G-optimal pulls would give a pair, from this few to this many per

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.posterior import Model
-from linbandit_fast._checks import Floats, Ints, Seed
+from linbandit_fast import _native
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
+from linbandit_fast._models.posterior import Model
 from linbandit_fast._policies.base import MODEL, PerRound, pulls, select_many
 from linbandit_fast._policies.fixed import Catalogue
-from linbandit_fast._settings import Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats, Ints, Seed
+from linbandit_fast._support.settings import Setting
 
 
 @dataclass
@@ -27,9 +28,9 @@ class Goal:
     theta_bound: float
 
     def __post_init__(self) -> None:
-        self.delta = _checks.probability(self.delta, "delta")
-        self.epsilon = _checks.non_negative(self.epsilon, "epsilon")
-        self.theta_bound = _checks.non_negative(self.theta_bound, "theta_bound")
+        self.delta = checks.probability(self.delta, "delta")
+        self.epsilon = checks.non_negative(self.epsilon, "epsilon")
+        self.theta_bound = checks.non_negative(self.theta_bound, "theta_bound")
 
 
 class Distinct(Catalogue):
@@ -81,7 +82,7 @@ class LinGapE(PerRound):
         prior_sd: float = 1.0,
     ) -> None:
         shape = Distinct.fresh(arms, Model(noise_sd, prior_sd, None, 1.0, False))
-        self._hold(Goal(delta, epsilon, theta_bound), shape, _checks.random_state(seed))
+        self._hold(Goal(delta, epsilon, theta_bound), shape, checks.random_state(seed))
 
     @property
     def done(self) -> bool:
@@ -98,8 +99,8 @@ class LinGapE(PerRound):
 
     def update(self, arm: int, reward: float) -> None:
         """Reports the reward of one pull, of any arm and at any time."""
-        row = _checks.row(arm, "arm", self._arm_shape.n_arms)
-        self._core.update(row, _checks.number(reward, "reward"))
+        row = checks.row(arm, "arm", self._arm_shape.n_arms)
+        self._core.update(row, checks.number(reward, "reward"))
 
     def select_many(self, n: int) -> Ints:
         """`n` independent choices, as from `n` calls of `select`."""

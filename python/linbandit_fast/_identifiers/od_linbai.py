@@ -7,13 +7,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.phased_elimination import estimate_in_span
 from linbandit_fast._batch.records import Batch, History, Verdict, ranking
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.design import g_optimal_design, span_coordinates
+from linbandit_fast._design import g_optimal_design, span_coordinates
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget, pulls_of
-from linbandit_fast._settings import Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.settings import Setting
 
 
 class ODLinBAI(BatchIdentifier):
@@ -41,7 +41,7 @@ class ODLinBAI(BatchIdentifier):
     budget = Setting[int]()
     _budget: int
 
-    def __init__(self, arms: ArmSet | ArrayLike, *, budget: int, seed: _checks.Seed = None) -> None:
+    def __init__(self, arms: ArmSet | ArrayLike, *, budget: int, seed: checks.Seed = None) -> None:
         super().__init__(arms, seed)
         rank = self._distinct.rank
         self._rounds = math.ceil(math.log2(max(rank, 2)))

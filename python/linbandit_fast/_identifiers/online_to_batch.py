@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks
 from linbandit_fast._batch.engine import copied_pulls
-from linbandit_fast._checks import Floats, Ints
-from linbandit_fast._locked import Lock
 from linbandit_fast._policies.protocols import Identifier, Policy, plays_natively
 from linbandit_fast._saving import Saveable, Saved
-from linbandit_fast._settings import Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._support.locked import Lock
+from linbandit_fast._support.settings import Setting
 
 
 class OnlineToBatch(Saveable):
@@ -39,14 +39,14 @@ class OnlineToBatch(Saveable):
 
     budget = Setting[int]()
 
-    def __init__(self, policy: Policy, *, budget: int, seed: _checks.Seed = None) -> None:
+    def __init__(self, policy: Policy, *, budget: int, seed: checks.Seed = None) -> None:
         if not isinstance(policy, Policy) or isinstance(policy, type):
             raise TypeError(f"policy must be an object with select() and update(), not {policy!r}")
         self._lock = Lock()
         self._policy: Any = policy
-        self._budget = _checks.count(budget, "budget")
+        self._budget = checks.count(budget, "budget")
         # One draw, made now, keeps the answer steady and makes asking for it free of effects.
-        self._quantile = _checks.generator(seed).random()
+        self._quantile = checks.generator(seed).random()
         self._counts: Counter[int] = Counter()
         self._pulls = 0
 
@@ -77,7 +77,7 @@ class OnlineToBatch(Saveable):
 
     def select_many(self, n: int) -> Ints:
         """Return up to `n` choices within the budget, or `n` recommendations once `done`."""
-        n = _checks.count(n, "n", least=0)
+        n = checks.count(n, "n", least=0)
         with self._lock:
             if self.done:
                 return np.full(n, self.recommend(), dtype=np.int64)
@@ -88,7 +88,7 @@ class OnlineToBatch(Saveable):
 
     def update(self, arm: int, reward: float) -> None:
         """Pass one reward to the policy, and count the pull."""
-        arm, reward = _checks.row(arm, "arm", _checks.MAX_ARMS), _checks.number(reward, "reward")
+        arm, reward = checks.row(arm, "arm", checks.MAX_ARMS), checks.number(reward, "reward")
         with self._lock:
             if not self.done:
                 self._policy.update(arm, reward)
@@ -97,7 +97,7 @@ class OnlineToBatch(Saveable):
 
     def update_many(self, arms: ArrayLike, rewards: ArrayLike) -> None:
         """Pass rewards to the policy, in one call if it can take them. Stops at the budget."""
-        rows, values = copied_pulls(arms, rewards, "arms", _checks.MAX_ARMS)
+        rows, values = copied_pulls(arms, rewards, "arms", checks.MAX_ARMS)
         with self._lock:
             left = self._budget - self._pulls
             rows, values = rows[:left], values[:left]
@@ -110,9 +110,9 @@ class OnlineToBatch(Saveable):
                 self._policy.update_many(rows, values)
                 self._counts, self._pulls = counts, self._pulls + len(rows)
 
-    def reseed(self, seed: _checks.Seed) -> None:
+    def reseed(self, seed: checks.Seed) -> None:
         """Restart the policy's randomness if it has `reseed`, and this object's unless `done`."""
-        rng = _checks.generator(seed)
+        rng = checks.generator(seed)
         with self._lock:
             if hasattr(self._policy, "reseed"):
                 self._policy.reseed(int(rng.integers(2**63)))
@@ -150,10 +150,10 @@ class OnlineToBatch(Saveable):
     def _restore(self, saved: Saved) -> None:
         policy: Any = saved.object("policy", Saveable)
         OnlineToBatch.__init__(self, policy, budget=saved["budget"])
-        self._quantile = _checks.non_negative(saved["quantile"], "quantile")
+        self._quantile = checks.non_negative(saved["quantile"], "quantile")
         if self._quantile >= 1:
             raise ValueError("quantile must be under 1")
-        rows = _checks.rows(saved.array("rows", (None,), np.int64), "rows", _checks.MAX_ARMS)
+        rows = checks.rows(saved.array("rows", (None,), np.int64), "rows", checks.MAX_ARMS)
         counts = saved.array("counts", rows.shape, np.int64)
         self._counts = Counter(dict(zip(rows.tolist(), counts.tolist(), strict=True)))
         self._pulls = self._counts.total()

@@ -7,15 +7,15 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linbandit_fast import _checks
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.phased_elimination import phase_growth, whole_pulls
 from linbandit_fast._batch.records import Batch, History, Verdict, ranking
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.design import differences_design
-from linbandit_fast._blocks.least_squares import squared_norms
-from linbandit_fast._checks import Floats
+from linbandit_fast._design import differences_design
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
-from linbandit_fast._settings import Setting
+from linbandit_fast._models.least_squares import squared_norms
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.settings import Setting
 
 _PAIRS_AT_ONCE = 1 << 18
 
@@ -54,7 +54,7 @@ class RAGE(BatchIdentifier):
         delta: float = 0.05,
         epsilon: float = 0.0,
         noise_sd: float = 1.0,
-        seed: _checks.Seed = None,
+        seed: checks.Seed = None,
     ) -> None:
         self._set_goal(delta, epsilon, noise_sd)
         super().__init__(arms, seed)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.records import Batch, History, Verdict
-from linbandit_fast._blocks.arms import ArmSet
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget, pulls_of
 from linbandit_fast._identifiers.gap_rule import GapRule
-from linbandit_fast._settings import Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.settings import Setting
 
 
 class StaticDesign(BatchIdentifier):
@@ -50,7 +50,7 @@ class StaticDesign(BatchIdentifier):
         delta: float = 0.05,
         epsilon: float = 0.0,
         noise_sd: float = 1.0,
-        seed: _checks.Seed = None,
+        seed: checks.Seed = None,
         criterion: str = "g",
         budget: int | None = None,
     ) -> None:

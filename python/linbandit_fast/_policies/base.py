@@ -9,12 +9,13 @@ from typing import Any, ClassVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.names import Names
-from linbandit_fast._blocks.posterior import Posterior, checked
-from linbandit_fast._checks import Floats, Ints, Seed
+from linbandit_fast import _native
+from linbandit_fast._models.posterior import Posterior, checked
 from linbandit_fast._saving import Saveable, Saved
-from linbandit_fast._settings import Derived, Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats, Ints, Seed
+from linbandit_fast._support.names import Names
+from linbandit_fast._support.settings import Derived, Setting
 
 # A lottery holds one row for each draw.
 MAX_DRAWS = 10**8
@@ -40,7 +41,7 @@ class PerRound(Saveable):
 
     def reseed(self, seed: Seed) -> None:
         """Starts a new sequence of random choices, which a copy needs in order to differ."""
-        self._core.set_random_state(_checks.random_state(seed))
+        self._core.set_random_state(checks.random_state(seed))
 
     def _set_exploration(self, exploration: float | None) -> None:
         self._rule = dataclasses.replace(self._rule, exploration=exploration)
@@ -86,10 +87,10 @@ class FixedArms(_native.Rounds, PerRound):
     _plays_natively = True
 
     def _check_among(self, among: ArrayLike | None) -> Any:
-        return _checks.among(among, self._arm_shape.n_arms)
+        return checks.among(among, self._arm_shape.n_arms)
 
     def _check_pull(self, arm: int, reward: float) -> tuple[int, float]:
-        return _checks.row(arm, "arm", self._arm_shape.n_arms), _checks.number(reward, "reward")
+        return checks.row(arm, "arm", self._arm_shape.n_arms), checks.number(reward, "reward")
 
     def select_many(self, n: int) -> Ints:
         """`n` independent choices, as from `n` calls of `select`."""
@@ -101,7 +102,7 @@ class FixedArms(_native.Rounds, PerRound):
 
     def top_k(self, k: int, among: ArrayLike | None = None) -> Ints:
         """`k` different arms under one draw, best first."""
-        return self._core.top_k(_checks.count(k, "k"), self._check_among(among))
+        return self._core.top_k(checks.count(k, "k"), self._check_among(among))
 
     def probabilities(self, among: ArrayLike | None = None, draws: int = 1000) -> Floats:
         """Each arm's chance of being selected. Asking does not change later choices.
@@ -120,7 +121,7 @@ class FixedArms(_native.Rounds, PerRound):
         With `floor` above 0, inverse weighting by it is unbiased for every target policy.
         """
         return self._core.decide(
-            _checks.number(floor, "floor"), _draws(draws), self._check_among(among)
+            checks.number(floor, "floor"), _draws(draws), self._check_among(among)
         )
 
     def _play(self, means: Floats, variates: Floats, bernoulli: bool) -> Ints:
@@ -149,12 +150,12 @@ class WithContext(PerRound):
     def select(self, context: ArrayLike, among: ArrayLike | None = None) -> int:
         """The arm to pull in this context. `among` restricts it to a list of arms, or by a mask."""
         matrix, n_arms = self._arm_shape.read(context)
-        return self._core.select(_checks.among(among, n_arms), matrix)
+        return self._core.select(checks.among(among, n_arms), matrix)
 
     def update(self, arm: int, reward: float, context: ArrayLike) -> None:
         """Reports the reward of one pull, with the context in which it was chosen."""
         matrix, n_arms = self._arm_shape.read(context)
-        arm, reward = _checks.row(arm, "arm", n_arms), _checks.number(reward, "reward")
+        arm, reward = checks.row(arm, "arm", n_arms), checks.number(reward, "reward")
         posterior = self._arm_shape.posterior
         posterior._learn(posterior._names_for(context), self._core.update, arm, reward, matrix)
 
@@ -169,8 +170,8 @@ class WithContext(PerRound):
     def update_many(self, arms: ArrayLike, rewards: ArrayLike, contexts: ArrayLike) -> None:
         """Reports several pulls, each with its own of `contexts`; or none, if one is refused."""
         stacks = self._arm_shape.read_many(contexts)
-        rows = _checks.rows(arms, "arms", self._arm_shape.most_arms(stacks))
-        rewards = _checks.array(rewards, "rewards", rows.shape, finite=False)
+        rows = checks.rows(arms, "arms", self._arm_shape.most_arms(stacks))
+        rewards = checks.array(rewards, "rewards", rows.shape, finite=False)
         if (n := sum(map(len, stacks))) != len(rows):
             raise ValueError(f"contexts must have one entry for each of {len(rows)} arms, not {n}")
         if n:
@@ -182,22 +183,22 @@ class WithContext(PerRound):
     def top_k(self, context: ArrayLike, k: int, among: ArrayLike | None = None) -> Ints:
         """`k` different arms under one draw, best first."""
         matrix, n_arms = self._arm_shape.read(context)
-        return self._core.top_k(_checks.count(k, "k"), _checks.among(among, n_arms), matrix)
+        return self._core.top_k(checks.count(k, "k"), checks.among(among, n_arms), matrix)
 
     def probabilities(
         self, context: ArrayLike, among: ArrayLike | None = None, draws: int = 1000
     ) -> Floats:
         """Each arm's chance of being selected in this context, as in `LinTS.probabilities`."""
         matrix, n_arms = self._arm_shape.read(context)
-        return self._core.probabilities(_draws(draws), _checks.among(among, n_arms), matrix)
+        return self._core.probabilities(_draws(draws), checks.among(among, n_arms), matrix)
 
     def decide(
         self, context: ArrayLike, floor: float, among: ArrayLike | None = None, draws: int = 256
     ) -> tuple[int, float]:
         """An arm, and the probability with which it was chosen, as in `LinTS.decide`."""
         matrix, n_arms = self._arm_shape.read(context)
-        subset = _checks.among(among, n_arms)
-        return self._core.decide(_checks.number(floor, "floor"), _draws(draws), subset, matrix)
+        subset = checks.among(among, n_arms)
+        return self._core.decide(checks.number(floor, "floor"), _draws(draws), subset, matrix)
 
     def _probabilities_many(
         self, contexts: Floats, among: NDArray[np.bool_] | None, draws: int
@@ -218,16 +219,16 @@ class WithContext(PerRound):
 
 
 def select_many(policy: PerRound, n: int) -> Ints:
-    out = np.empty(_checks.count(n, "n", least=0), np.int64)
+    out = np.empty(checks.count(n, "n", least=0), np.int64)
     policy._core.select_many(out)
     return out
 
 
 def pulls(arms: ArrayLike, rewards: ArrayLike, n_arms: int) -> tuple[Ints, Floats]:
     """Arms, and as many rewards. The core checks their values."""
-    rows = _checks.rows_for_core(arms, "arms", n_arms)
-    return rows, _checks.array(rewards, "rewards", rows.shape, finite=False)
+    rows = checks.rows_for_core(arms, "arms", n_arms)
+    return rows, checks.array(rewards, "rewards", rows.shape, finite=False)
 
 
 def _draws(draws: int) -> int:
-    return _checks.count(draws, "draws", most=MAX_DRAWS)
+    return checks.count(draws, "draws", most=MAX_DRAWS)

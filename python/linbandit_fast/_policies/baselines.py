@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._checks import Ints, Seed
+from linbandit_fast import _native
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._policies.base import FixedArms
 from linbandit_fast._saving import Saved
-from linbandit_fast._settings import Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Ints, Seed
+from linbandit_fast._support.settings import Setting
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Averages:
     noise_sd: float
 
     def __post_init__(self) -> None:
-        self.noise_sd = _checks.positive(self.noise_sd, "noise_sd")
+        self.noise_sd = checks.positive(self.noise_sd, "noise_sd")
 
     def native(self, arms: Featureless) -> _native.Policy:
         return _native.Policy.gaussian(self.noise_sd, arms.n_arms, arms.retired)
@@ -47,8 +48,8 @@ class Featureless(NamedTuple):
     def fresh(cls, arms: ArmSet | ArrayLike | int) -> Featureless:
         if isinstance(arms, ArmSet):
             return cls(len(active := arms.active), np.flatnonzero(~active))
-        n_arms = arms if np.isscalar(arms) else len(_checks.features(arms))
-        return cls(_checks.count(n_arms, "arms", most=_checks.MAX_ARMS), np.empty(0, np.int64))
+        n_arms = arms if np.isscalar(arms) else len(checks.features(arms))
+        return cls(checks.count(n_arms, "arms", most=checks.MAX_ARMS), np.empty(0, np.int64))
 
     def native(self, rule: Even | Averages) -> _native.Policy:
         return rule.native(self)
@@ -58,9 +59,9 @@ class Featureless(NamedTuple):
 
     @classmethod
     def restored(cls, saved: Saved) -> Featureless:
-        n_arms = _checks.count(saved["n_arms"], "n_arms", most=_checks.MAX_ARMS)
+        n_arms = checks.count(saved["n_arms"], "n_arms", most=checks.MAX_ARMS)
         return cls(
-            n_arms, _checks.rows(saved.array("retired", (None,), np.int64), "retired", n_arms)
+            n_arms, checks.rows(saved.array("retired", (None,), np.int64), "retired", n_arms)
         )
 
 
@@ -76,7 +77,7 @@ class Uniform(FixedArms):
     _RULE, _SHAPE = Even, Featureless
 
     def __init__(self, arms: ArmSet | ArrayLike | int, *, seed: Seed = None) -> None:
-        self._hold(Even(), Featureless.fresh(arms), _checks.random_state(seed))
+        self._hold(Even(), Featureless.fresh(arms), checks.random_state(seed))
 
 
 class GaussianTS(FixedArms):
@@ -98,7 +99,7 @@ class GaussianTS(FixedArms):
     def __init__(
         self, arms: ArmSet | ArrayLike | int, *, noise_sd: float = 1.0, seed: Seed = None
     ) -> None:
-        self._hold(Averages(noise_sd), Featureless.fresh(arms), _checks.random_state(seed))
+        self._hold(Averages(noise_sd), Featureless.fresh(arms), checks.random_state(seed))
 
     def _dump(self) -> dict[str, Any]:
         counts, means = self._core.averages()
@@ -106,7 +107,7 @@ class GaussianTS(FixedArms):
 
     def _restore(self, saved: Saved) -> None:
         # Reading these first shows that the file holds as many arms as it says.
-        shape = (_checks.count(saved["n_arms"], "n_arms"),)
+        shape = (checks.count(saved["n_arms"], "n_arms"),)
         counts, means = saved.array("counts", shape, np.int64), saved.array("means", shape)
         super()._restore(saved)
         self._core.set_averages(counts, means)

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.posterior import Model, Posterior
-from linbandit_fast._checks import Floats, Ints, Seed
+from linbandit_fast import _native
+from linbandit_fast._models.posterior import Model, Posterior
 from linbandit_fast._policies.base import LIVE_POSTERIOR, WithContext
 from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
-from linbandit_fast._settings import Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats, Ints, Seed
+from linbandit_fast._support.settings import Setting
 
 
 class Candidates(NamedTuple):
@@ -23,18 +24,18 @@ class Candidates(NamedTuple):
 
     def read(self, context: ArrayLike) -> tuple[NDArray[Any], int]:
         given = self.posterior._aligned(context, "context")
-        matrix = _checks.features(given, "context", dim=self.posterior.dim, finite=False)
+        matrix = checks.features(given, "context", dim=self.posterior.dim, finite=False)
         return matrix, len(matrix)
 
     def read_many(self, contexts: Any) -> list[Floats]:
         contexts, shape = self.posterior._aligned(contexts, "contexts"), (None, self.posterior.dim)
         if isinstance(contexts, list | tuple):
-            return [_checks.array(each, "contexts", shape)[np.newaxis] for each in contexts]
-        stack = _checks.array(contexts, "contexts", (None, *shape))
+            return [checks.array(each, "contexts", shape)[np.newaxis] for each in contexts]
+        stack = checks.array(contexts, "contexts", (None, *shape))
         return [stack] if len(stack) else []
 
     def most_arms(self, stacks: list[Floats]) -> int:
-        return max((stack.shape[1] for stack in stacks), default=_checks.MAX_ARMS)
+        return max((stack.shape[1] for stack in stacks), default=checks.MAX_ARMS)
 
     def pulled(self, arms: Ints, stacks: list[Floats]) -> tuple[Ints, Floats]:
         """Each pull as that of the only candidate in its context, so that sizes may differ."""
@@ -87,7 +88,7 @@ class ContextualLinTS(WithContext):
         seed: Seed = None,
     ) -> None:
         shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting, auto).prior(dim))
-        self._hold(Thompson(exploration), shape, _checks.random_state(seed))
+        self._hold(Thompson(exploration), shape, checks.random_state(seed))
 
 
 class ContextualLinUCB(WithContext):
@@ -113,5 +114,5 @@ class ContextualLinUCB(WithContext):
     ) -> None:
         shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting, auto).prior(dim))
         self._hold(
-            optimism(exploration, delta, theta_bound, auto), shape, _checks.random_state(seed)
+            optimism(exploration, delta, theta_bound, auto), shape, checks.random_state(seed)
         )

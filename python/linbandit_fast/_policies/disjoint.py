@@ -10,14 +10,15 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.posterior import Model, Posterior, checked
-from linbandit_fast._checks import Floats, Ints, Seed
-from linbandit_fast._locked import Lock
+from linbandit_fast import _native
+from linbandit_fast._models.posterior import Model, Posterior, checked
 from linbandit_fast._policies.base import WithContext
 from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
-from linbandit_fast._settings import Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats, Ints, Seed
+from linbandit_fast._support.locked import Lock
+from linbandit_fast._support.settings import Setting
 
 # What an arm's objects take besides its matrices, in 8-byte words.
 _OVERHEAD = 512
@@ -36,7 +37,7 @@ class PerArm:
 
     @classmethod
     def fresh(cls, n_arms: int, dim: int, model: Model) -> PerArm:
-        n_arms = _checks.count(n_arms, "n_arms", most=_checks.MAX_ARMS)
+        n_arms = checks.count(n_arms, "n_arms", most=checks.MAX_ARMS)
         shape = cls(first := model.prior(dim))
         # Asks once for the memory of them all, so that too many are refused at once.
         np.empty((n_arms, _OVERHEAD + (1 + first.auto) * (first.dim + 8) ** 2))
@@ -67,12 +68,12 @@ class PerArm:
 
     def read(self, context: ArrayLike) -> tuple[Floats, int]:
         given = self.posteriors[0]._aligned(context, "context")
-        vector = _checks.array(given, "context", (self._feature_spec.dim,), finite=False)
+        vector = checks.array(given, "context", (self._feature_spec.dim,), finite=False)
         return vector[np.newaxis], len(self.posteriors)
 
     def read_many(self, contexts: ArrayLike) -> list[Floats]:
         given = self.posteriors[0]._aligned(contexts, "contexts")
-        matrix = _checks.array(given, "contexts", (None, self._feature_spec.dim), finite=False)
+        matrix = checks.array(given, "contexts", (None, self._feature_spec.dim), finite=False)
         return [matrix] if len(matrix) else []
 
     def most_arms(self, stacks: list[Floats]) -> int:
@@ -90,7 +91,7 @@ class PerArm:
 
     @classmethod
     def restored(cls, saved: Saved) -> PerArm:
-        n_arms = _checks.count(saved["n_arms"], "n_arms", most=_checks.MAX_ARMS)
+        n_arms = checks.count(saved["n_arms"], "n_arms", most=checks.MAX_ARMS)
         first, *others = (saved.object(f"posterior{arm}", Posterior) for arm in range(n_arms))
         if shape := cls._LIVE.get(id(first._feature_spec)):
             return shape
@@ -169,7 +170,7 @@ class DisjointLinTS(Disjoint):
         seed: Seed = None,
     ) -> None:
         shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
-        self._hold(Thompson(exploration), shape, _checks.random_state(seed))
+        self._hold(Thompson(exploration), shape, checks.random_state(seed))
 
 
 class DisjointLinUCB(Disjoint):
@@ -198,5 +199,5 @@ class DisjointLinUCB(Disjoint):
     ) -> None:
         shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
         self._hold(
-            optimism(exploration, delta, theta_bound, auto), shape, _checks.random_state(seed)
+            optimism(exploration, delta, theta_bound, auto), shape, checks.random_state(seed)
         )

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple, Self
 
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.arms import ArmSet, snapshot
-from linbandit_fast._blocks.names import Names
-from linbandit_fast._blocks.posterior import Features, Model, Posterior, checked
-from linbandit_fast._checks import Floats, Seed
+from linbandit_fast import _native
+from linbandit_fast._arms.arm_set import ArmSet, snapshot
+from linbandit_fast._models.posterior import Features, Model, Posterior, checked
 from linbandit_fast._policies.base import LIVE_POSTERIOR, MODEL, FixedArms
 from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
-from linbandit_fast._settings import Derived, Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats, Seed
+from linbandit_fast._support.names import Names
+from linbandit_fast._support.settings import Derived, Setting
 
 
 class Catalogue(NamedTuple):
@@ -88,7 +89,7 @@ class LinTS(FixedArms):
         seed: Seed = None,
     ) -> None:
         shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
-        self._hold(Thompson(exploration), shape, _checks.random_state(seed))
+        self._hold(Thompson(exploration), shape, checks.random_state(seed))
 
     @property
     def arms(self) -> ArmSet:
@@ -139,7 +140,7 @@ class LinUCB(FixedArms):
     ) -> None:
         shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
         self._hold(
-            optimism(exploration, delta, theta_bound, auto), shape, _checks.random_state(seed)
+            optimism(exploration, delta, theta_bound, auto), shape, checks.random_state(seed)
         )
 
     @property

@@ -4,7 +4,7 @@ from typing import Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
-from linbandit_fast._settings import is_built_in
+from linbandit_fast._support.settings import is_built_in
 
 
 @runtime_checkable

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from linbandit_fast import _checks, _native
-from linbandit_fast._blocks.posterior import refuse_beside_auto
+from linbandit_fast import _native
+from linbandit_fast._models.posterior import refuse_beside_auto
+from linbandit_fast._support import checks
 
 
 @dataclass
@@ -13,7 +14,7 @@ class Thompson:
     exploration: float
 
     def __post_init__(self) -> None:
-        self.exploration = _checks.non_negative(self.exploration, "exploration")
+        self.exploration = checks.non_negative(self.exploration, "exploration")
 
     def native(self) -> _native.Rule:
         return _native.Rule.thompson(self.exploration)
@@ -26,11 +27,11 @@ class Optimism:
     theta_bound: float | None
 
     def __post_init__(self) -> None:
-        self.delta = _checks.probability(self.delta, "delta")
+        self.delta = checks.probability(self.delta, "delta")
         if self.exploration is not None:
-            self.exploration = _checks.non_negative(self.exploration, "exploration")
+            self.exploration = checks.non_negative(self.exploration, "exploration")
         if self.theta_bound is not None:
-            self.theta_bound = _checks.non_negative(self.theta_bound, "theta_bound")
+            self.theta_bound = checks.non_negative(self.theta_bound, "theta_bound")
 
     def native(self) -> _native.Rule:
         return _native.Rule.optimism(self.exploration, self.delta, self.theta_bound)

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from linbandit_fast import _checks, _misspecifications, _noises
+from linbandit_fast import _misspecifications, _noises
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.phased_elimination import PhasedElimination
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._checks import Ints
 from linbandit_fast._identifiers.gap_elimination import GapElimination
 from linbandit_fast._identifiers.lingape import LinGapE
 from linbandit_fast._identifiers.model_free import ModelFreeSearch
@@ -18,6 +17,8 @@ from linbandit_fast._policies.contextual import ContextualLinTS, ContextualLinUC
 from linbandit_fast._policies.disjoint import DisjointLinTS, DisjointLinUCB
 from linbandit_fast._policies.fixed import LinTS, LinUCB
 from linbandit_fast._registry.hooks import Factory, hookimpl
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Ints
 
 
 def online_to_batch(
@@ -35,7 +36,7 @@ def online_to_batch(
 ) -> OnlineToBatch:
     """`OnlineToBatch` around spec `policy`, which gets `options`; its horizon is `budget`."""
     # Separate streams, so that the recommended pull is independent of the pulls themselves.
-    inner, outer = _checks.generator(seed).integers(2**32, size=2).tolist()
+    inner, outer = checks.generator(seed).integers(2**32, size=2).tolist()
     scales = {"noise_sd": noise_sd, "prior_sd": prior_sd, "theta_bound": theta_bound}
     goal = {"delta": delta, "horizon": budget, "budget": budget}
     wrapped = build_policy(policy, arms, seed=inner, **scales | goal | options)

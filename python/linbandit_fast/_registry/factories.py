@@ -6,7 +6,7 @@ from functools import partial
 from inspect import Parameter
 from typing import Any
 
-from linbandit_fast._blocks.arms import ArmSet, snapshot
+from linbandit_fast._arms.arm_set import ArmSet, snapshot
 from linbandit_fast._registry import built_in
 from linbandit_fast._registry.hooks import POLICY, Factory
 from linbandit_fast._registry.registrations import look_up

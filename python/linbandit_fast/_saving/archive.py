@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from linbandit_fast import _checks
-from linbandit_fast._files import replacing
+from linbandit_fast._support import checks
+from linbandit_fast._support.files import replacing
 
 
 def write(path: str, arrays: Mapping[str, Any]) -> None:
@@ -28,7 +28,7 @@ class Archive:
         self._zip = zipfile.ZipFile(file)
         self.unread = {name.removesuffix(".npy") for name in self._zip.namelist()}
 
-    def read(self, name: str, shape: _checks.Shape, *dtypes: type[np.generic]) -> NDArray[Any]:
+    def read(self, name: str, shape: checks.Shape, *dtypes: type[np.generic]) -> NDArray[Any]:
         """The array `name`, which must have this shape and one of these dtypes."""
         try:
             member = self._zip.getinfo(f"{name}.npy")
@@ -42,8 +42,8 @@ class Archive:
             found, _, dtype = np.lib.format.read_array_header_1_0(stream)
             if dtype.type not in dtypes:
                 raise ValueError(f"{name} must hold {dtypes[0].__name__}, not {dtype}")
-            if not _checks.fits(found, shape):
-                wanted = _checks.describe(shape)
+            if not checks.fits(found, shape):
+                wanted = checks.describe(shape)
                 raise ValueError(f"shapes disagree: {name} must be {wanted}, not of shape {found}")
             # Equality also makes the read reach the member's end, where its checksum is tested.
             size = stream.tell() + math.prod(found) * dtype.itemsize

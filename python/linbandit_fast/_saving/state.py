@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from linbandit_fast import _checks, _native
+from linbandit_fast import _native
 from linbandit_fast._saving.kinds import KINDS
-from linbandit_fast._settings import built_in_class, is_built_in
+from linbandit_fast._support import checks
+from linbandit_fast._support.settings import built_in_class, is_built_in
 
 if TYPE_CHECKING:
     from linbandit_fast._saving.archive import Archive
@@ -35,7 +36,7 @@ class Saveable:
         arrays: dict[str, Any] = {}
         description, version = _describe(self, "", arrays)
         arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
-        archive.write(_checks.path(path), {"format": np.int64(version), **arrays})
+        archive.write(checks.path(path), {"format": np.int64(version), **arrays})
 
     def _dump(self) -> dict[str, Any]:
         """The fields, as of one moment. Each is a JSON value, an array or a `Saveable`."""
@@ -138,7 +139,7 @@ class Saved:
         """JSON values by name, for a constructor to check."""
         return {name: self[name] for name in names}
 
-    def array(self, name: str, shape: _checks.Shape, *dtypes: type[np.generic]) -> NDArray[Any]:
+    def array(self, name: str, shape: checks.Shape, *dtypes: type[np.generic]) -> NDArray[Any]:
         """A finite array of this shape and one of these dtypes, by default float64."""
         if self._archive is None:
             return np.asarray(self[name])

@@ -8,8 +8,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks
-from linbandit_fast._checks import Floats
 from linbandit_fast._noises import Noise
 from linbandit_fast._simulation.problem import (
     as_noise,
@@ -18,7 +16,9 @@ from linbandit_fast._simulation.problem import (
     least_squares,
     read_only,
 )
-from linbandit_fast._text import counted
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.text import counted
 
 # `from_labels` holds a mean for every case and label, and these take 2 GB.
 _MOST_MEANS = 2**28
@@ -44,17 +44,17 @@ class ContextualProblem:
     def __init__(
         self, contexts: ArrayLike, means: ArrayLike, *, noise: str | Noise = "gaussian"
     ) -> None:
-        given = _checks.numbers(contexts, "contexts")
+        given = checks.numbers(contexts, "contexts")
         if given.ndim not in (2, 3) or not given.size:
             raise ValueError(
                 "contexts must have shape (cases, features) or (cases, candidates, features), "
                 f"with at least one of each, not {given.shape}"
             )
-        _checks.count(given.shape[-1], "the number of features", most=_checks.MAX_DIM)
-        self._contexts: Floats = _checks.array(given, "contexts", given.shape).copy()
+        checks.count(given.shape[-1], "the number of features", most=checks.MAX_DIM)
+        self._contexts: Floats = checks.array(given, "contexts", given.shape).copy()
         n_arms = given.shape[1] if given.ndim == 3 else None
-        self._means: Floats = _checks.array(means, "means", (len(given), n_arms)).copy()
-        _checks.count(self._means.shape[1], "the number of arms in means")
+        self._means: Floats = checks.array(means, "means", (len(given), n_arms)).copy()
+        checks.count(self._means.shape[1], "the number of arms in means")
         self._noise = as_noise(noise)
         check_means(self._means, self._noise)
         self._best: Floats = self._means.max(axis=1)
@@ -66,7 +66,7 @@ class ContextualProblem:
         `features` is `(n, d)`. A case's own label pays exactly 1 and every other 0. The noise is
         `bernoulli`, so policies are told a `noise_sd` of ½.
         """
-        features = _checks.array(features, "features", (None, None))
+        features = checks.array(features, "features", (None, None))
         names, right = _levels(labels, len(features))
         if len(right) * len(names) > _MOST_MEANS:
             raise ValueError(

@@ -11,9 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from linbandit_fast import _checks
-from linbandit_fast._blocks.design import lower_bound
-from linbandit_fast._checks import Ints
+from linbandit_fast._design import lower_bound
 from linbandit_fast._noises import Gaussian
 from linbandit_fast._registry.factories import Offer, Specs
 from linbandit_fast._simulation.contextual import ContextualProblem
@@ -22,8 +20,10 @@ from linbandit_fast._simulation.problem import Problem
 from linbandit_fast._simulation.result import Result, margin, share_interval
 from linbandit_fast._simulation.study import Advance, Outcome, Record, Study
 from linbandit_fast._simulation.workers import repeat_warnings, run_all
-from linbandit_fast._text import figure
-from linbandit_fast._warnings import MisfitWarning, warn
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Ints
+from linbandit_fast._support.text import figure
+from linbandit_fast._support.warnings import MisfitWarning, warn
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +43,7 @@ def identify(
     budget: int | None = None,
     runs: int | range = 1,
     max_samples: int = _ENDLESS,
-    seed: _checks.Seed = 0,
+    seed: checks.Seed = 0,
     jobs: int | None = None,
     progress: bool = True,
 ) -> IdentificationResult:
@@ -67,11 +67,11 @@ def identify(
     if isinstance(problem, ContextualProblem):
         raise TypeError(_NO_BEST_ARM)
     goal: dict[str, Any] = {
-        "delta": _checks.probability(delta, "delta"),
-        "epsilon": _checks.non_negative(epsilon, "epsilon"),
-        "budget": None if budget is None else _checks.count(budget, "budget"),
+        "delta": checks.probability(delta, "delta"),
+        "epsilon": checks.non_negative(epsilon, "epsilon"),
+        "budget": None if budget is None else checks.count(budget, "budget"),
     }
-    max_samples = _checks.count(max_samples, "max_samples")
+    max_samples = checks.count(max_samples, "max_samples")
     offer = Offer(goal, {"horizon": goal["budget"] or max_samples})
     measure = partial(_search, max_samples, goal["epsilon"])
     study = Study(problem, policies, offer, measure, runs=runs, seed=seed)

@@ -9,15 +9,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linbandit_fast import _checks
-from linbandit_fast._blocks.arms import ArmSet, snapshot
-from linbandit_fast._blocks.names import aligned
-from linbandit_fast._checks import Floats
+from linbandit_fast._arms.arm_set import ArmSet, snapshot
 from linbandit_fast._noises import Bernoulli, Gaussian, Mirrored, Noise, is_drawn_ahead
 from linbandit_fast._registry.factories import Spec, name_of
 from linbandit_fast._registry.hooks import MISSPECIFICATION, NOISE
 from linbandit_fast._registry.specs import resolve
-from linbandit_fast._settings import Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.extras import needs
+from linbandit_fast._support.names import aligned
+from linbandit_fast._support.settings import Setting
 
 _BLOCK = 4096
 
@@ -49,9 +50,9 @@ class Problem:
         prior_sd: float = 1.0,
     ) -> None:
         self._arms = snapshot(arms)
-        self._means: Floats = _checks.array(means, "means", (len(self._arms),)).copy()
+        self._means: Floats = checks.array(means, "means", (len(self._arms),)).copy()
         self._noise = as_noise(noise)
-        self._prior_sd = _checks.positive(prior_sd, "prior_sd")
+        self._prior_sd = checks.positive(prior_sd, "prior_sd")
         self._theta: Floats | None = None
         self._misspecifications: tuple[dict[str, Any], ...] = ()
         self._active: NDArray[np.bool_] = np.array(self._arms.active)
@@ -75,10 +76,10 @@ class Problem:
         """A problem whose means are `arms @ theta`. `noise` and `prior_sd` are as in `Problem`."""
         arms = snapshot(arms)
         theta = aligned(theta, arms.feature_names, "theta")
-        theta = _checks.array(theta, "theta", (arms.dim,)).copy()
+        theta = checks.array(theta, "theta", (arms.dim,)).copy()
         # Unlike BLAS, einsum gives identical arms identical means and does not copy float32 arms.
         problem = cls(arms, np.einsum("kd,d->k", arms.features, theta), noise=noise)
-        problem._prior_sd = _checks.positive(prior_sd, "prior_sd")
+        problem._prior_sd = checks.positive(prior_sd, "prior_sd")
         problem._theta = theta
         return problem
 
@@ -100,7 +101,8 @@ class Problem:
         a `prior_sd` of the rewards' root mean square over that of the arms' lengths. Needs the
         extra `tables`.
         """
-        from linbandit_fast._tables import load
+        with needs("tables"):
+            from linbandit_fast._tables.table import load
 
         table = load(
             path_or_frame, reward, columns=columns, interactions=interactions, formula=formula
@@ -140,14 +142,14 @@ class Problem:
         """The noise, with its scale `sd` and `sample(means, rng)`."""
         return self._noise
 
-    def misspecified(self, f: Spec, epsilon: float, *, seed: _checks.Seed = 0) -> Problem:
+    def misspecified(self, f: Spec, epsilon: float, *, seed: checks.Seed = 0) -> Problem:
         """A new problem in which `f` has moved each mean by at most `epsilon`.
 
         `f` is a spec (`"uniform"`, `"sine"`, `"adversarial"` or a plugin's) or a function
         `f(features, means, epsilon, rng)` that returns new means. It sees the active arms only,
         and is refused if it breaks the bound.
         """
-        epsilon = _checks.non_negative(epsilon, "epsilon")
+        epsilon = checks.non_negative(epsilon, "epsilon")
         rows = slice(None) if self._active.all() else self._active
         means = self._means.copy()
         means[rows] = _moved_means(f, self._arms.features[rows], means[rows], epsilon, seed)
@@ -231,13 +233,13 @@ def as_noise(noise: str | Noise) -> Noise:
             "noise must be a spec such as 'gaussian:sd=0.5', or an object with `sd` and "
             f"`sample(means, rng)`, not {made!r}"
         )
-    _checks.positive(made.sd, f"the sd of noise {type(made).__name__}")
+    checks.positive(made.sd, f"the sd of noise {type(made).__name__}")
     checked: Noise = made
     return checked
 
 
 def _moved_means(
-    f: Spec, features: NDArray[Any], means: Floats, epsilon: float, seed: _checks.Seed
+    f: Spec, features: NDArray[Any], means: Floats, epsilon: float, seed: checks.Seed
 ) -> Floats:
     function, options = resolve(MISSPECIFICATION, f) if isinstance(f, str) else (f, {})
     if not callable(function):
@@ -245,14 +247,14 @@ def _moved_means(
             f"f must be a spec such as 'sine', or f(features, means, epsilon, rng), not {f!r}"
         )
     # Not the seed's own stream, which with the default seeds has already drawn a sphere's arms.
-    rng = np.random.default_rng(_checks.generator(seed).integers(2**63))
+    rng = np.random.default_rng(checks.generator(seed).integers(2**63))
     name = f"misspecification {name_of(f)!r}"
     try:
         answer = function(features, means.copy(), epsilon, rng, **options)
     except TypeError as error:
         error.add_note(f"{name} is called as f(features, means, epsilon, rng)")
         raise
-    moved = _checks.array(answer, f"the means from {name}", (len(means),))
+    moved = checks.array(answer, f"the means from {name}", (len(means),))
 
     shifts = np.abs(moved - means)
     # A shift that was computed from float32 features has only their precision.

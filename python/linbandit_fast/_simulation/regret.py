@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from linbandit_fast import _checks
-from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._registry.factories import Offer, Specs
 from linbandit_fast._simulation.loops import Run
 from linbandit_fast._simulation.result import Result, margin
 from linbandit_fast._simulation.study import Advance, AnyProblem, Record, Study
 from linbandit_fast._simulation.workers import repeat_warnings, run_all
-from linbandit_fast._text import counted
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._support.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +29,7 @@ def simulate(
     *,
     horizon: int,
     runs: int | range = 1,
-    seed: _checks.Seed = 0,
+    seed: checks.Seed = 0,
     jobs: int | None = None,
     progress: bool = True,
 ) -> RegretResult:
@@ -63,7 +63,7 @@ def simulate(
     >>> bool(result.regret["lints"][:, -1].mean() < result.regret["uniform"][:, -1].mean() / 5)
     True
     """
-    horizon = _checks.count(horizon, "horizon")
+    horizon = checks.count(horizon, "horizon")
     points = min(horizon, _MOST_STEPS)
     steps = np.array([horizon * (point + 1) // points for point in range(points)], dtype=np.int64)
     offer = Offer({"horizon": horizon}, {"budget": horizon, "delta": 0.05, "epsilon": 0.0})

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from linbandit_fast._checks import Ints
-from linbandit_fast._extras import needs
 from linbandit_fast._simulation.study import Record, Study
-from linbandit_fast._text import aligned, counted, figure
+from linbandit_fast._support.checks import Ints
+from linbandit_fast._support.extras import needs
+from linbandit_fast._support.text import aligned, counted, figure
 
 if TYPE_CHECKING:
     import pandas as pd

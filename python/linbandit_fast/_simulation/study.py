@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linbandit_fast import _checks
-from linbandit_fast._checks import Ints
 from linbandit_fast._registry.factories import BoundFactory, Offer, Spec, Specs, labelled, unpacked
 from linbandit_fast._registry.specs import keywords
 from linbandit_fast._simulation.contextual import ContextualProblem
 from linbandit_fast._simulation.loops import Run
 from linbandit_fast._simulation.problem import Problem
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Ints
 
 AnyProblem = Problem | ContextualProblem
 Advance = Callable[[int], object]
@@ -86,7 +86,7 @@ class Study:
         if isinstance(problem, AnyProblem):
             self._factories = self._bind(problem, list(self.specs))
         # Any kind of seed becomes an int, which the results record and which repeats the study.
-        self.seed = _checks.whole_seed(seed)
+        self.seed = checks.whole_seed(seed)
 
     def tasks(self) -> Iterator[tuple[int, list[str]]]:
         """Each run with the policies that play it. They share a task if it must build a problem."""
@@ -155,7 +155,7 @@ def _checked(problem: object, rule: str) -> AnyProblem:
 
 def _run_numbers(runs: int | range) -> range:
     if not isinstance(runs, range):
-        return range(_checks.count(runs, "runs"))
+        return range(checks.count(runs, "runs"))
     if not runs or min(runs[0], runs[-1]) < 0:
         raise ValueError(f"runs must hold at least one run, numbered from 0 up, not {runs}")
     return runs

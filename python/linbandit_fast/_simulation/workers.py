@@ -13,11 +13,11 @@ import cloudpickle
 import joblib
 import numpy as np
 
-from linbandit_fast._progress import bar
 from linbandit_fast._registry.discovery import Registration
 from linbandit_fast._registry.registrations import registered_by_hand, using_registrations
 from linbandit_fast._simulation.study import Advance, Outcome, Pulls, Record, Study
-from linbandit_fast._warnings import warn
+from linbandit_fast._support.progress import bar
+from linbandit_fast._support.warnings import warn
 
 _Contents = tuple[Study, tuple[Registration, ...]]
 

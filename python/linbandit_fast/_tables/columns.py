@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from linbandit_fast import _cells
+from linbandit_fast._tables import spelling
 from linbandit_fast._tables.sheet import Sheet
 
 _LABEL_NAME = re.compile(
@@ -43,7 +43,7 @@ class _Texts:
     @cached_property
     def values(self) -> dict[str, NDArray[np.float64]]:
         """The value of each under each decimal mark, or NaN."""
-        return {mark: np.array(found) for mark, found in _cells.parse_all(self.texts).items()}
+        return {mark: np.array(found) for mark, found in spelling.parse_all(self.texts).items()}
 
     @cached_property
     def without_marks(self) -> "_Texts | None":
@@ -80,7 +80,7 @@ class Column:
                 message = "its cells are lists or vectors; drop it, or give each entry a column"
                 raise self.sheet.error(message, column=self.name) from None
             if self.sheet.lines is None:
-                texts = [_cells.tidy(str(value)) for value in values]
+                texts = [spelling.tidy(str(value)) for value in values]
             else:
                 texts = values.tolist()  # a file's were tidied as they were read
             texts += [""] * bool((codes < 0).any())
@@ -207,7 +207,7 @@ class Column:
         if any(doubt := [u and mark not in text for u, text in zip(unsure, texts, strict=True)]):
             row, text = self._first(doubt)
             message = (
-                f"{text!r} could be {_cells.plain(text, '.')} or {_cells.plain(text, ',')}; "
+                f"{text!r} could be {spelling.plain(text, '.')} or {spelling.plain(text, ',')}; "
                 "write the table with decimal points and no thousands separators"
             )
             raise self.sheet.error(message, row, self.name)

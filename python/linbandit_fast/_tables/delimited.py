@@ -15,8 +15,8 @@ from typing import Any
 
 import chardet
 
-from linbandit_fast._cells import tidy
 from linbandit_fast._tables.sheet import MAX_BYTES, SAMPLE, Grid, unmarked
+from linbandit_fast._tables.spelling import tidy
 
 _UNPACK: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # A few short cells are too little text to tell one code page from another.

@@ -16,10 +16,10 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
 from formulaic.utils.variables import get_required_variables
 
-from linbandit_fast._cells import is_number
-from linbandit_fast._checks import MAX_DIM
+from linbandit_fast._support.checks import MAX_DIM
 from linbandit_fast._tables.selection import Selection
 from linbandit_fast._tables.sheet import Sheet
+from linbandit_fast._tables.spelling import is_number
 from linbandit_fast._tables.terms import Factor, Term
 
 # The arguments that say how many columns a polynomial or spline makes.

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from linbandit_fast._cells import CODE
+from linbandit_fast._support.warnings import warn
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.reading import as_pandas, read_sheet
 from linbandit_fast._tables.sheet import Sheet, issue_warnings
+from linbandit_fast._tables.spelling import CODE
 from linbandit_fast._tables.table import load
 from linbandit_fast._tables.terms import checked_count
-from linbandit_fast._warnings import warn
 
 
 def read(

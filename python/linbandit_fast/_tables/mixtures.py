@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linbandit_fast._checks import MAX_DIM, Floats
+from linbandit_fast._support.checks import MAX_DIM, Floats
 from linbandit_fast._tables.sheet import listed
 from linbandit_fast._tables.terms import Factor
 

@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from linbandit_fast import _checks
-from linbandit_fast._cells import is_number
+from linbandit_fast._support import checks
 from linbandit_fast._tables import delimited
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.sheet import SAMPLE, Grid, Sheet
+from linbandit_fast._tables.spelling import is_number
 
 Source: TypeAlias = Any  # a path, or a frame of pandas or polars
 
@@ -74,7 +74,7 @@ def read_sheet(
     header_row: int | None = None,
 ) -> Sheet:
     """The table in the file at `path`, with notes on whatever was skipped or filled in."""
-    grid = _read_grid(_checks.path(path), sheet, encoding)
+    grid = _read_grid(checks.path(path), sheet, encoding)
     start = _header_index(grid.rows[:SAMPLE]) if header_row is None else _index(grid, header_row)
     header, body, line = grid.rows[start], grid.rows[start + 1 :], grid.lines[start]
     _refuse_merges(grid, line)
@@ -113,7 +113,7 @@ def _read_grid(path: str, sheet: str | None, encoding: str | None) -> Grid:
 
 
 def _index(grid: Grid, header_row: int) -> int:
-    if (line := _checks.count(header_row, "header_row")) not in grid.lines:
+    if (line := checks.count(header_row, "header_row")) not in grid.lines:
         raise ValueError(f"{grid.source}: line {line} is empty; `header_row` counts lines from 1")
     return grid.lines.index(line)
 

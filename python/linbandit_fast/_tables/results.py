@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.reading import Source, as_pandas, is_workbook, read_sheet
 from linbandit_fast._tables.runs import ROW, SHEET, differences, output_name, respellings

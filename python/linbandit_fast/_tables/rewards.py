@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from linbandit_fast._cells import is_number
 from linbandit_fast._tables.columns import Column
+from linbandit_fast._tables.spelling import is_number
 
 Mask = NDArray[np.bool_]
 

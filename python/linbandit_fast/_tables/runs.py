@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from linbandit_fast import _cells
-from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._tables import spelling
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.reading import is_workbook, read_sheet
 from linbandit_fast._tables.sheet import Sheet
@@ -47,7 +47,9 @@ class Runs:
         columns: dict[str, Any] = {ROW: self.rows}
         for name in self.sheet.names:
             cells = self.sheet.cells[name]
-            if self.sheet.lines is not None and not any(map(_cells.CODE.fullmatch, cells.unique())):
+            if self.sheet.lines is not None and not any(
+                map(spelling.CODE.fullmatch, cells.unique())
+            ):
                 with suppress(ValueError):  # a column that the model does not use may hold anything
                     cells = Column(self.sheet, name).typed()
             chosen = cells.iloc[self.rows].reset_index(drop=True)
@@ -94,20 +96,20 @@ def _with_decimal_points(column: Column, rows: Ints) -> list[Cell]:
     """The cells as typed, but for commas in numbers, which the output's own commas would blur."""
     cells: list[Cell] = [(text, None) for text in column.texts[rows]]
     numbers = column.without_marks()
-    if not any(_cells.is_number(text) for text, _ in cells) or not numbers.is_numeric:
+    if not any(spelling.is_number(text) for text, _ in cells) or not numbers.is_numeric:
         return cells
     with suppress(ValueError):  # a column that the model does not use may hold anything
         respell = any("," in text for text, _ in cells)
         for i, ((text, _), value) in enumerate(zip(cells, numbers.numbers()[rows], strict=True)):
-            if not math.isnan(value) and not _cells.CODE.fullmatch(text):
-                plain = _cells.plain(text, numbers.decimal_mark) + "%" * text.endswith("%")
+            if not math.isnan(value) and not spelling.CODE.fullmatch(text):
+                plain = spelling.plain(text, numbers.decimal_mark) + "%" * text.endswith("%")
                 cells[i] = (plain if respell else text, float(value))
     return cells
 
 
 def _inert(cell: str) -> str:
     """`cell`, marked as text if a spreadsheet would run it as a formula."""
-    runs = len(cell) > 1 and cell[0] in "=+-@" and not _cells.is_number(cell)
+    runs = len(cell) > 1 and cell[0] in "=+-@" and not spelling.is_number(cell)
     return f"'{cell}" if runs else cell
 
 
@@ -118,7 +120,7 @@ def respellings(text: str) -> set[str]:
         bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in text.encode()
     )
     truths = {text.upper(), text.title()} if text.lower() in ("true", "false") else set()
-    return {text, _cells.tidy(garbled), *truths}
+    return {text, spelling.tidy(garbled), *truths}
 
 
 def differences(given: Column, known: Column, rows: Ints) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from linbandit_fast._blocks.factors import conditions
+from linbandit_fast._models.interactions.factors import conditions
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.rewards import Mask, finished_rows, is_second_result
 from linbandit_fast._tables.runs import FORECASTS

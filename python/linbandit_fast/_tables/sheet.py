@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from linbandit_fast._cells import is_number, needs, tidy
-from linbandit_fast._warnings import warn
+from linbandit_fast._support.warnings import warn
+from linbandit_fast._tables.spelling import is_number, needs, tidy
 
 MAX_BYTES = 256 << 20  # to which a workbook or a compressed file may unpack
 SAMPLE = 200  # rows from which a file's layout is judged

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from linbandit_fast._checks import Floats
+from linbandit_fast._support.checks import Floats
 from linbandit_fast._tables import mixtures
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.reading import Source, open_sheet

@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from typing import Any
 from xml.etree.ElementTree import iterparse
 
-from linbandit_fast._cells import tidy
-from linbandit_fast._extras import needs
-from linbandit_fast._progress import bar
+from linbandit_fast._support.extras import needs
+from linbandit_fast._support.progress import bar
 from linbandit_fast._tables.sheet import MAX_BYTES, Grid, Merge, listed, unmarked
+from linbandit_fast._tables.spelling import tidy
 
 with needs("tables"):
     from openpyxl import Workbook

@@ -66,5 +66,5 @@ fn run_detached<T: Send>(
 /// can run any Python code.
 #[cold]
 pub fn warn_of_misfit(py: Python<'_>) -> PyResult<()> {
-    py.import("linbandit_fast._warnings")?.call_method0("warn_of_misfit").map(drop)
+    py.import("linbandit_fast._support.warnings")?.call_method0("warn_of_misfit").map(drop)
 }

@@ -58,7 +58,7 @@ fn ask<T: Send>(
             no more than their rounding. It counts as real, but a linear model may not fit them. \
             Compute them in float64, or centre each variable before taking its powers";
         let category = py.get_type::<PyRuntimeWarning>();
-        py.import("linbandit_fast._warnings")?.call_method1("warn", (message, category))?;
+        py.import("linbandit_fast._support.warnings")?.call_method1("warn", (message, category))?;
     }
     Ok(answer)
 }

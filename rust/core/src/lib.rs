@@ -1,28 +1,21 @@
 //! The numerics of linbandit-fast. Nothing here knows about Python.
 
-mod active_rows;
-mod aligned;
-mod arms;
 pub mod design;
-mod error;
-mod interrupt;
 mod kernels;
 mod linalg;
-mod memory;
 pub mod models;
 pub mod policies;
-mod posterior;
-mod random;
-mod ranking;
-mod rows;
-pub mod threads;
+mod regression;
+mod search;
+mod support;
 
-pub use active_rows::{ActiveRows, Among};
-pub use arms::{ArmSet, Features};
-pub use error::{Error, Result};
-pub use interrupt::Interrupt;
 pub use kernels::Kernel;
-pub use memory::copied;
-pub use posterior::{Knowledge, Posterior, Radius, Scales};
-pub use random::Random;
-pub use rows::{MAX_ARMS, MAX_DIM, Rows, Values};
+pub use linalg::rows::{MAX_ARMS, MAX_DIM, Rows, Values};
+pub use regression::{Knowledge, Posterior, Radius, Scales};
+pub use search::active_rows::{ActiveRows, Among};
+pub use search::{ArmSet, Features};
+pub use support::error::{Error, Result};
+pub use support::interrupt::Interrupt;
+pub use support::memory::copied;
+pub use support::random::Random;
+pub use support::threads;

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._identifiers.gap_rule import radius
 from linbandit_fast._identifiers.model_free.tally import Tally
+from linbandit_fast._support.checks import Floats, Ints
 
 # β of the proof: the chance that one audited arm's upper bound ever fails.
 _AUDIT_RISK = 0.1

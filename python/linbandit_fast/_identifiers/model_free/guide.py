@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from linbandit_fast._blocks.batch_choice import optimistic_rows, spread_rows
-from linbandit_fast._blocks.factors import Factor, Space
-from linbandit_fast._blocks.interactions import InteractionModel, sample
-from linbandit_fast._blocks.results import Results
-from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._identifiers.model_free.tally import Pulls
+from linbandit_fast._models.interactions.batch_choice import optimistic_rows, spread_rows
+from linbandit_fast._models.interactions.factors import Factor, Space
+from linbandit_fast._models.interactions.model import InteractionModel, sample
+from linbandit_fast._models.interactions.results import Results
+from linbandit_fast._support.checks import Floats, Ints
 
 # The model is fitted afresh for every batch, so it is shown no more arms than this.
 _MOST_RESULTS = 200

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._identifiers.model_free.bounds import Bounds
 from linbandit_fast._identifiers.model_free.tally import Tally
+from linbandit_fast._support.checks import Floats, Ints
 
 # Numbers of pulls at which costs are worked out.
 _PULLS = np.unique(np.round(np.sqrt(2) ** np.arange(81)))

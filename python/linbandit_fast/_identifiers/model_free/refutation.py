@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast._checks import Floats
 from linbandit_fast._identifiers.model_free.bounds import Bounds, allowance
 from linbandit_fast._identifiers.model_free.tally import Tally
+from linbandit_fast._support.checks import Floats
 
 # Four tests share a chance of 0.001 of a false alarm, however long the search goes on.
 _LOG_ODDS = math.log(4 / 0.001)

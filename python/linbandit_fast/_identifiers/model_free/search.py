@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast import _checks
+from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.records import MOST_PULLS, Batch, History, Verdict, ranking
-from linbandit_fast._blocks.arms import ArmSet
-from linbandit_fast._blocks.factors import Factor, Space
-from linbandit_fast._checks import Floats, Ints
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
 from linbandit_fast._identifiers.model_free.bounds import Bounds, draw_audit, top_count
 from linbandit_fast._identifiers.model_free.guide import factors_of, promising_arms
 from linbandit_fast._identifiers.model_free.planning import Planner
 from linbandit_fast._identifiers.model_free.refutation import Refutation, refute
 from linbandit_fast._identifiers.model_free.tally import Tally
+from linbandit_fast._models.interactions.factors import Factor, Space
 from linbandit_fast._saving import Saved
-from linbandit_fast._settings import Setting
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._support.settings import Setting
 
 # A batch of the default size has at least this many pulls, and adds this share to those so far.
 _SMALLEST_BATCH, _GROWTH = 12, 0.1
@@ -84,15 +84,15 @@ class ModelFreeSearch(BatchIdentifier):
         noise_sd: float = 1.0,
         best_possible: float | None = None,
         top: float = 0.0,
-        seed: _checks.Seed = None,
+        seed: checks.Seed = None,
     ) -> None:
         self._set_goal(delta, epsilon, noise_sd)
         if best_possible is not None:
-            best_possible = _checks.number(best_possible, "best_possible")
-        self._best_possible, self._top = best_possible, _checks.number(top, "top")
+            best_possible = checks.number(best_possible, "best_possible")
+        self._best_possible, self._top = best_possible, checks.number(top, "top")
         if not 0 <= self._top < 1:
             raise ValueError(f"top must be at least 0 and under 1, as 0.05 is for 5%, not {top}")
-        rng = _checks.generator(seed)
+        rng = checks.generator(seed)
         key = rng.bit_generator.random_raw(4).astype("<u8").tobytes()
         super().__init__(arms, rng)
 
@@ -115,7 +115,7 @@ class ModelFreeSearch(BatchIdentifier):
         Any `size` will do, and by default it grows with the pulls so far. The plan is empty once
         the search is `done`.
         """
-        size = None if size is None else _checks.count(size, "size", most=MOST_PULLS)
+        size = None if size is None else checks.count(size, "size", most=MOST_PULLS)
         if self._stopped(history := self._history):
             return np.empty(0, dtype=np.int64)
         batch = self._plan(history, size)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbandit_fast._batch.records import Batch
-from linbandit_fast._checks import Floats, Ints
+from linbandit_fast._support.checks import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

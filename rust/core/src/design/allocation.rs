@@ -1,7 +1,7 @@
 //! Weights on a few rows.
 
 use crate::Result;
-use crate::memory::{TryCollect, copied, filled};
+use crate::support::memory::{TryCollect, copied, filled};
 
 /// A sparse vector of weights: `weights[i]` belongs to `rows[i]`.
 #[derive(Debug, Default)]

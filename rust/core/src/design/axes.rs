@@ -1,7 +1,7 @@
 //! Orthonormal axes built by Gram–Schmidt with pivoting.
 
 use crate::linalg::{Dense, add_scaled, descending, dot, position_of_largest};
-use crate::memory::{TryCollect, copied, filled};
+use crate::support::memory::{TryCollect, copied, filled};
 use crate::{Interrupt, Result};
 
 pub struct Axes {

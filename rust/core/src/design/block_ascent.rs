@@ -6,7 +6,7 @@
 use super::allocation::normalise;
 use super::working_set::shuffle;
 use crate::linalg::{Cholesky, Dense, add_scaled, dot, largest, whitener};
-use crate::memory::TryCollect;
+use crate::support::memory::TryCollect;
 use crate::{Interrupt, Result};
 
 const BLOCK: usize = 72;

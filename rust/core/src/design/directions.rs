@@ -5,7 +5,7 @@ use super::points::Points;
 use super::span::Span;
 use super::working_set::promising;
 use crate::linalg::{Dense, add_scaled, largest};
-use crate::memory::{TryCollect, copied, filled};
+use crate::support::memory::{TryCollect, copied, filled};
 use crate::{Interrupt, Result, Rows, ensure};
 
 /// What a design is for.

@@ -6,7 +6,7 @@
 use super::allocation::normalise;
 use super::subproblem::Subproblem;
 use crate::linalg::{Dense, descending, dot, largest, quadratic_form, subtract_outer, whitener};
-use crate::memory::{TryCollect, copied, filled};
+use crate::support::memory::{TryCollect, copied, filled};
 use crate::{Interrupt, Result};
 
 const MAX_SWEEPS: usize = 40;

@@ -13,7 +13,7 @@ use super::subproblem::Subproblem;
 use super::working_set::{promising, shuffle, thin, unlike};
 use super::{block_ascent, interior_point};
 use crate::linalg::{Dense, largest, quadratic_form, subtract_outer, whitener};
-use crate::memory::{TryCollect, copied, filled};
+use crate::support::memory::{TryCollect, copied, filled};
 use crate::{Interrupt, Result};
 
 /// Sweeps of coordinate ascent between two looks at the whole pool.

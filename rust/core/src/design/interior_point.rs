@@ -7,7 +7,7 @@
 use super::allocation::normalise;
 use super::subproblem::{Dual, Solution, Subproblem};
 use crate::linalg::{Cholesky, Dense, add_scaled, dot, largest, whitener};
-use crate::memory::{TryCollect, copied, filled};
+use crate::support::memory::{TryCollect, copied, filled};
 use crate::{Interrupt, Result};
 
 const MAX_STEPS: usize = 60;

@@ -34,7 +34,7 @@ pub use value::{design_value, span_coordinates};
 pub use xy_optimal::xy_optimal;
 
 use crate::Result;
-use crate::memory::copied;
+use crate::support::memory::copied;
 
 /// Weights on arms with their certificate: `bound <= optimum <= value`.
 #[derive(Debug)]

@@ -7,7 +7,7 @@
 use super::allocation::normalise;
 use super::subproblem::{Dual, Solution, Subproblem};
 use crate::linalg::{dot, largest};
-use crate::memory::{TryCollect, filled};
+use crate::support::memory::{TryCollect, filled};
 use crate::{Interrupt, Result};
 
 /// The powers to which gains and variances are raised in a step.

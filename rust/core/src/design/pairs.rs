@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::kernels::dispatch;
 use crate::linalg::{Dense, descending, for_each_block, largest_products, position_of_largest};
-use crate::memory::{TryCollect, filled};
+use crate::support::memory::{TryCollect, filled};
 use crate::{Interrupt, Result};
 
 /// Points on each side of one tile of pairs.

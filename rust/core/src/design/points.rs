@@ -1,9 +1,9 @@
 //! The caller's rows, seen in other coordinates without being copied.
 
 use crate::kernels::{Element, Simd, dispatch};
+use crate::linalg::rows::with_values;
 use crate::linalg::{Dense, Panels, for_each_block};
-use crate::memory::filled;
-use crate::rows::with_values;
+use crate::support::memory::filled;
 use crate::{Interrupt, Result, Rows, Values};
 
 /// Rows that one thread takes at a time: few enough to stay in the nearest cache.

@@ -12,7 +12,7 @@ use super::axes::Axes;
 use super::points::Points;
 use super::working_set::{evenly_spaced, promising};
 use crate::linalg::{Dense, largest};
-use crate::memory::{TryCollect, copied, filled};
+use crate::support::memory::{TryCollect, copied, filled};
 use crate::{Interrupt, Result, Rows, Values};
 
 /// The distance from a span that rounding may explain in each precision, over √dim.

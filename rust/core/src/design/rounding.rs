@@ -12,7 +12,7 @@ use super::span::Span;
 use super::subproblem::{Dual, Subproblem};
 use super::working_set::promising;
 use crate::linalg::{Dense, descending, whitener};
-use crate::memory::{TryCollect, copied, filled};
+use crate::support::memory::{TryCollect, copied, filled};
 use crate::{Interrupt, Result, Rows, ensure};
 
 /// Apportioned counts that are proven this efficient are left as they are.

@@ -3,11 +3,11 @@
 use super::axes::Axes;
 use super::points::Points;
 use super::rank::{Basis, rounding};
-use crate::aligned::Group;
+use crate::kernels::aligned::Group;
 use crate::kernels::{Element, LANES, Simd, dispatch};
+use crate::linalg::rows::with_values;
 use crate::linalg::{Dense, largest, whitener};
-use crate::memory::{TryCollect, filled};
-use crate::rows::with_values;
+use crate::support::memory::{TryCollect, filled};
 use crate::{Error, Interrupt, Result, Rows, Values, ensure};
 
 pub(super) const TOO_LARGE: &str = "directions are too large beside the arms: scale them down";

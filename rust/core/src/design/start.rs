@@ -5,7 +5,7 @@ use super::points::Points;
 use super::variance_bounds::VarianceBounds;
 use super::working_set::{evenly_spaced, promising, unlike};
 use crate::linalg::largest;
-use crate::memory::{TryCollect, copied};
+use crate::support::memory::{TryCollect, copied};
 use crate::{Interrupt, Result};
 
 pub struct Start {

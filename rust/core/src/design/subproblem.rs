@@ -1,7 +1,7 @@
 //! The XY problem on a working set of arms and directions, and its dual.
 
 use crate::linalg::{Cholesky, Dense, dot, whitener};
-use crate::memory::filled;
+use crate::support::memory::filled;
 use crate::{Interrupt, Result};
 
 pub struct Subproblem {

@@ -3,7 +3,7 @@
 use super::allocation::Allocation;
 use super::span::Span;
 use crate::linalg::{largest, whitener};
-use crate::memory::TryCollect;
+use crate::support::memory::TryCollect;
 use crate::{Interrupt, Result, ensure};
 
 /// The largest variance of any arm under `weights`, one for each arm.

@@ -6,7 +6,7 @@
 use super::allocation::Allocation;
 use super::points::Points;
 use crate::linalg::{Dense, positions_above, whitener};
-use crate::memory::filled;
+use crate::support::memory::filled;
 use crate::{Interrupt, Result};
 
 /// Bounds above this share of the rank are exact. The rest of the way absorbs their rounding.

@@ -3,7 +3,7 @@
 use super::allocation::{Allocation, normalise};
 use super::axes::heaviest_basis;
 use crate::linalg::{Dense, descending, largest, positions_above, whitener};
-use crate::memory::{TryCollect, copied};
+use crate::support::memory::{TryCollect, copied};
 use crate::{Interrupt, Result};
 
 /// Up to `count` positions spread over `0..len`, one from each of as many equal stretches.

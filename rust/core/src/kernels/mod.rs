@@ -10,6 +10,7 @@
 //! the same bits on every machine.
 #![allow(unsafe_code)]
 
+pub mod aligned;
 mod append_only;
 #[cfg(target_arch = "x86_64")]
 mod avx2;

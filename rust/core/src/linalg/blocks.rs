@@ -1,6 +1,6 @@
 //! Sharing a loop among threads while staying open to Ctrl-C.
 
-use crate::memory::TryCollect;
+use crate::support::memory::TryCollect;
 use crate::{Interrupt, Result, threads};
 
 /// Multiply-adds for each thread between two looks at the interrupt.

@@ -4,9 +4,9 @@ use super::blocks::for_each_block;
 use super::panels::Panels;
 use super::product::{DEPTH, Part, Strided, add_product};
 use super::vectors::{add_scaled, project_out, squared_norms};
-use crate::aligned::Aligned;
 use crate::kernels::LANES;
-use crate::memory::{TryCollect, filled};
+use crate::kernels::aligned::Aligned;
+use crate::support::memory::{TryCollect, filled};
 use crate::{Interrupt, Result};
 
 /// Rows of a product that one thread computes at a time.

@@ -5,7 +5,7 @@ use super::dense::Dense;
 use super::product::{Part, Strided, add_product};
 use super::vectors::{add_scaled, dot};
 use crate::kernels::LANES;
-use crate::memory::TryCollect;
+use crate::support::memory::TryCollect;
 use crate::{Interrupt, Result};
 
 /// Rows that are eliminated together by one matrix product.

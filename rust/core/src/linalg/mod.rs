@@ -11,6 +11,7 @@ mod dense;
 mod factor;
 mod panels;
 mod product;
+pub mod rows;
 mod triangular;
 mod vectors;
 
@@ -23,7 +24,7 @@ pub use triangular::divide_rows;
 pub use vectors::{add_scaled, dot, quadratic_form, subtract_outer};
 
 use crate::Result;
-use crate::memory::TryCollect;
+use crate::support::memory::TryCollect;
 
 /// The largest of some non-negative values; zero if there are none.
 pub fn largest(values: &[f64]) -> f64 {

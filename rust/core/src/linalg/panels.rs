@@ -5,9 +5,9 @@ use std::array::from_fn;
 use super::dense::Dense;
 use super::product::{nonzero, strips, with_tile};
 use crate::Result;
-use crate::aligned::{Aligned, Group};
+use crate::kernels::aligned::{Aligned, Group};
 use crate::kernels::{LANES, Simd, dispatch};
-use crate::memory::TryCollect;
+use crate::support::memory::TryCollect;
 
 /// Rows that are taken through all the strips together. Every height of tile divides it.
 const ROWS: usize = 96;

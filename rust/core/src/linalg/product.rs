@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::dense::Dense;
 use crate::Kernel;
-use crate::aligned::Group;
+use crate::kernels::aligned::Group;
 use crate::kernels::{LANES, Simd, dispatch};
 
 /// Rows of the right operand that are used at a time, so that they stay in cache.

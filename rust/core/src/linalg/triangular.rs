@@ -3,7 +3,7 @@
 use super::blocks::for_each_block;
 use super::dense::Dense;
 use super::product::{Strided, WIDEST, accumulate, strips, with_tile};
-use crate::aligned::{Aligned, Group};
+use crate::kernels::aligned::{Aligned, Group};
 use crate::kernels::{LANES, Simd, dispatch};
 use crate::{Interrupt, Result, threads};
 

@@ -1,7 +1,7 @@
 //! Kernels that take one vector at a time.
 
 use super::dense::Dense;
-use crate::aligned::Group;
+use crate::kernels::aligned::Group;
 use crate::kernels::{LANES, Simd, dispatch, with_short_length};
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {

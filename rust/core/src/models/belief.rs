@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Scaling;
-use crate::aligned::{Aligned, Group};
-use crate::arms::score_run;
 use crate::kernels::LANES;
-use crate::memory::filled;
-use crate::posterior::Gaussian;
+use crate::kernels::aligned::{Aligned, Group};
+use crate::regression::Gaussian;
+use crate::search::score_run;
+use crate::support::memory::filled;
 use crate::{Interrupt, Posterior, Random, Result, Rows, Values, ensure};
 
 /// Rows scaled at a time.

@@ -2,8 +2,8 @@
 //! forgetting a draw costs O(d²) where a whole belief costs O(d³).
 
 use super::Model;
-use crate::aligned::Aligned;
 use crate::kernels::LANES;
+use crate::kernels::aligned::Aligned;
 use crate::{Interrupt, Random, Result};
 
 impl dyn Model + '_ {

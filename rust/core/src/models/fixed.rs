@@ -2,8 +2,8 @@
 
 use super::belief::new_epoch;
 use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State};
-use crate::memory::{TryCollect, filled};
-use crate::posterior::check_observation;
+use crate::regression::check_observation;
+use crate::support::memory::{TryCollect, filled};
 use crate::{Interrupt, Posterior, Result, Rows, Scales, ensure};
 
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! The affine map between a caller's units and those in which a regression runs.
 
-use crate::aligned::{Aligned, Group};
+use crate::kernels::aligned::{Aligned, Group};
 use crate::kernels::{LANES, dispatch};
 
 /// A scaled number is held within this, which keeps the regression's sums finite whatever comes.

@@ -1,10 +1,10 @@
 //! Thompson sampling that ignores features.
 
 use super::{Chance, Policy, Pulls};
-use crate::active_rows::{ActiveRows, Eligible};
-use crate::memory::{copied, filled};
-use crate::posterior::check_values;
-use crate::ranking::Ranking;
+use crate::regression::check_values;
+use crate::search::active_rows::{ActiveRows, Eligible};
+use crate::search::ranking::Ranking;
+use crate::support::memory::{copied, filled};
 use crate::{Interrupt, Random, Result, ensure};
 
 /// What a normal variate costs, in multiply-adds.

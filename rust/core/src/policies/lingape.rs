@@ -1,13 +1,13 @@
 //! LinGapE (Xu, Honda and Sugiyama 2018), with its greedy choice of pull.
 
 use super::{Chance, Policy, Pulls, Verdict};
-use crate::active_rows::{ActiveRows, Among, Eligible};
-use crate::aligned::Aligned;
-use crate::arms::score_run;
 use crate::kernels::LANES;
+use crate::kernels::aligned::Aligned;
 use crate::models::{Model, Observation};
-use crate::posterior::{Gaussian, Radius};
-use crate::ranking::Ranking;
+use crate::regression::{Gaussian, Radius};
+use crate::search::active_rows::{ActiveRows, Among, Eligible};
+use crate::search::ranking::Ranking;
+use crate::search::score_run;
 use crate::{ArmSet, Interrupt, Random, Result};
 
 /// The goal, and where the search stood at the last look.

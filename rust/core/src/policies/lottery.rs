@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 use super::rules::Normal;
 use super::selector::TOGETHER;
 use crate::Random;
-use crate::active_rows::Eligible;
 use crate::kernels::dispatch;
+use crate::search::active_rows::Eligible;
 
 const QUANTILES: usize = 1 << 15;
 

@@ -20,9 +20,9 @@ pub use lingape::{GapSearch, LinGapE};
 pub use selector::{Noise, Selector, Simulation};
 pub use uniform::Uniform;
 
-use crate::active_rows::{ActiveRows, Eligible};
 use crate::models::{Observations, PartOf};
-use crate::ranking::Ranking;
+use crate::search::active_rows::{ActiveRows, Eligible};
+use crate::search::ranking::Ranking;
 use crate::{Interrupt, Random, Result, Rows};
 
 /// What decides a policy's choice.

@@ -1,11 +1,11 @@
 //! Selecting, learning and logging, for any [`Policy`].
 
 use super::{Chance, Policy, Pulls, Starved};
-use crate::active_rows::{Among, Eligible};
 use crate::kernels::dispatch;
-use crate::memory::{TryCollect, filled};
-use crate::posterior::{MAX_VALUE, check_values};
-use crate::ranking::{Entry, Ranking, Ties};
+use crate::regression::{MAX_VALUE, check_values};
+use crate::search::active_rows::{Among, Eligible};
+use crate::search::ranking::{Entry, Ranking, Ties};
+use crate::support::memory::{TryCollect, filled};
 use crate::{Interrupt, Random, Result, ensure};
 
 /// What a choice costs at the least, in multiply-adds.

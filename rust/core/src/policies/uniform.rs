@@ -1,8 +1,8 @@
 //! Choosing at random, as a baseline.
 
 use super::{Chance, Policy, Pulls};
-use crate::active_rows::{ActiveRows, Eligible};
-use crate::ranking::Ranking;
+use crate::search::active_rows::{ActiveRows, Eligible};
+use crate::search::ranking::Ranking;
 use crate::{Interrupt, Random, Result};
 
 pub struct Uniform<'a>(pub &'a ActiveRows);

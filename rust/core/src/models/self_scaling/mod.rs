@@ -16,9 +16,9 @@ use schedule::Schedule;
 
 use super::belief::new_epoch;
 use super::{Belief, Model, Observation, Observations, Scaling, Stamp, State};
-use crate::aligned::Aligned;
-use crate::memory::{TryCollect, copied};
-use crate::posterior::check_observation;
+use crate::kernels::aligned::Aligned;
+use crate::regression::check_observation;
+use crate::support::memory::{TryCollect, copied};
 use crate::{Interrupt, Knowledge, Posterior, Result, Rows, Scales, Values, ensure};
 
 #[derive(Debug)]

@@ -1,9 +1,9 @@
 //! What a refit needs to know of the observations, in the caller's units.
 
 use super::symmetric::Symmetric;
-use crate::aligned::Aligned;
-use crate::memory::{TryCollect, filled};
-use crate::posterior::MAX_VALUE;
+use crate::kernels::aligned::Aligned;
+use crate::regression::MAX_VALUE;
+use crate::support::memory::{TryCollect, filled};
 use crate::{Result, ensure};
 
 /// With forgetting, numbers that have faded to nothing are cleared this often, since arithmetic on

@@ -5,9 +5,9 @@
 
 use super::moments::Moments;
 use super::symmetric::{Symmetric, Tridiagonal};
-use crate::memory::TryCollect;
 use crate::models::Scaling;
-use crate::posterior::MAX_VALUE;
+use crate::regression::MAX_VALUE;
+use crate::support::memory::TryCollect;
 use crate::{Interrupt, Knowledge, Posterior, Result, Scales};
 
 const MACKAY_STEPS: usize = 10;

@@ -1,8 +1,8 @@
 //! The symmetric matrices of a refit. No multiply-add is fused, so every kernel gives the same bits.
 
-use crate::aligned::{Aligned, Group};
+use crate::kernels::aligned::{Aligned, Group};
 use crate::kernels::{LANES, Simd, dispatch};
-use crate::memory::filled;
+use crate::support::memory::filled;
 use crate::{Interrupt, Result};
 
 /// Once the rest of a matrix holds less than this share of its trace, it is rounding error.

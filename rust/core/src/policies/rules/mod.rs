@@ -7,7 +7,7 @@ pub use optimism::Optimism;
 pub use thompson::Thompson;
 
 use super::Chance;
-use crate::aligned::Aligned;
+use crate::kernels::aligned::Aligned;
 use crate::models::{Belief, Model};
 use crate::{Interrupt, Random, Result};
 

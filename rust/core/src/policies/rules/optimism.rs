@@ -1,7 +1,7 @@
 //! Optimism: take the arm whose mean plus α widths is largest.
 
 use super::{Chance, Normal, Rule};
-use crate::aligned::Aligned;
+use crate::kernels::aligned::Aligned;
 use crate::models::{Belief, Model};
 use crate::{Interrupt, Radius, Random, Result};
 

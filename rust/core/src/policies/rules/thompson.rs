@@ -1,7 +1,7 @@
 //! Thompson sampling: draw θ, and take the arm that is best under it.
 
 use super::{Chance, Normal, Rule};
-use crate::aligned::Aligned;
+use crate::kernels::aligned::Aligned;
 use crate::models::{Belief, Model};
 use crate::{Interrupt, Random, Result};
 

@@ -1,13 +1,13 @@
 //! One θ, and candidates that come with each round.
 
 use super::{Scratch, chance, shared_work};
-use crate::active_rows::{ActiveRows, Eligible};
-use crate::arms::{WidthBonus, rank_candidates};
-use crate::memory::TryCollect;
 use crate::models::{Model, Observation};
 use crate::policies::rules::Rule;
 use crate::policies::{Chance, Policy, Pulls};
-use crate::ranking::Ranking;
+use crate::search::active_rows::{ActiveRows, Eligible};
+use crate::search::ranking::Ranking;
+use crate::search::{WidthBonus, rank_candidates};
+use crate::support::memory::TryCollect;
 use crate::{Interrupt, Random, Result, Rows, ensure};
 
 pub struct Candidates<'a> {

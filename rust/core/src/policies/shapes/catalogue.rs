@@ -1,15 +1,15 @@
 //! One θ, and arms that last: LinTS and LinUCB.
 
 use super::{Scratch, chance, shared_work};
-use crate::active_rows::{ActiveRows, Eligible};
-use crate::arms::{ArmSet, WidthBonus, score_run};
 use crate::kernels::LANES;
-use crate::memory::filled;
 use crate::models::{self, Model, Observation};
 use crate::policies::rules::Rule;
 use crate::policies::selector::TOGETHER;
 use crate::policies::{Chance, Policy, Pulls};
-use crate::ranking::{Ranking, Ties};
+use crate::search::active_rows::{ActiveRows, Eligible};
+use crate::search::ranking::{Ranking, Ties};
+use crate::search::{ArmSet, WidthBonus, score_run};
+use crate::support::memory::filled;
 use crate::{Interrupt, Random, Result};
 
 /// The model and the arms have the same number of features, and `scratch` has seen no other arms.

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use super::{Scratch, chance};
-use crate::active_rows::{ActiveRows, Eligible};
-use crate::arms::score_run;
 use crate::kernels::LANES;
-use crate::memory::{TryCollect, filled};
 use crate::models::{Model, Observation, Observations, PartOf};
 use crate::policies::rules::{Normal, Rule};
 use crate::policies::{Chance, Policy, Pulls, Starved, lottery};
-use crate::ranking::Ranking;
+use crate::search::active_rows::{ActiveRows, Eligible};
+use crate::search::ranking::Ranking;
+use crate::search::score_run;
+use crate::support::memory::{TryCollect, filled};
 use crate::{Interrupt, Random, Result, Rows, ensure};
 
 pub struct Disjoint<'a> {

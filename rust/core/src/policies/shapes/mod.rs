@@ -10,12 +10,12 @@ pub use disjoint::Disjoint;
 
 use super::Chance;
 use super::rules::{Normal, Rule};
-use crate::aligned::Aligned;
-use crate::arms::WidthCache;
+use crate::kernels::aligned::Aligned;
 use crate::kernels::dispatch;
+use crate::linalg::rows::with_values;
 use crate::models::Model;
-use crate::posterior::MAX_VALUE;
-use crate::rows::with_values;
+use crate::regression::MAX_VALUE;
+use crate::search::WidthCache;
 use crate::{Error, Result, Rows};
 
 /// What a shape keeps between calls, so that a round allocates nothing. It affects only speed.

@@ -1,0 +1,1 @@
+"""The model behind `suggest`, which has every interaction of a table's factors."""

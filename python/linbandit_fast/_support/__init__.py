@@ -1,0 +1,1 @@
+"""What every other folder needs: argument checks, settings, warnings, locks and files."""

@@ -1,0 +1,116 @@
+//! Old widths, kept as upper bounds on later ones so that most need not be computed again.
+
+use super::ArmSet;
+use super::bonus::{Bonus, WidthBonus};
+use super::downdates::Downdates;
+use super::screen::MARGIN;
+use super::search::Score;
+use super::shortlist::Shortlist;
+use crate::kernels::aligned::Aligned;
+use crate::models::{Belief, Stamp};
+use crate::search::active_rows::{Eligible, Slots};
+use crate::search::ranking::Ranking;
+use crate::{Interrupt, Result};
+
+/// A width's relative error is about 1e-16 times the root of V's condition number. Past this ratio
+/// of its pivots, the margin may not cover that, so no old width is trusted.
+const MAX_CONDITION: f64 = 1e18;
+/// [`Downdates`] repay their cost from this many features, and this many bounds renewed in a search.
+const DOWNDATES_FROM_DIM: usize = 24;
+const DOWNDATES_FROM_RENEWED: usize = 64;
+
+/// What an optimistic search of one set of arms leaves for the next. It affects only speed.
+#[derive(Debug, Default)]
+pub struct WidthCache {
+    /// One for each slot.
+    width_bounds: Vec<f32>,
+    /// The belief under which the bounds hold, unless their rounding was too large to trust.
+    stamp: Option<Stamp>,
+    /// [`Slots::dropped`], when the bounds were made.
+    dropped: usize,
+    pub(super) downdates: Downdates,
+    /// About the most bounds that a recent search renewed.
+    renewed: usize,
+    /// The slot that won the last search.
+    leader: Option<u32>,
+    /// It is ordered by mean and width, so it holds for this belief only.
+    pub(super) shortlist: Shortlist,
+}
+
+impl ArmSet {
+    /// Ranks the eligible arms by ⟨x, θ⟩ plus a bonus, which is above 0.
+    pub(crate) fn rank_optimistic(
+        &mut self,
+        theta: &Aligned,
+        WidthBonus { optimism, belief }: WidthBonus,
+        cache: &mut WidthCache,
+        eligible: &Eligible,
+        ranking: &mut Ranking,
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
+        if self.extent.is_point() {
+            return eligible.rank_as_equals(ranking, interrupt);
+        }
+        cache.age(&belief, self.active_rows.slots())?;
+        let widest = cache.stamp.map(|_| belief.widest());
+        let WidthCache { width_bounds, downdates, shortlist, leader, .. } = cache;
+        let bonus = Bonus { optimism, belief, width_bounds, downdates, widest };
+        let score = Score { theta, bonus: Some(&bonus) };
+        let ranked = self.search().0.rank(score, *leader, shortlist, eligible, ranking, interrupt);
+        // Even after an error: the arms may next be ranked under another belief.
+        cache.renew(self.searcher.thread_scratch.drain_widths());
+        ranked?;
+        let best = ranking.finish()?[0].row as usize;
+        cache.leader = self.active_rows.slots().of_row(best).map(|slot| slot as u32);
+        if self.dim() >= DOWNDATES_FROM_DIM && cache.renewed >= DOWNDATES_FROM_RENEWED {
+            let (rows, row) = self.locate(best);
+            cache.downdates.set_probe(&belief, rows, row)?;
+        }
+        Ok(())
+    }
+}
+
+impl WidthCache {
+    /// Makes the bounds hold for `slots` under `belief`.
+    fn age(&mut self, belief: &Belief, slots: &Slots) -> Result<()> {
+        let stamp = Some(belief.stamp).filter(|_| belief.gaussian.pivot_ratio() <= MAX_CONDITION);
+        let before = std::mem::replace(&mut self.stamp, stamp);
+        let growth = stamp.zip(before).and_then(|(now, then)| now.growth_since(&then));
+        match growth.filter(|_| self.dropped == slots.dropped()) {
+            None => {
+                self.width_bounds.clear();
+                (self.shortlist, self.downdates) = Default::default();
+                self.leader.take_if(|_| self.dropped != slots.dropped());
+                self.dropped = slots.dropped();
+            }
+            Some(1.0) => {}
+            Some(growth) => {
+                let bounds = self.width_bounds.iter_mut();
+                bounds.for_each(|bound| *bound = above(*bound * growth as f32));
+                self.shortlist.widen(above(growth as f32).into());
+                self.downdates.widen(growth);
+            }
+        }
+        if stamp != before {
+            self.downdates.record(belief, slots.len())?;
+        }
+        self.width_bounds.try_reserve(slots.len() - self.width_bounds.len())?;
+        self.width_bounds.resize(slots.len(), f32::INFINITY);
+        Ok(())
+    }
+
+    fn renew(&mut self, widths: impl Iterator<Item = (u32, f32)>) {
+        let mut count = 0;
+        for (slot, width) in widths {
+            self.width_bounds[slot as usize] = above(width);
+            self.downdates.mark_applied(slot);
+            count += 1;
+        }
+        self.renewed = count.max(self.renewed - self.renewed.div_ceil(8));
+    }
+}
+
+/// A positive number safely above `width`. It covers the rounding in a width, and in storing it.
+pub(super) fn above(width: f32) -> f32 {
+    width * (1.0 + MARGIN as f32) + f32::MIN_POSITIVE
+}
