@@ -5,6 +5,7 @@ mod kernels;
 mod linalg;
 pub mod models;
 pub mod policies;
+pub mod records;
 mod regression;
 mod search;
 mod support;

@@ -1,0 +1,71 @@
+//! A record as a model sees it: fields are numbered, and text is a code.
+
+use std::ops::Range;
+
+/// One field's value. A field keeps its variant for good, and a vector keeps its length.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Value<'a> {
+    /// Finite, and of any size.
+    Number(f64),
+    /// A 64-bit hash of a category's text.
+    Level(u64),
+    /// One or more levels, in increasing order and without repeats.
+    Tags(&'a [u64]),
+    /// NaN stands for a missing coordinate. None is infinite, and at least one is present.
+    Vector(&'a [f64]),
+}
+
+/// The values of a context, or of an arm's attributes. A missing value is simply absent.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Record {
+    entries: Vec<(u32, Entry)>,
+    tags: Vec<u64>,
+    coordinates: Vec<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Entry {
+    Number(f64),
+    Level(u64),
+    Tags(Range<u32>),
+    Vector(Range<u32>),
+}
+
+impl Record {
+    /// Each field's number and value, in increasing order of number.
+    #[inline]
+    pub fn values(&self) -> impl ExactSizeIterator<Item = (u32, Value<'_>)> + Clone {
+        let wide = |range: &Range<u32>| range.start as usize..range.end as usize;
+        self.entries.iter().map(move |(field, entry)| {
+            let value = match entry {
+                Entry::Number(number) => Value::Number(*number),
+                Entry::Level(level) => Value::Level(*level),
+                Entry::Tags(range) => Value::Tags(&self.tags[wide(range)]),
+                Entry::Vector(range) => Value::Vector(&self.coordinates[wide(range)]),
+            };
+            (*field, value)
+        })
+    }
+
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.tags.clear();
+        self.coordinates.clear();
+    }
+
+    /// Adds a field whose number is higher than any so far.
+    #[inline]
+    pub fn push(&mut self, field: u32, value: Value) {
+        fn append<T: Copy>(all: &mut Vec<T>, more: &[T]) -> Range<u32> {
+            all.extend_from_slice(more);
+            (all.len() - more.len()) as u32..all.len() as u32
+        }
+        let entry = match value {
+            Value::Number(number) => Entry::Number(number),
+            Value::Level(level) => Entry::Level(level),
+            Value::Tags(tags) => Entry::Tags(append(&mut self.tags, tags)),
+            Value::Vector(vector) => Entry::Vector(append(&mut self.coordinates, vector)),
+        };
+        self.entries.push((field, entry));
+    }
+}
