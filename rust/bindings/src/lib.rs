@@ -2,6 +2,7 @@
 
 mod arms;
 mod arrays;
+mod bandit;
 mod calls;
 mod design;
 mod locks;
@@ -9,6 +10,7 @@ mod parts;
 mod policy;
 mod posterior;
 mod rounds;
+mod spaces;
 mod state;
 
 use linbandit_core::{Kernel, threads};
@@ -39,5 +41,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<posterior::Posterior>()?;
     module.add_class::<rounds::Rounds>()?;
     locks::count_forks(module.py())?;
+    bandit::register(module)?;
+    spaces::register(module)?;
     design::register(module)
 }

@@ -1,13 +1,16 @@
 //! The numerics of linbandit-fast. Nothing here knows about Python.
 
+pub mod bandit;
 pub mod design;
 mod kernels;
 mod linalg;
 pub mod models;
 pub mod policies;
 pub mod records;
+pub mod records;
 mod regression;
 mod search;
+pub mod spaces;
 mod support;
 
 pub use kernels::Kernel;

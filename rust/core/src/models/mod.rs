@@ -2,6 +2,7 @@
 
 mod belief;
 mod draws;
+pub mod effects;
 mod fixed;
 mod scaling;
 mod self_scaling;

@@ -1,0 +1,1 @@
+//! Arm sets that are too large to list.
