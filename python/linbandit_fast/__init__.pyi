@@ -20,7 +20,6 @@ from linbandit_fast._identifiers.od_linbai import ODLinBAI as ODLinBAI
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch as OnlineToBatch
 from linbandit_fast._identifiers.rage import RAGE as RAGE
 from linbandit_fast._identifiers.static_design import StaticDesign as StaticDesign
-from linbandit_fast._loading import load as load
 from linbandit_fast._models.posterior import Posterior as Posterior
 from linbandit_fast._native import build_info as build_info
 from linbandit_fast._policies.baselines import GaussianTS as GaussianTS
@@ -35,6 +34,7 @@ from linbandit_fast._policies.protocols import ContextualPolicy as ContextualPol
 from linbandit_fast._policies.protocols import Identifier as Identifier
 from linbandit_fast._policies.protocols import Policy as Policy
 from linbandit_fast._registry.hooks import hookimpl as hookimpl
+from linbandit_fast._saving.loading import load as load
 from linbandit_fast._simulation import ContextualProblem as ContextualProblem
 from linbandit_fast._simulation import Problem as Problem
 from linbandit_fast._simulation import identify as identify

@@ -2,7 +2,8 @@
 
 import numpy as _np
 
-from linbandit_fast import _noises, _simulation
+from linbandit_fast import _simulation
+from linbandit_fast._simulation import noises as _noises
 from linbandit_fast._support import checks as _checks
 
 __all__ = ["soare", "sphere"]

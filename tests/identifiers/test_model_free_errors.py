@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import linbandit_fast as lb
-from linbandit_fast import _noises
 from linbandit_fast._identifiers.model_free import bounds, search, tally
+from linbandit_fast._simulation import noises
 
 DELTA = 0.1
-NOISES = [_noises.Gaussian(0.1), _noises.Uniform(0.1), _noises.Bernoulli()]
+NOISES = [noises.Gaussian(0.1), noises.Uniform(0.1), noises.Bernoulli()]
 every_noise = pytest.mark.parametrize("noise", NOISES, ids=["gaussian", "uniform", "bernoulli"])
 
 

@@ -1,13 +1,12 @@
 """Settings can be read back, and assigning one takes effect or is refused."""
 
 import copy
-import dataclasses
 import inspect
 import pickle
 
 import numpy as np
 import pytest
-from saveables import ARMS, KINDS, MODEL, play
+from saveables import ARMS, KINDS, MODEL
 
 import linbandit_fast as lb
 
@@ -53,37 +52,13 @@ def test_assigning_exploration_takes_effect_and_is_kept(kind):
         assert (each.exploration, set(each.select_many(200))) == (0, {0})
 
 
-@pytest.mark.parametrize("kind", ["ArmSet", "Posterior", *LINEAR])
-def test_a_program_may_keep_feature_names_of_its_own_on_a_built_in(kind):
-    thing = KINDS[kind]()
-    with pytest.warns(UserWarning, match="feature_names comes from the data.*no effect"):
-        thing.feature_names = ["a", "b", "c"]
-    assert pickle.loads(pickle.dumps(thing)).feature_names == ["a", "b", "c"]
-    assert play(thing, range(9)) == play(KINDS[kind](), range(9))
-
-
-def test_a_subclass_may_use_the_names_for_values_of_its_own():
+def test_the_settings_of_a_subclass_behave_as_its_parents_do():
     class Mine(lb.LinTS):
-        def __init__(self):
-            self.exploration, self.noise_sd = "bold", "high"
-            super().__init__(np.eye(2), noise_sd=2, seed=0)
-            self.forgetting = 0.5
+        pass
 
-    policy = copy.deepcopy(Mine())
-    assert (policy.exploration, policy.noise_sd, policy.forgetting) == ("bold", "high", 0.5)
-    assert (policy.prior_sd, policy.posterior.noise_sd, policy.posterior.forgetting) == (1, 2, 1)
-
-
-def test_a_dataclass_may_have_a_field_with_the_name_of_a_setting():
-    @dataclasses.dataclass
-    class Mine(lb.LinTS):
-        exploration: float
-        title: str
-
-        def __post_init__(self):
-            super().__init__(np.eye(2), exploration=2 * self.exploration)
-
-    policy = Mine(0.25, "mine")
-    assert policy.exploration == 0.25
-    del policy.exploration
-    assert policy.exploration == 0.5
+    policy = Mine(np.diag([1.0, 9.0]), prior_mean=[1, 0], seed=0)
+    policy.exploration = 0
+    assert set(policy.select_many(200)) == {0}
+    for name in ["noise_sd", "feature_names"]:
+        with pytest.raises(AttributeError, match=name):
+            setattr(policy, name, 1)

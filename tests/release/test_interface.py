@@ -1,4 +1,3 @@
-import ast
 import inspect
 import re
 from contextlib import redirect_stdout
@@ -10,6 +9,7 @@ import pytest
 
 import linbandit_fast as lb
 from linbandit_fast._cli import main
+from linbandit_fast._support import built_ins
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = Path(lb.__file__).parent
@@ -77,10 +77,15 @@ def test_nothing_is_public_by_accident():
         assert {name for name in dir(module) if name[0] != "_"} == set(module.__all__)
 
 
+def stub():
+    homes = dict.fromkeys(built_ins.PUBLIC_MODULES, "")
+    homes |= {name: f".{e.home}" for name, e in built_ins.BUILT_INS.items() if not e.shown_in}
+    lines = (f"from linbandit_fast{home} import {name} as {name}\n" for name, home in homes.items())
+    return "".join(sorted(lines)) + "\n__version__: str\n"
+
+
 def test_editors_see_the_same_names():
-    tree = ast.parse((PACKAGE / "__init__.pyi").read_text())
-    imports = (node for node in tree.body if isinstance(node, ast.ImportFrom))
-    assert {alias.asname for node in imports for alias in node.names} == set(lb.__all__)
+    assert (PACKAGE / "__init__.pyi").read_text() == stub()
 
 
 def test_the_reference_lists_every_name():
@@ -89,5 +94,6 @@ def test_the_reference_lists_every_name():
 
 
 if __name__ == "__main__":
+    (PACKAGE / "__init__.pyi").write_text(stub())
     lines = [*signatures(), *flags()]
     Path(__file__).with_name("signatures.txt").write_text("\n".join(lines) + "\n", "utf-8")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import linbandit_fast as lb
+from linbandit_fast._support.built_ins import BUILT_INS
 
 PACKAGE = Path(lb.__file__).parent
 MODULES = {
@@ -18,19 +19,22 @@ LAYERS = [
     ["_cli", "__main__"],
     ["testing", "problems", "experiments", "_experiments"],
     ["_simulation", "_evaluation"],
-    ["plugins", "_registry", "_loading"],
+    ["plugins", "_registry"],
     ["_identifiers"],
     ["_batch"],
     ["_policies"],
     ["tables", "_tables"],
     ["_design"],
     ["_models", "_arms"],
+    ["_saving"],
 ]
 
 
 def imports(module, source):
     """The modules that `source` names: anywhere in it, in an import statement or in a string."""
-    names, by_string = set(), "import_module" in source or "__import__" in source
+    by_string = "import_module" in source or "__import__" in source
+    # The list of built-ins is data: like an entry point, it is resolved when a name is asked for.
+    names, by_string = set(), by_string and not module.endswith(".built_ins")
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
@@ -45,6 +49,7 @@ def imports(module, source):
 
 
 GRAPH = {module: imports(module, path.read_text("utf-8")) for module, path in MODULES.items()}
+GRAPH["linbandit_fast"] |= {f"linbandit_fast.{e.home}" for e in BUILT_INS.values()} & MODULES.keys()
 
 
 def test_no_import_goes_in_a_circle():
@@ -53,7 +58,10 @@ def test_no_import_goes_in_a_circle():
 
 @pytest.mark.parametrize(
     "line",
-    ["from linbandit_fast import LinTS", "def f(): import_module('linbandit_fast._loading')"],
+    [
+        "from linbandit_fast import LinTS",
+        "def f(): import_module('linbandit_fast._saving.loading')",
+    ],
 )
 def test_a_circle_would_be_found(line):
     graph = {
@@ -62,6 +70,16 @@ def test_a_circle_would_be_found(line):
     }
     with pytest.raises(graphlib.CycleError):
         graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_no_import_goes_in_a_circle_between_folders():
+    folders = {}
+    for module in GRAPH.keys() - {"linbandit_fast"}:
+        targets = {target.split(".")[1] for target in GRAPH[module] - {"linbandit_fast"}}
+        folder = module.split(".")[1]
+        folders.setdefault(folder, set()).update(targets - {folder})
+    assert "_support" in folders["_saving"]
+    graphlib.TopologicalSorter(folders).prepare()
 
 
 def test_imports_point_down():

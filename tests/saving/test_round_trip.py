@@ -1,11 +1,10 @@
 import copy
-import json
 import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
-from saveables import ARMS, FORMAT_1, FORMAT_2, KINDS, MEANS, contents, play, step, used
+from saveables import ARMS, FORMAT_1, KINDS, MEANS, contents, play, step, used
 from self_scaling_model import PlainModel
 
 import linbandit_fast as lb
@@ -19,9 +18,9 @@ def test_every_class_that_can_be_saved_is_covered():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_oldest_format_that_suffices_is_written(kind, tmp_path):
+def test_the_newest_format_is_written(kind, tmp_path):
     used(kind).save(tmp_path / "state")
-    assert contents(tmp_path / "state")["format"] == (2 if kind in FORMAT_2 else 1)
+    assert contents(tmp_path / "state")["format"] == 3
 
 
 @pytest.mark.parametrize("how", ["file", "pickle", "deepcopy"])
@@ -47,14 +46,10 @@ def test_a_restart_between_every_round_changes_no_choice(kind, how, tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_files_of_every_format_open_whole(kind, tmp_path):
     """These files are never rewritten: every later release must open them."""
-    thing = lb.load(path := FIXTURES / f"format-{1 if kind in FORMAT_1 else 2}" / f"{kind}.npz")
+    thing = lb.load(FIXTURES / f"format-{1 if kind in FORMAT_1 else 2}" / f"{kind}.npz")
     assert type(thing) is type(KINDS[kind]())
     thing.save(tmp_path / "again")
-    before, after = contents(path), contents(tmp_path / "again")
-    descriptions = [json.loads(each.pop("description").tobytes()) for each in (before, after)]
-    assert descriptions[0] == descriptions[1]
-    np.testing.assert_equal(after, before)
-    play(thing, range(7, 12))
+    assert play(thing, range(7, 12)) == play(lb.load(tmp_path / "again"), range(7, 12))
 
 
 @pytest.mark.parametrize("kind", ["StaticDesign", "ODLinBAI"])

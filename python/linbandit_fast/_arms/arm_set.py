@@ -12,7 +12,7 @@ from linbandit_fast import _native
 from linbandit_fast._saving import Saveable, Saved
 from linbandit_fast._support import checks, names
 from linbandit_fast._support.checks import Ints
-from linbandit_fast._support.settings import Derived
+from linbandit_fast._support.settings import Setting
 
 
 class ArmSet(Saveable):
@@ -30,7 +30,7 @@ class ArmSet(Saveable):
     array([2, 1])
     """
 
-    feature_names = Derived[names.Names]()
+    feature_names = Setting[names.Names]()
 
     def __init__(self, features: ArrayLike) -> None:
         self._fill(features, "features")

@@ -126,7 +126,7 @@ def as_read_by(policy: Any, contexts: Any) -> Any:
     # One axis is the rows, whatever their labels. A polars series of records converts to two.
     if len(getattr(contexts, "shape", ())) == 1 and (column := np.asarray(contexts)).ndim == 1:
         contexts = list(column) if column.dtype == np.object_ else column[:, np.newaxis]
-    return names.aligned(contexts, policy._arm_shape.posterior._feature_names, "contexts")
+    return names.aligned(contexts, policy._shape.posterior._feature_names, "contexts")
 
 
 def padded(arrays: list[Floats]) -> Floats:

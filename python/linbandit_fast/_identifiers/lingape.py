@@ -99,7 +99,7 @@ class LinGapE(PerRound):
 
     def update(self, arm: int, reward: float) -> None:
         """Reports the reward of one pull, of any arm and at any time."""
-        row = checks.row(arm, "arm", self._arm_shape.n_arms)
+        row = checks.row(arm, "arm", self._shape.n_arms)
         self._core.update(row, checks.number(reward, "reward"))
 
     def select_many(self, n: int) -> Ints:
@@ -108,7 +108,7 @@ class LinGapE(PerRound):
 
     def update_many(self, arms: ArrayLike, rewards: ArrayLike) -> None:
         """Reports several pulls; or none, if one is refused."""
-        self._core.update_many(*pulls(arms, rewards, self._arm_shape.n_arms))
+        self._core.update_many(*pulls(arms, rewards, self._shape.n_arms))
 
     def _play(self, means: Floats, variates: Floats, bernoulli: bool) -> Ints:
         return self._core.play(means[np.newaxis], variates, bernoulli)

@@ -14,7 +14,7 @@ from linbandit_fast._saving import Saveable, Saved
 from linbandit_fast._support import checks, names
 from linbandit_fast._support.checks import Floats, Seed
 from linbandit_fast._support.names import Names
-from linbandit_fast._support.settings import Derived, Setting
+from linbandit_fast._support.settings import Setting
 
 
 class Model(NamedTuple):
@@ -30,7 +30,7 @@ class Model(NamedTuple):
         """A posterior with no data, of features that may already have names."""
         mean = names.aligned(self.prior_mean, known, "prior_mean") if known else self.prior_mean
         posterior = Posterior(dim, **self._replace(prior_mean=mean)._asdict())
-        posterior._feature_spec.names = known or posterior._feature_spec.names
+        posterior._features.names = known or posterior._features.names
         return posterior
 
 
@@ -71,7 +71,7 @@ class Posterior(Saveable):
     noise_sd, prior_sd = Setting[float]("_core"), Setting[float]("_core")
     prior_mean, forgetting = Setting[Floats]("_core"), Setting[float]("_core")
     auto = Setting[bool]("_core")
-    intercept, feature_names = Derived[float](), Derived[Names]()
+    intercept, feature_names = Setting[float](), Setting[Names]()
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class Posterior(Saveable):
         noise_sd = checks.positive(noise_sd, "noise_sd")
         prior_sd = checks.positive(prior_sd, "prior_sd")
         forgetting = checks.number(forgetting, "forgetting")
-        self._feature_spec = Features(dim, names.names_of(prior_mean))
+        self._features = Features(dim, names.names_of(prior_mean))
         if checks.flag(auto, "auto"):
             refuse_beside_auto(
                 noise_sd=noise_sd != 1, prior_sd=prior_sd != 1, prior_mean=prior_mean is not None
@@ -101,7 +101,7 @@ class Posterior(Saveable):
     @property
     def dim(self) -> int:
         """The number of features."""
-        return self._feature_spec.dim
+        return self._features.dim
 
     @property
     def count(self) -> int:
@@ -163,9 +163,9 @@ class Posterior(Saveable):
 
         Both must have the same settings and no forgetting, and no `feature_names` that differ.
         """
-        other = checked(other, "other", self._feature_spec)
-        first = other._feature_spec.names if self._core.is_blank() else None
-        self._learn(self._feature_spec.names or first, self._core.merge, other._core)
+        other = checked(other, "other", self._features)
+        first = other._features.names if self._core.is_blank() else None
+        self._learn(self._features.names or first, self._core.merge, other._core)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.dim} features after {self.count:,} observations>"
@@ -176,12 +176,12 @@ class Posterior(Saveable):
 
     @property
     def _feature_names(self) -> Names:
-        return self._feature_spec.names
+        return self._features.names
 
     def _names_for(self, value: object) -> Names:
         """The names by which `value` is read: its own, if it could yet be the first update."""
-        if self._feature_spec.names or isinstance(value, np.ndarray):
-            return self._feature_spec.names
+        if self._features.names or isinstance(value, np.ndarray):
+            return self._features.names
         given = names.names_of(value)
         return given if given and self._core.is_blank() else None
 
@@ -190,8 +190,8 @@ class Posterior(Saveable):
         try:
             update(*arguments)
         finally:
-            if known is not self._feature_spec.names and known and not self._core.is_blank():
-                self._feature_spec.names = known
+            if known is not self._features.names and known and not self._core.is_blank():
+                self._features.names = known
 
     def _aligned(self, value: Any, name: str) -> Any:
         if isinstance(value, np.ndarray):
@@ -201,13 +201,13 @@ class Posterior(Saveable):
     def _sibling(self) -> Posterior:
         """A new part of this one's native model, which starts from the prior."""
         new = Posterior._blank()
-        new._feature_spec, new._core = self._feature_spec, self._core.push(None)
+        new._features, new._core = self._features, self._core.push(None)
         return new
 
     def _dump(self) -> dict[str, Any]:
-        known = self._feature_spec.names
+        known = self._features.names
         return {
-            "dim": self._feature_spec.dim,
+            "dim": self._features.dim,
             **self._core.state(),
             "feature_names": known and [*known],
         }
@@ -229,7 +229,7 @@ class Posterior(Saveable):
             **{name: checks.count(saved[name], name, least=0, most=2**64 - 1) for name in counts},
             **{name: saved.array(name, (length,)) for name, length in lengths.items()},
         }
-        self._feature_spec = Features(dim, names.restored(saved["feature_names"], dim))
+        self._features = Features(dim, names.restored(saved["feature_names"], dim))
         self._core = _native.Posterior.from_state(state)
 
 
@@ -239,7 +239,7 @@ def checked(posterior: object, name: str, features: Features) -> Posterior:
         raise TypeError(f"{name} must be a Posterior, not {type(posterior).__name__}")
     if posterior.dim != features.dim:
         raise ValueError(f"{name} must have {features.dim} features, not {posterior.dim}")
-    names.agreed(features.names, posterior._feature_spec.names, name)
+    names.agreed(features.names, posterior._features.names, name)
     return posterior
 
 

@@ -15,12 +15,12 @@ from linbandit_fast._saving import Saveable, Saved
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats, Ints, Seed
 from linbandit_fast._support.names import Names
-from linbandit_fast._support.settings import Derived, Setting
+from linbandit_fast._support.settings import Setting
 
 # A lottery holds one row for each draw.
 MAX_DRAWS = 10**8
 # Where a linear policy finds the settings of its model.
-MODEL = "_arm_shape.posterior"
+MODEL = "_shape.posterior"
 
 
 class PerRound(Saveable):
@@ -37,7 +37,7 @@ class PerRound(Saveable):
     def _hold(self, rule: Any, shape: Any, random_state: bytes) -> None:
         core = shape.native(rule)
         core.set_random_state(random_state)
-        self._rule, self._arm_shape, self._core = rule, shape, core
+        self._rule, self._shape, self._core = rule, shape, core
 
     def reseed(self, seed: Seed) -> None:
         """Starts a new sequence of random choices, which a copy needs in order to differ."""
@@ -49,7 +49,7 @@ class PerRound(Saveable):
 
     def _dump(self) -> dict[str, Any]:
         random = np.frombuffer(self._core.random_state(), np.uint8)
-        return {**self._arm_shape.fields(), **vars(self._rule), "random": random}
+        return {**self._shape.fields(), **vars(self._rule), "random": random}
 
     def _restore(self, saved: Saved) -> None:
         settings = saved.values(*(field.name for field in dataclasses.fields(self._RULE)))
@@ -61,16 +61,14 @@ class PerRound(Saveable):
 
 def _posterior(policy: PerRound) -> Any:
     """What the policy knows. It is live, and assigning installs a copy, with its settings."""
-    return policy._arm_shape.posterior
+    return policy._shape.posterior
 
 
 def _install(policy: PerRound, posterior: Posterior) -> None:
-    features = policy._arm_shape.posterior._feature_spec
+    features = policy._shape.posterior._features
     own = copy.copy(checked(posterior, "posterior", features))
-    own._feature_spec = dataclasses.replace(
-        features, names=features.names or own._feature_spec.names
-    )
-    policy._hold(policy._rule, policy._arm_shape.holding(own), policy._core.random_state())
+    own._features = dataclasses.replace(features, names=features.names or own._features.names)
+    policy._hold(policy._rule, policy._shape.holding(own), policy._core.random_state())
 
 
 # The attribute `posterior` of the policies whose arms share one θ.
@@ -87,10 +85,10 @@ class FixedArms(_native.Rounds, PerRound):
     _plays_natively = True
 
     def _check_among(self, among: ArrayLike | None) -> Any:
-        return checks.among(among, self._arm_shape.n_arms)
+        return checks.among(among, self._shape.n_arms)
 
     def _check_pull(self, arm: int, reward: float) -> tuple[int, float]:
-        return checks.row(arm, "arm", self._arm_shape.n_arms), checks.number(reward, "reward")
+        return checks.row(arm, "arm", self._shape.n_arms), checks.number(reward, "reward")
 
     def select_many(self, n: int) -> Ints:
         """`n` independent choices, as from `n` calls of `select`."""
@@ -98,7 +96,7 @@ class FixedArms(_native.Rounds, PerRound):
 
     def update_many(self, arms: ArrayLike, rewards: ArrayLike) -> None:
         """Reports several pulls; or none, if one is refused."""
-        self._core.update_many(*pulls(arms, rewards, self._arm_shape.n_arms))
+        self._core.update_many(*pulls(arms, rewards, self._shape.n_arms))
 
     def top_k(self, k: int, among: ArrayLike | None = None) -> Ints:
         """`k` different arms under one draw, best first."""
@@ -144,24 +142,24 @@ class WithContext(PerRound):
     prior_sd = Setting[float](MODEL)
     prior_mean = Setting[Floats](MODEL)
     forgetting = Setting[float](MODEL)
-    auto, feature_names = Setting[bool](MODEL), Derived[Names](MODEL)
+    auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
     exploration = Setting[Any]("_rule", setter="_set_exploration")
 
     def select(self, context: ArrayLike, among: ArrayLike | None = None) -> int:
         """The arm to pull in this context. `among` restricts it to a list of arms, or by a mask."""
-        matrix, n_arms = self._arm_shape.read(context)
+        matrix, n_arms = self._shape.read(context)
         return self._core.select(checks.among(among, n_arms), matrix)
 
     def update(self, arm: int, reward: float, context: ArrayLike) -> None:
         """Reports the reward of one pull, with the context in which it was chosen."""
-        matrix, n_arms = self._arm_shape.read(context)
+        matrix, n_arms = self._shape.read(context)
         arm, reward = checks.row(arm, "arm", n_arms), checks.number(reward, "reward")
-        posterior = self._arm_shape.posterior
+        posterior = self._shape.posterior
         posterior._learn(posterior._names_for(context), self._core.update, arm, reward, matrix)
 
     def select_many(self, contexts: ArrayLike) -> Ints:
         """One choice for each of `contexts`, as from that many calls of `select`."""
-        stacks = self._arm_shape.read_many(contexts)
+        stacks = self._shape.read_many(contexts)
         outs = [np.empty(len(stack), np.int64) for stack in stacks]
         for out, stack in zip(outs, stacks, strict=True):
             self._core.select_many(out, stack.reshape(-1, stack.shape[-1]))
@@ -169,34 +167,34 @@ class WithContext(PerRound):
 
     def update_many(self, arms: ArrayLike, rewards: ArrayLike, contexts: ArrayLike) -> None:
         """Reports several pulls, each with its own of `contexts`; or none, if one is refused."""
-        stacks = self._arm_shape.read_many(contexts)
-        rows = checks.rows(arms, "arms", self._arm_shape.most_arms(stacks))
+        stacks = self._shape.read_many(contexts)
+        rows = checks.rows(arms, "arms", self._shape.most_arms(stacks))
         rewards = checks.array(rewards, "rewards", rows.shape, finite=False)
         if (n := sum(map(len, stacks))) != len(rows):
             raise ValueError(f"contexts must have one entry for each of {len(rows)} arms, not {n}")
         if n:
-            rows, matrix = self._arm_shape.pulled(rows, stacks)
-            posterior = self._arm_shape.posterior
+            rows, matrix = self._shape.pulled(rows, stacks)
+            posterior = self._shape.posterior
             known = posterior._names_for(contexts)
             posterior._learn(known, self._core.update_many, rows, rewards, matrix)
 
     def top_k(self, context: ArrayLike, k: int, among: ArrayLike | None = None) -> Ints:
         """`k` different arms under one draw, best first."""
-        matrix, n_arms = self._arm_shape.read(context)
+        matrix, n_arms = self._shape.read(context)
         return self._core.top_k(checks.count(k, "k"), checks.among(among, n_arms), matrix)
 
     def probabilities(
         self, context: ArrayLike, among: ArrayLike | None = None, draws: int = 1000
     ) -> Floats:
         """Each arm's chance of being selected in this context, as in `LinTS.probabilities`."""
-        matrix, n_arms = self._arm_shape.read(context)
+        matrix, n_arms = self._shape.read(context)
         return self._core.probabilities(_draws(draws), checks.among(among, n_arms), matrix)
 
     def decide(
         self, context: ArrayLike, floor: float, among: ArrayLike | None = None, draws: int = 256
     ) -> tuple[int, float]:
         """An arm, and the probability with which it was chosen, as in `LinTS.decide`."""
-        matrix, n_arms = self._arm_shape.read(context)
+        matrix, n_arms = self._shape.read(context)
         subset = checks.among(among, n_arms)
         return self._core.decide(checks.number(floor, "floor"), _draws(draws), subset, matrix)
 
@@ -204,7 +202,7 @@ class WithContext(PerRound):
         self, contexts: Floats, among: NDArray[np.bool_] | None, draws: int
     ) -> Floats:
         """`probabilities` for each of an array of contexts and of masks, each from fresh draws."""
-        (stack,) = self._arm_shape.read_many(contexts)
+        (stack,) = self._shape.read_many(contexts)
         masks = None if among is None else np.ascontiguousarray(among, bool).ravel()
         matrix = stack.reshape(-1, stack.shape[-1])
         return self._core.probabilities(draws, masks, matrix, len(stack)).reshape(len(stack), -1)
@@ -213,7 +211,7 @@ class WithContext(PerRound):
         self, contexts: Floats, means: Floats, cases: Ints, variates: Floats, bernoulli: bool
     ) -> Ints:
         """As `FixedArms._play`, in one of `cases` each round. Each has a context and its means."""
-        (stack,) = self._arm_shape.read_many(contexts)
+        (stack,) = self._shape.read_many(contexts)
         matrix = stack.reshape(-1, stack.shape[-1])
         return self._core.play(means, variates, bernoulli, matrix, cases)
 

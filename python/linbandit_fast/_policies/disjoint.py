@@ -32,8 +32,8 @@ class PerArm:
     _LIVE: ClassVar[WeakValueDictionary[int, PerArm]] = WeakValueDictionary()
 
     def __init__(self, first: Posterior) -> None:
-        self._LIVE[id(first._feature_spec)] = self
-        self.posteriors, self._feature_spec, self._lock = [first], first._feature_spec, Lock()
+        self._LIVE[id(first._features)] = self
+        self.posteriors, self._features, self._lock = [first], first._features, Lock()
 
     @classmethod
     def fresh(cls, n_arms: int, dim: int, model: Model) -> PerArm:
@@ -56,24 +56,24 @@ class PerArm:
             return len(self.posteriors) - 1
 
     def install(self, arm: int, posterior: Posterior) -> None:
-        own = copy.copy(checked(posterior, "posterior", self._feature_spec))
+        own = copy.copy(checked(posterior, "posterior", self._features))
         with self._lock:
             old = self.posteriors[arm]
             # The old object leaves the model with what it knew, and the copy takes its place.
             part, kept = old._core, copy.copy(old)
             part.replace(own._core)
-            self._feature_spec.names = self._feature_spec.names or own._feature_spec.names
-            old._core, old._feature_spec = kept._core, kept._feature_spec
-            own._core, own._feature_spec, self.posteriors[arm] = part, self._feature_spec, own
+            self._features.names = self._features.names or own._features.names
+            old._core, old._features = kept._core, kept._features
+            own._core, own._features, self.posteriors[arm] = part, self._features, own
 
     def read(self, context: ArrayLike) -> tuple[Floats, int]:
         given = self.posteriors[0]._aligned(context, "context")
-        vector = checks.array(given, "context", (self._feature_spec.dim,), finite=False)
+        vector = checks.array(given, "context", (self._features.dim,), finite=False)
         return vector[np.newaxis], len(self.posteriors)
 
     def read_many(self, contexts: ArrayLike) -> list[Floats]:
         given = self.posteriors[0]._aligned(contexts, "contexts")
-        matrix = checks.array(given, "contexts", (None, self._feature_spec.dim), finite=False)
+        matrix = checks.array(given, "contexts", (None, self._features.dim), finite=False)
         return [matrix] if len(matrix) else []
 
     def most_arms(self, stacks: list[Floats]) -> int:
@@ -93,13 +93,13 @@ class PerArm:
     def restored(cls, saved: Saved) -> PerArm:
         n_arms = checks.count(saved["n_arms"], "n_arms", most=checks.MAX_ARMS)
         first, *others = (saved.object(f"posterior{arm}", Posterior) for arm in range(n_arms))
-        if shape := cls._LIVE.get(id(first._feature_spec)):
+        if shape := cls._LIVE.get(id(first._features)):
             return shape
         shape = cls(first)
         for arm, posterior in enumerate(others, 1):
-            checked(posterior, f"posterior{arm}", shape._feature_spec)
+            checked(posterior, f"posterior{arm}", shape._features)
             posterior._core = shape.posterior._core.push(posterior._core)
-            posterior._feature_spec = shape._feature_spec
+            posterior._features = shape._features
             shape.posteriors.append(posterior)
         return shape
 
@@ -111,17 +111,17 @@ class PerArm:
 class Posteriors(tuple[Posterior, ...]):
     """A tuple of a policy's posteriors, in which assigning one installs a copy in the policy."""
 
-    _arm_shape: PerArm
+    _shape: PerArm
 
     def __setitem__(self, arm: int, posterior: Posterior) -> None:
-        self._arm_shape.install(range(len(self))[arm], posterior)
+        self._shape.install(range(len(self))[arm], posterior)
 
     def __getitem__(self, arms: SupportsIndex | slice) -> Any:
-        found, live = range(len(self))[arms], self._arm_shape.posteriors
+        found, live = range(len(self))[arms], self._shape.posteriors
         return live[found] if isinstance(found, int) else tuple(live[arm] for arm in found)
 
     def __iter__(self) -> Iterator[Posterior]:
-        return iter(self._arm_shape.posteriors[: len(self)])
+        return iter(self._shape.posteriors[: len(self)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tuple, (list(self),)
@@ -131,18 +131,18 @@ class Disjoint(WithContext):
     """What the disjoint policies add to the methods of every policy with a context."""
 
     _SHAPE = PerArm
-    _arm_shape: PerArm
+    _shape: PerArm
 
     @property
     def posteriors(self) -> Posteriors:
         """What the policy knows about each arm. They are live, and each can be assigned."""
-        posteriors = Posteriors(self._arm_shape.posteriors)
-        posteriors._arm_shape = self._arm_shape
+        posteriors = Posteriors(self._shape.posteriors)
+        posteriors._shape = self._shape
         return posteriors
 
     def add_arm(self) -> int:
         """Adds an arm that starts from the prior, and returns its row."""
-        return self._arm_shape.add()
+        return self._shape.add()
 
 
 class DisjointLinTS(Disjoint):

@@ -15,7 +15,7 @@ from linbandit_fast._saving import Saved
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats, Seed
 from linbandit_fast._support.names import Names
-from linbandit_fast._support.settings import Derived, Setting
+from linbandit_fast._support.settings import Setting
 
 
 class Catalogue(NamedTuple):
@@ -69,11 +69,11 @@ class LinTS(FixedArms):
     """
 
     _RULE, _SHAPE = Thompson, Catalogue
-    _arm_shape: Catalogue
+    _shape: Catalogue
     posterior = LIVE_POSTERIOR
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
-    auto, feature_names = Setting[bool](MODEL), Derived[Names](MODEL)
+    auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
     exploration = Setting[float]("_rule", setter="_set_exploration")
 
     def __init__(
@@ -94,7 +94,7 @@ class LinTS(FixedArms):
     @property
     def arms(self) -> ArmSet:
         """The policy's own arms. They are live, so `add` and `retire` take effect at once."""
-        return self._arm_shape.arms
+        return self._shape.arms
 
 
 class LinUCB(FixedArms):
@@ -116,11 +116,11 @@ class LinUCB(FixedArms):
     """
 
     _RULE, _SHAPE = Optimism, Catalogue
-    _arm_shape: Catalogue
+    _shape: Catalogue
     posterior = LIVE_POSTERIOR
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
-    auto, feature_names = Setting[bool](MODEL), Derived[Names](MODEL)
+    auto, feature_names = Setting[bool](MODEL), Setting[Names](MODEL)
     exploration = Setting[float | None]("_rule", setter="_set_exploration")
     delta, theta_bound = Setting[float]("_rule"), Setting[float | None]("_rule")
 
@@ -146,7 +146,7 @@ class LinUCB(FixedArms):
     @property
     def arms(self) -> ArmSet:
         """The policy's own arms. They are live, so `add` and `retire` take effect at once."""
-        return self._arm_shape.arms
+        return self._shape.arms
 
     def scores(self) -> Floats:
         """Every arm's upper bound, and −inf for a retired one."""

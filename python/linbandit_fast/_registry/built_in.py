@@ -1,23 +1,15 @@
-"""The built-in names. This module is an ordinary plugin."""
+"""The built-in policies, by their names in studies. This module is an ordinary plugin."""
 
 from typing import Any
 
-from linbandit_fast import _misspecifications, _noises
 from linbandit_fast._arms.arm_set import ArmSet
-from linbandit_fast._batch.phased_elimination import PhasedElimination
-from linbandit_fast._identifiers.gap_elimination import GapElimination
-from linbandit_fast._identifiers.lingape import LinGapE
-from linbandit_fast._identifiers.model_free import ModelFreeSearch
-from linbandit_fast._identifiers.od_linbai import ODLinBAI
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
-from linbandit_fast._identifiers.rage import RAGE
-from linbandit_fast._identifiers.static_design import StaticDesign
-from linbandit_fast._policies.baselines import GaussianTS, Uniform
+from linbandit_fast._policies.baselines import Uniform
 from linbandit_fast._policies.contextual import ContextualLinTS, ContextualLinUCB
 from linbandit_fast._policies.disjoint import DisjointLinTS, DisjointLinUCB
 from linbandit_fast._policies.fixed import LinTS, LinUCB
 from linbandit_fast._registry.hooks import Factory, hookimpl
-from linbandit_fast._support import checks
+from linbandit_fast._support import built_ins, checks
 from linbandit_fast._support.checks import Ints
 
 
@@ -74,35 +66,7 @@ def for_contexts(factory: Factory, axes: int) -> Factory:
 
 @hookimpl
 def linbandit_policies() -> dict[str, Factory]:
-    return {
-        "lints": LinTS,
-        "linucb": LinUCB,
-        "gaussian-ts": GaussianTS,
-        "uniform": Uniform,
-        "phased-elimination": PhasedElimination,
-        "gap-elimination": GapElimination,
-        "rage": RAGE,
-        "lingape": LinGapE,
-        "static-design": StaticDesign,
-        "od-linbai": ODLinBAI,
-        "online-to-batch": online_to_batch,
-        "model-free": ModelFreeSearch,
-    }
-
-
-@hookimpl
-def linbandit_noises() -> dict[str, Factory]:
-    return {
-        "gaussian": _noises.Gaussian,
-        "uniform": _noises.Uniform,
-        "bernoulli": _noises.Bernoulli,
-    }
-
-
-@hookimpl
-def linbandit_misspecifications() -> dict[str, Factory]:
-    return {
-        "uniform": _misspecifications.uniform,
-        "sine": _misspecifications.sine,
-        "adversarial": _misspecifications.adversarial,
-    }
+    listed = built_ins.BUILT_INS.items()
+    classes = {entry.policy: built_ins.find(name) for name, entry in listed if entry.policy}
+    # A study cannot give this class its inner policy, so a factory builds that first.
+    return classes | {"online-to-batch": online_to_batch}

@@ -10,13 +10,13 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
 
-from linbandit_fast._registry import built_in
 from linbandit_fast._registry.discovery import (
     Registration,
     installed_registrations,
     registrations_of,
 )
 from linbandit_fast._registry.hooks import Factory, Kind
+from linbandit_fast._support import built_ins
 
 # Re-entrant, since a plugin may use the registry while it is being imported.
 _lock = threading.RLock()
@@ -29,8 +29,9 @@ def _load() -> None:
     with _lock:
         if _packaged:
             return
-        _packaged.extend(registrations_of(built_in, "linbandit-fast"))
         try:
+            for name in built_ins.PLUGINS:
+                _packaged.extend(registrations_of(built_ins.module(name), "linbandit-fast"))
             installed, failures = installed_registrations()
         except KeyboardInterrupt:
             _packaged.clear()  # so that the next use starts again

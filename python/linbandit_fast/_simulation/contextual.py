@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast._noises import Noise
+from linbandit_fast._simulation.noises import Noise
 from linbandit_fast._simulation.problem import (
     as_noise,
     check_means,

@@ -7,9 +7,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from linbandit_fast._noises import Noise, checked_sample
 from linbandit_fast._registry.factories import Offer, Spec, name_of
 from linbandit_fast._simulation.loops import checked_row
+from linbandit_fast._simulation.noises import Noise, checked_sample
 from linbandit_fast._simulation.problem import Problem, as_noise
 from linbandit_fast._simulation.study import bind
 from linbandit_fast._support.checks import Floats

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast._design import lower_bound
-from linbandit_fast._noises import Gaussian
 from linbandit_fast._registry.factories import Offer, Specs
 from linbandit_fast._simulation.contextual import ContextualProblem
 from linbandit_fast._simulation.loops import Run, checked_row
+from linbandit_fast._simulation.noises import Gaussian
 from linbandit_fast._simulation.problem import Problem
 from linbandit_fast._simulation.result import Result, margin, share_interval
 from linbandit_fast._simulation.study import Advance, Outcome, Record, Study

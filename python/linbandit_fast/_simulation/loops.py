@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast._batch.engine import BatchPolicy
-from linbandit_fast._noises import Bernoulli, checked_sample, is_drawn_ahead
 from linbandit_fast._policies.protocols import plays_natively
 from linbandit_fast._simulation.contextual import ContextualProblem
+from linbandit_fast._simulation.noises import Bernoulli, checked_sample, is_drawn_ahead
 from linbandit_fast._simulation.problem import Problem
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._support.settings import is_built_in

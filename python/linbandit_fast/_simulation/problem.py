@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast._arms.arm_set import ArmSet, snapshot
-from linbandit_fast._noises import Bernoulli, Gaussian, Mirrored, Noise, is_drawn_ahead
 from linbandit_fast._registry.factories import Spec, name_of
 from linbandit_fast._registry.hooks import MISSPECIFICATION, NOISE
 from linbandit_fast._registry.specs import resolve
+from linbandit_fast._simulation.noises import Bernoulli, Gaussian, Mirrored, Noise, is_drawn_ahead
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
 from linbandit_fast._support.extras import needs

@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linbandit_fast._registry.hooks import Factory, hookimpl
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
 
@@ -95,3 +96,8 @@ def checked_sample(noise: Noise, means: Floats, rng: np.random.Generator) -> Flo
     """Rewards from a noise that is not ours: one finite number for each mean."""
     name = f"the rewards of noise {type(noise).__name__}"
     return checks.array(noise.sample(means, rng), name, (len(means),))
+
+
+@hookimpl
+def linbandit_noises() -> dict[str, Factory]:
+    return {"gaussian": Gaussian, "uniform": Uniform, "bernoulli": Bernoulli}

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from linbandit_fast._registry.hooks import Factory, hookimpl
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
 
@@ -41,3 +42,8 @@ def adversarial(
     """Lower the best arm, with any copies of it, by `epsilon`, and raise all others by as much."""
     best = (features == features[means.argmax()]).all(axis=1)
     return means + np.where(best, -epsilon, epsilon)
+
+
+@hookimpl
+def linbandit_misspecifications() -> dict[str, Factory]:
+    return {"uniform": uniform, "sine": sine, "adversarial": adversarial}
