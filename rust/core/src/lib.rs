@@ -7,7 +7,6 @@ mod linalg;
 pub mod models;
 pub mod policies;
 pub mod records;
-pub mod records;
 mod regression;
 mod search;
 pub mod spaces;
