@@ -1,36 +1,36 @@
-from argparse import Namespace
+from contextvars import Context
 
 import pandas as pd
 import pytest
 
 from linbandit_fast import tables
-from linbandit_fast._cli.flags import say
-
-ARGS = Namespace(batch=1, noise_sd=1, ignore=None, repeats=True, formula=None, results=[])
+from linbandit_fast._cli import main
+from linbandit_fast._support.options import flags, option
 
 
 @pytest.mark.parametrize(
-    ("message", "shown"),
+    ("given", "in_python", "in_a_command"),
     [
-        ("noise_sd must be positive", "--noise-sd must be positive"),
-        (
-            "it's `batch=5`, or the row's `batch`",
-            "it's --batch 5, or the row's --batch",
-        ),
-        ("drop `repeats=False`", "drop --no-repeats"),
-        ("""use `ignore=['notes', "it's"]`""", """use --ignore 'notes,it'"'"'s'"""),
-        ("use `formula='poly(`batch`, 2)'`", "use --formula 'poly(`batch`, 2)'"),
-        ("'`batch`' is not a number", "'`batch`' is not a number"),
-        ("results must have no `sheet` or `batch=N`", "results must have no `sheet` or `batch=N`"),
+        (["noise_sd"], "`noise_sd`", "--noise-sd"),
+        (["batch", 0], "`batch=0`", "--batch 0"),
+        (["repeats", True], "`repeats=True`", "--repeats"),
+        (["repeats", False], "`repeats=False`", "--no-repeats"),
+        (["ignore", ["a b", "c"]], "`ignore=['a b', 'c']`", "--ignore 'a b,c'"),
+        (["ignore", ["T, K"]], "`ignore=['T, K']`", """--ignore '"T, K"'"""),
+        (["sheet"], "`sheet`", "`sheet`"),
     ],
 )
-def test_a_command_shows_its_own_flags_and_leaves_the_users_text(capsys, message, shown):
-    say(ARGS, message)
-    assert capsys.readouterr().err == shown + "\n"
+def test_an_option_is_named_as_the_user_would_type_it(given, in_python, in_a_command):
+    command = Context()
+    command.run(flags.set, {"noise_sd", "batch", "repeats", "ignore"})
+    assert (option(*given), command.run(option, *given)) == (in_python, in_a_command)
 
 
-@pytest.mark.parametrize("cells", [{"a": list("xyz"), "b": list("uvw")}, {"a": ["x", "", "x"]}])
-def test_a_library_error_names_the_argument_and_no_flag(cells):
-    with pytest.raises(ValueError, match="`columns`") as caught:
-        tables.features(pd.DataFrame(cells))
-    assert "--" not in str(caught.value)
+def test_a_command_leaves_the_users_text_and_later_errors_as_they_are(tmp_path, capsys):
+    (path := tmp_path / "`batch`.csv").write_text("a,b\nx,u\ny,v\nz,w\n")
+    assert main(["design", str(path), "--batch", "3"]) == 2
+    assert "`batch`.csv: no column looks like a factor; name the factors with --columns" in (
+        capsys.readouterr().err
+    )
+    with pytest.raises(ValueError, match="`columns`"):
+        tables.features(pd.read_csv(path))

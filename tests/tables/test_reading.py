@@ -9,7 +9,7 @@ import pytest
 from harness import traced
 
 from linbandit_fast import tables
-from linbandit_fast._tables import spelling
+from linbandit_fast._tables.io import spelling
 
 CLEAN = """\
 base,ligand,conc (µM),temp,yield

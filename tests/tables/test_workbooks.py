@@ -8,7 +8,7 @@ import pytest
 from harness import traced
 
 from linbandit_fast import tables
-from linbandit_fast._tables import workbooks
+from linbandit_fast._tables.io import workbooks
 
 NAMES = ["base", "conc", "yield"]
 BODY = [["KOH", 1.234, 12], ["KOH", 0.5, 30], ["CsF", 1.234, 48], ["CsF", 0.5, 7]]

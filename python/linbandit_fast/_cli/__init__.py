@@ -1,17 +1,21 @@
 """The `linbandit` command: picks a subcommand, and turns errors and warnings into single lines."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextvars import copy_context
 from importlib import import_module
 from typing import Any, NoReturn
 
 from linbandit_fast import __version__
-from linbandit_fast._cli.flags import say
+from linbandit_fast._cli.output import say
+from linbandit_fast._support.options import flags
 
 _COMMANDS = ("compare", "identify", "design", "suggest", "explain", "certify", "plugins")
+_NOT_FLAGS = {"argv", "file", "results", "run", "store"}
 
 _EXAMPLES = """examples:
   linbandit compare --plot regret.png
@@ -51,9 +55,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     if rest:
         args.results = [*args.results, *rest]
     args.argv = list(sys.argv[1:] if argv is None else argv)  # for a command that quotes itself
+    return copy_context().run(_run, args)
 
+
+def _run(args: argparse.Namespace) -> int:
+    flags.set(vars(args).keys() - _NOT_FLAGS)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack the letters of a table
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = lambda text, *_, **__: say(args, text, prefix="linbandit: warning: ")
+        warnings.showwarning = lambda text, *_, **__: say(f"linbandit: warning: {text}")
         try:
             status: int = args.run(args)
             sys.stdout.flush()
@@ -62,11 +72,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         except (ValueError, TypeError, IndexError, OSError, ImportError) as error:
-            say(args, error, prefix="linbandit: error: ")
+            say(f"linbandit: error: {error}")
             return 2
         except MemoryError as error:
             advice = f"out of memory; use fewer arms, features or runs. {error}"
-            say(args, advice.rstrip(), prefix="linbandit: error: ")
+            say(f"linbandit: error: {advice.rstrip()}")
             return 2
         except KeyboardInterrupt:
             return 130

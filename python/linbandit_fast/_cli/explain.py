@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from linbandit_fast._cli.flags import say
+from linbandit_fast._cli.output import add_plot_option, check_plot, save_plot, say
 from linbandit_fast._cli.run_sheet import Reward, add_run_sheet_options, check_run_sheet_options
-from linbandit_fast._cli.study_options import check_plot
 from linbandit_fast._cli.table_options import load_table
 
 _EXAMPLES = """examples:
@@ -25,7 +24,7 @@ def add_parser(commands: Any) -> None:
     add = parser.add_argument
     add("--reward", action=Reward, required=True, metavar="COLUMN", help="the column of results")
     add("--minimize", action="store_true", help="smaller results are better")
-    add("--plot", metavar="FILE", help="also draw the effects and the fit, as .png, .svg or .pdf")
+    add_plot_option(parser, "the effects and the fit")
     add_run_sheet_options(parser, output="write every row with its forecast here, as .csv or .xlsx")
     parser.set_defaults(run=run)
 
@@ -35,17 +34,14 @@ def run(args: argparse.Namespace) -> int:
     from linbandit_fast._tables.runs import FORECASTS, Runs
 
     check_run_sheet_options(args)
-    check_plot(args.plot, args.file)
+    check_plot(args.plot, args.file, args.output)
     table = load_table(args.file, args.reward, args, missing_rewards=True)
-    say(args, *twin_notes(table))
+    say(*twin_notes(table))
     report = make_report(table, minimize=args.minimize, seed=args.seed)
     if args.output is not None:
         forecasts = {name: report.predictions[name].to_numpy() for name in FORECASTS}
         Runs(table.sheet, np.arange(len(table)), added=forecasts).save(args.output)
-    if args.plot is not None:
-        import matplotlib
-
-        matplotlib.use("agg")  # the user's own backend may need a display
-        report.plot().savefig(args.plot, dpi=120)
     print(report)
+    if args.plot is not None:
+        save_plot(report.plot(), args.plot)
     return 0

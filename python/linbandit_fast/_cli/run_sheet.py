@@ -1,12 +1,10 @@
 """What the commands for experiments share: a table comes in, and a list of runs goes out."""
 
 import argparse
-import io
-import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from linbandit_fast._cli.flags import say
+from linbandit_fast._cli.output import check_destination, say
 from linbandit_fast._cli.table_options import add_table_options
 
 if TYPE_CHECKING:
@@ -21,7 +19,6 @@ class Reward(argparse.Action):
     def __call__(self, parser: Any, args: Any, value: Any, option_string: Any = None) -> None:
         if args.reward not in (None, value):
             say(
-                args,
                 f"linbandit: warning: --reward is one column, so {value!r} replaces "
                 f"{args.reward!r}; to weigh both, make one combined column and name that",
             )
@@ -40,21 +37,16 @@ def add_run_sheet_options(
 
 def check_run_sheet_options(args: argparse.Namespace, *other_inputs: str) -> None:
     """Refuse a bad --output before any work is done, above all one that is an input."""
-    if args.output is not None and args.output.lower().endswith(_NOT_WRITTEN):
+    if args.output is None:
+        return
+    if args.output.lower().endswith(_NOT_WRITTEN):
         raise ValueError(f"--output is plain CSV, or a workbook if it ends in .xlsx: {args.output}")
-    if args.output is not None and not os.path.isdir(os.path.dirname(args.output) or "."):
-        raise ValueError(f"--output {args.output}: there is no such folder; create it first")
-    if args.output is not None and os.path.exists(args.output):
-        for path in (args.file, *other_inputs):
-            if os.path.samefile(args.output, path):
-                raise ValueError(f"--output would overwrite the input {path}; choose another file")
+    check_destination("--output", args.output, args.file, *other_inputs)
 
 
 def write(runs: "Runs", args: argparse.Namespace) -> None:
-    """Put `runs` into --output, or on the screen: in UTF-8, whatever the locale."""
-    if args.output is not None:
+    """Put `runs` into --output, or on the screen."""
+    if args.output is None:
+        runs.write(sys.stdout)
+    else:
         runs.save(args.output)
-        return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
-    runs.write(sys.stdout)

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from linbandit_fast._cli.flags import say
+from linbandit_fast._cli.output import say
 from linbandit_fast._cli.run_sheet import (
     Reward,
     add_run_sheet_options,
@@ -42,5 +42,5 @@ def run(args: argparse.Namespace) -> int:
     table = load_table(args.file, args.reward, args, missing_rewards=True)
     runs, notes = plan_suggestions(table, args.batch, minimize=args.minimize, seed=args.seed)
     write(runs, args)
-    say(args, *notes)
+    say(*notes)
     return 0

@@ -4,13 +4,12 @@ import argparse
 import csv
 from typing import TYPE_CHECKING, Any
 
-from linbandit_fast._cli.flags import say
+from linbandit_fast._cli.output import say
 from linbandit_fast._support.extras import needs
+from linbandit_fast._tables.options import TableOptions
 
 if TYPE_CHECKING:
     from linbandit_fast._tables.table import Table
-
-_OPTIONS = "columns ignore sequences interactions formula sheet encoding header_row"
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +34,7 @@ def _names(text: str) -> list[str]:
 
 def table_kwargs(args: argparse.Namespace) -> dict[str, Any]:
     """Those options, as the library takes them."""
-    return {name: getattr(args, name) for name in _OPTIONS.split()}
+    return {name: getattr(args, name) for name in TableOptions.__annotations__}
 
 
 def load_table(path: str, reward: str | None, args: argparse.Namespace, **how: Any) -> "Table":
@@ -44,5 +43,5 @@ def load_table(path: str, reward: str | None, args: argparse.Namespace, **how: A
         from linbandit_fast._tables.table import load
 
     table = load(path, reward, **table_kwargs(args), **how)
-    say(args, *table.notes)
+    say(*table.notes)
     return table

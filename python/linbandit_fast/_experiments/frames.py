@@ -1,16 +1,16 @@
 """The public view of experiments: a path or a data frame in, data frames out."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 
 from linbandit_fast._experiments.explanation import Report
 from linbandit_fast._experiments.planning import make_report, plan_design, plan_suggestions
 from linbandit_fast._support.checks import Seed
-from linbandit_fast._tables.reading import Source
+from linbandit_fast._tables.io.reading import Source
+from linbandit_fast._tables.io.sheet import issue_warnings
+from linbandit_fast._tables.options import TableOptions
 from linbandit_fast._tables.runs import Runs
-from linbandit_fast._tables.sheet import issue_warnings
 from linbandit_fast._tables.table import Table, load
 
 
@@ -20,15 +20,8 @@ def design(
     batch: int,
     reward: str | None = None,
     repeats: bool = True,
-    columns: Sequence[str] | None = None,
-    ignore: str | Sequence[str] | None = None,
-    sequences: str | Sequence[str] | None = None,
-    interactions: bool = False,
-    formula: str | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    header_row: int | None = None,
     seed: Seed = 0,
+    **options: Unpack[TableOptions],
 ) -> pd.DataFrame:
     """The `batch` runs from which a linear model best predicts every row of `table`.
 
@@ -39,9 +32,10 @@ def design(
     A row may appear more than once unless `repeats` is false. `reward` names a column that is no
     factor; rows that it marks `failed` or `skip` are left out.
 
-    `columns` names the factors, or `ignore` the columns that are none. `sequences` splits a column
-    of strings of one length into a factor for each position. `interactions` and `formula` are as
-    in `tables.features`, and `sheet`, `encoding` and `header_row` as in `tables.read`.
+    The `options` say how the table is taken. `columns` names the factors, or `ignore` the columns
+    that are none. `sequences` splits a column of strings of one length into a factor for each
+    position. `interactions` and `formula` are as in `tables.features`, and `sheet`, `encoding` and
+    `header_row` as in `tables.read`.
 
     >>> import pandas as pd
     >>> design(pd.DataFrame({"temp": [40, 60, 80, 100, 120]}), batch=3, formula="poly(temp, 2)")
@@ -50,18 +44,7 @@ def design(
     1    2    80
     2    4   120
     """
-    loaded = _load(
-        table,
-        reward,
-        columns=columns,
-        ignore=ignore,
-        sequences=sequences,
-        interactions=interactions,
-        formula=formula,
-        sheet=sheet,
-        encoding=encoding,
-        header_row=header_row,
-    )
+    loaded = _load(table, reward, options)
     return _frame(loaded, *plan_design(loaded, batch, repeats=repeats, seed=seed))
 
 
@@ -71,15 +54,8 @@ def suggest(
     *,
     batch: int,
     minimize: bool = False,
-    columns: Sequence[str] | None = None,
-    ignore: str | Sequence[str] | None = None,
-    sequences: str | Sequence[str] | None = None,
-    interactions: bool = False,
-    formula: str | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    header_row: int | None = None,
     seed: Seed = 0,
+    **options: Unpack[TableOptions],
 ) -> pd.DataFrame:
     """The next `batch` rows to run, among those that have no `reward` yet.
 
@@ -92,18 +68,7 @@ def suggest(
     aside. `pending` means not yet run if no cell is empty, and otherwise under way. Rows with equal
     factors are one condition, which is repeated, with a warning, only when no new one is left.
     """
-    loaded = _load(
-        table,
-        _named(reward),
-        columns=columns,
-        ignore=ignore,
-        sequences=sequences,
-        interactions=interactions,
-        formula=formula,
-        sheet=sheet,
-        encoding=encoding,
-        header_row=header_row,
-    )
+    loaded = _load(table, _named(reward), options)
     return _frame(loaded, *plan_suggestions(loaded, batch, minimize=minimize, seed=seed))
 
 
@@ -112,15 +77,8 @@ def explain(
     reward: str,
     *,
     minimize: bool = False,
-    columns: Sequence[str] | None = None,
-    ignore: str | Sequence[str] | None = None,
-    sequences: str | Sequence[str] | None = None,
-    interactions: bool = False,
-    formula: str | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    header_row: int | None = None,
     seed: Seed = 0,
+    **options: Unpack[TableOptions],
 ) -> Report:
     """What the results so far say, under the model of `suggest`, whose options it shares.
 
@@ -129,18 +87,7 @@ def explain(
     `uncertainty`. Printing the report, or its `plot()`, shows each factor's effect, and how well
     each result is predicted when it is left out.
     """
-    loaded = _load(
-        table,
-        _named(reward),
-        columns=columns,
-        ignore=ignore,
-        sequences=sequences,
-        interactions=interactions,
-        formula=formula,
-        sheet=sheet,
-        encoding=encoding,
-        header_row=header_row,
-    )
+    loaded = _load(table, _named(reward), options)
     return make_report(loaded, minimize=minimize, seed=seed)
 
 
@@ -150,7 +97,7 @@ def _named(reward: str | None) -> str:
     return reward
 
 
-def _load(source: Source, reward: str | None, **options: Any) -> Table:
+def _load(source: Source, reward: str | None, options: TableOptions) -> Table:
     table = load(source, reward, missing_rewards=True, **options)
     issue_warnings(table.notes)
     return table

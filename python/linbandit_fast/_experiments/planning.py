@@ -10,9 +10,10 @@ from linbandit_fast._experiments.explanation import Report, explain
 from linbandit_fast._experiments.suggestion import suggest
 from linbandit_fast._models.least_squares import LeastSquares
 from linbandit_fast._support import checks
+from linbandit_fast._support.options import option
 from linbandit_fast._support.progress import bar
+from linbandit_fast._support.text import listed
 from linbandit_fast._tables.runs import MAX_RUNS, Runs
-from linbandit_fast._tables.sheet import listed
 from linbandit_fast._tables.table import Table
 
 _RANDOM_BATCHES = 21  # odd, so that the median is one of them
@@ -28,14 +29,15 @@ def plan_design(
     if not (size := len(allowed)):
         raise table.sheet.error("every row is set aside; add candidates", column=table.reward)
     if batch > size and not repeats:
-        raise table.sheet.error(f"it has only {size:,} rows; lower `batch` or drop `repeats=False`")
+        fix = f"lower {option('batch')} or drop {option('repeats', False)}"
+        raise table.sheet.error(f"it has only {size:,} rows; {fix}")
     arms = table.features[allowed] if size < len(table) else table.features
     with _progress("design", delay=0) as progress:  # the solver does not report on its way
         design = g_optimal_design(arms)
         if batch < design.rank:
             raise ValueError(
                 f"{batch} runs cannot fit this model, which has rank {design.rank}; "
-                f"use `batch={design.rank}` or more, or fewer factors"
+                f"use {option('batch', design.rank)} or more, or fewer factors"
             )
         progress(0.3)
         counts = design.round(batch, repeats=repeats)
@@ -69,7 +71,11 @@ def plan_suggestions(
 ) -> tuple[Runs, list[str]]:
     """The next rows to run, with a forecast for each."""
     if (batch := checks.count(batch, "batch", most=MAX_RUNS)) > (left := int(table.free.sum())):
-        fix = f"use `batch={left}` or less" if left else "add candidates with an empty result"
+        fix = (
+            f"use {option('batch', left)} or less"
+            if left
+            else "add candidates with an empty result"
+        )
         raise table.sheet.error(f"{left} rows are left to run; {fix}", column=table.reward)
     sign = -1 if minimize else 1
     with _progress("suggest") as progress:

@@ -26,3 +26,9 @@ def aligned(lines: Sequence[Sequence[str]], left: int = 1) -> str:
         ).rstrip()
         for line in lines
     )
+
+
+def listed(items: Sequence[str], most: int) -> str:
+    """The first few of `items`, quoted, on one short line."""
+    shown = [repr(item if len(item) <= 24 else item[:21] + "...") for item in items[:most]]
+    return ", ".join(shown) + (", ..." if len(items) > most else "")

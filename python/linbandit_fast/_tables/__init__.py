@@ -1,1 +1,1 @@
-"""Tables: `reading` finds the cells, `columns` types them and `terms` makes the features."""
+"""What the cells of a table mean: numbers and levels, factors and results, and features."""

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from linbandit_fast._tables import spelling
-from linbandit_fast._tables.sheet import Sheet
+from linbandit_fast._tables.io import spelling
+from linbandit_fast._tables.io.sheet import Sheet
+from linbandit_fast._tables.io.spelling import MARKS
 
 _LABEL_NAME = re.compile(
     r"(.*[ _])?id|entry|row|index|run|experiment|no\.|#|unnamed: \d+"
@@ -22,7 +23,6 @@ _FIX_A_FACTOR = (
     "start each with a letter"
 )
 _WHOLE = re.compile(r"[-+]?\d{1,15}")  # longer ones are not exact as floats
-MARKS = ("running", "pending", "failed", "skip")  # words that stand where a result would
 
 
 class _Texts:

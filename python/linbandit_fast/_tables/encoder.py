@@ -13,7 +13,7 @@ import numpy as np
 from linbandit_fast._saving import Saveable, Saved
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
-from linbandit_fast._tables import spelling
+from linbandit_fast._tables.io import spelling
 
 
 class _Numbers:

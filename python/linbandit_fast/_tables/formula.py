@@ -17,9 +17,10 @@ from formulaic.utils.stateful_transforms import stateful_eval
 from formulaic.utils.variables import get_required_variables
 
 from linbandit_fast._support.checks import MAX_DIM
+from linbandit_fast._support.options import option
+from linbandit_fast._tables.io.sheet import Sheet
+from linbandit_fast._tables.io.spelling import is_number
 from linbandit_fast._tables.selection import Selection
-from linbandit_fast._tables.sheet import Sheet
-from linbandit_fast._tables.spelling import is_number
 from linbandit_fast._tables.terms import Factor, Term
 
 # The arguments that say how many columns a polynomial or spline makes.
@@ -65,7 +66,7 @@ class Formula:
 
 
 def _parse(selection: Selection, formula: str) -> list[list[Symbol]]:
-    sheet, reward = selection.sheet, selection.reward
+    sheet, rewards = selection.sheet, selection.rewards
     available = selection.default() if re.search(r"(?<!\w)\.(?!\w)", formula) else []
     context = {"__formulaic_variables_available__": [column.name for column in available]}
     flags = DefaultFormulaParser.FeatureFlags.TWOSIDED
@@ -75,8 +76,10 @@ def _parse(selection: Selection, formula: str) -> list[list[Symbol]]:
     except (FormulaicError, SyntaxError, ValueError, TypeError, RecursionError) as error:
         reason = str(error).splitlines()[0].rstrip(".")
         raise sheet.error(f"cannot use formula {formula!r}: {reason}; rewrite it") from None
-    if "lhs" in sides and reward and [sheet.match(term) for term in sides.lhs] != [reward]:
-        raise sheet.error(f"the left of ~ in the formula is not the reward {reward!r}; remove it")
+    if "lhs" in sides and rewards and {sheet.match(term) for term in sides.lhs} != set(rewards):
+        raise sheet.error(
+            f"the left of ~ in the formula is not the reward {rewards[0]!r}; remove it"
+        )
     terms = sides.rhs if "rhs" in sides else sides.root
     # A literal is the intercept, or a multiplier that scaling would undo.
     return [[s for s in t.factors if s.eval_method is not Symbol.EvalMethod.LITERAL] for t in terms]
@@ -122,7 +125,7 @@ def _evaluate(sheet: Sheet, code: str, inputs: dict[str, list[Factor]]) -> Facto
     for name, (factor, *positions) in inputs.items():
         if positions:
             fix = f"write {_restored(name)!r} alone"
-            raise sheet.error(f"{shown} cannot use a column of `sequences`; {fix}")
+            raise sheet.error(f"{shown} cannot use a column of {option('sequences')}; {fix}")
         texts = np.array(factor.levels, dtype=object)
         data[name] = pd.Series(factor.values[:, 0] if factor.is_numeric else texts[factor.values])
     try:

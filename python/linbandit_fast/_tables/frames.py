@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from linbandit_fast._support.options import option
 from linbandit_fast._support.warnings import warn
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.reading import as_pandas, read_sheet
-from linbandit_fast._tables.sheet import Sheet, issue_warnings
-from linbandit_fast._tables.spelling import CODE
+from linbandit_fast._tables.io.reading import as_pandas, read_sheet
+from linbandit_fast._tables.io.sheet import Sheet, issue_warnings
+from linbandit_fast._tables.io.spelling import CODE
 from linbandit_fast._tables.table import load
 from linbandit_fast._tables.terms import checked_count
 
@@ -39,6 +40,7 @@ def read(
     row and column.
     """
     cells = read_sheet(path, sheet=sheet, encoding=encoding, header_row=header_row)
+    cells.refuse_no_rows()
     issue_warnings(cells.notes)
     return pd.DataFrame({name: Column(cells, name).typed() for name in cells.names})
 
@@ -102,7 +104,8 @@ def _warn_of_times(sheet: Sheet) -> None:
         if isinstance(sheet.cells[name].iloc[0], date | time | timedelta):
             warn(
                 f"{name!r} holds times, which are taken as text, so later ones count for nothing; "
-                "turn it into numbers, such as the hour, or name the factors with `columns`"
+                "turn it into numbers, such as the hour, or name the factors with "
+                f"{option('columns')}"
             )
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from linbandit_fast._support.checks import MAX_DIM, Floats
-from linbandit_fast._tables.sheet import listed
+from linbandit_fast._support.text import listed
 from linbandit_fast._tables.terms import Factor
 
 _COARSEST = 0.03  # of the widest share's range: a greater spread of the sum is taken as meant

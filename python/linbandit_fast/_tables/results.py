@@ -11,9 +11,9 @@ import numpy as np
 
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.reading import Source, as_pandas, is_workbook, read_sheet
+from linbandit_fast._tables.io.reading import Source, as_pandas, is_workbook, read_sheet
+from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.runs import ROW, SHEET, differences, output_name, respellings
-from linbandit_fast._tables.sheet import Sheet
 from linbandit_fast._tables.table import Table
 
 _NO_GAPS = (
@@ -73,6 +73,7 @@ def _column(sheet: Sheet, name: str) -> Column:
 
 
 def _read(sheet: Sheet, table: Table, reward: str) -> Results:
+    sheet.refuse_no_rows()
     numbered = _column(sheet, ROW)
     given = [_column(sheet, output_name(factor.name)) for factor in table.factors]
     rows = _rows(numbered, table)

@@ -1,12 +1,12 @@
 """Columns of results, in which a word may mark a run that has none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.spelling import is_number
+from linbandit_fast._tables.io.spelling import is_number
 
 Mask = NDArray[np.bool_]
 
@@ -24,7 +24,7 @@ def read_marks(reward: Column, second_results: list[Column]) -> Marks:
     """The marks in `reward`, and where its cell is empty, those in the other results."""
     words = _words(reward)
     for column in second_results:
-        other = _words(column)
+        other = _words(replace(column, marks_are_empty=False))
         words = np.where(
             (words == "") & np.isin(other, ["running", "failed", "skip"]), other, words
         )

@@ -15,10 +15,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from linbandit_fast._support.checks import Floats, Ints
-from linbandit_fast._tables import spelling
+from linbandit_fast._support.options import option
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.reading import is_workbook, read_sheet
-from linbandit_fast._tables.sheet import Sheet
+from linbandit_fast._tables.io import spelling
+from linbandit_fast._tables.io.reading import is_workbook, read_sheet
+from linbandit_fast._tables.io.sheet import Sheet
 
 ROW = "row"
 SHEET = "runs"
@@ -67,11 +68,12 @@ class Runs:
         """Write them to `path`, unless that would wipe out results that were typed into it."""
         if os.path.isfile(path) and os.path.getsize(path) and not _only_runs(path, self.sheet):
             raise ValueError(
-                f"`output` would overwrite {path}, which holds data that {self.sheet.source} does "
+                f"{option('output')} would overwrite {path}, which holds data that "
+                f"{self.sheet.source} does "
                 "not; choose another file, or delete it"
             )
         if is_workbook(path):
-            from linbandit_fast._tables import workbooks  # openpyxl is slow to load
+            from linbandit_fast._tables.io import workbooks  # openpyxl is slow to load
 
             Path(path).write_bytes(workbooks.write(SHEET, self._lines()))
         else:

@@ -5,19 +5,19 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import TypeAlias
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
-from linbandit_fast._models.interactions.factors import conditions
+from linbandit_fast._support.options import option
 from linbandit_fast._tables.columns import Column
+from linbandit_fast._tables.io.sheet import Sheet
+from linbandit_fast._tables.options import TableOptions
 from linbandit_fast._tables.rewards import Mask, finished_rows, is_second_result
 from linbandit_fast._tables.runs import FORECASTS
 from linbandit_fast._tables.sequences import holds_sequences, positions
-from linbandit_fast._tables.sheet import Sheet
 from linbandit_fast._tables.terms import Factor
-
-Names: TypeAlias = str | Sequence[str] | None
 
 _SLIPS_PER_COLUMN = 3
 _COMMON = 5  # rows for a typical level, above which a level with a single row stands out
@@ -27,25 +27,22 @@ class Selection:
     """The columns of a sheet, and what the user has said about them."""
 
     def __init__(
-        self,
-        sheet: Sheet,
-        reward: str | None,
-        ignore: Names,
-        sequences: Names,
-        *,
-        is_experiment: bool,
+        self, sheet: Sheet, rewards: list[Column], options: TableOptions, *, is_experiment: bool
     ) -> None:
-        self.sheet, self.reward, self._is_experiment = sheet, reward, is_experiment
+        self.sheet, self._is_experiment = sheet, is_experiment
+        self.rewards = [column.name for column in rewards]
         self._columns = {name: Column(sheet, name) for name in sheet.names}
-        self._ignored = {sheet.find(name) for name in _names(ignore, "ignore")}
-        self._sequences = [self.column(name) for name in _names(sequences, "sequences")]
+        self._ignored = {sheet.find(name) for name in _names(options, "ignore")}
+        self._sequences = [self.column(name) for name in _names(options, "sequences")]
 
     def column(self, name: object) -> Column:
         """The column that the user asked for as a factor."""
-        if (found := self.sheet.find(name)) == self.reward:
+        if (found := self.sheet.find(name)) in self.rewards:
             raise self.sheet.error("the reward cannot also be a factor; leave it out", column=found)
         if found in self._ignored:
-            raise self.sheet.error("it is both a factor and in `ignore`; choose one", column=found)
+            raise self.sheet.error(
+                f"it is both a factor and in {option('ignore')}; choose one", column=found
+            )
         return self._columns[found]
 
     def named(self, names: Sequence[str]) -> list[Column]:
@@ -53,7 +50,7 @@ class Selection:
         if isinstance(names, str) or not isinstance(names, Iterable):
             raise TypeError(f"columns must be a list of names, not {names!r}")
         if not (columns := [self.column(name) for name in names]):
-            raise ValueError("`columns` is empty; name at least one factor")
+            raise ValueError(f"{option('columns')} is empty; name at least one factor")
         return list(dict.fromkeys(columns + self._sequences))
 
     def default(self) -> list[Column]:
@@ -63,12 +60,14 @@ class Selection:
             return factors
         candidates = [column for column in columns if not column.is_named_as_label] or columns
         if len(candidates) != 1:
-            raise self.sheet.error("no column looks like a factor; name the factors with `columns`")
+            raise self.sheet.error(
+                f"no column looks like a factor; name the factors with {option('columns')}"
+            )
         return candidates
 
     def _others(self, factors: list[Column]) -> list[Column]:
         """The columns that are neither `factors`, nor the reward, nor ignored."""
-        taken = {self.reward, *self._ignored, *(factor.name for factor in factors)}
+        taken = {*self.rewards, *self._ignored, *(factor.name for factor in factors)}
         return [column for name, column in self._columns.items() if name not in taken]
 
     @cached_property
@@ -97,9 +96,9 @@ class Selection:
 
     @cached_property
     def _finished(self) -> Mask | None:
-        if self.reward is None or not self._is_experiment:
+        if not self.rewards or not self._is_experiment:
             return None
-        return finished_rows(self._columns[self.reward])
+        return np.asarray(np.any([finished_rows(self._columns[n]) for n in self.rewards], axis=0))
 
     @cached_property
     def _second_results(self) -> set[Column]:
@@ -114,9 +113,9 @@ class Selection:
 
     def factors_of(self, column: Column) -> list[Factor]:
         """The one factor that a column is, or one for each position of a sequence."""
-        how = "by naming the others with `columns`"
+        how = f"by naming the others with {option('columns')}"
         if self._is_experiment:
-            how = f"with `ignore={[column.name]!r}`"
+            how = f"with {option('ignore', [column.name])}"
         why = "" if self.sheet.lines is None else " if it is a footnote or units"
         column.refuse_empty_cells(f"fill it in, delete the row{why}, or leave the column out {how}")
         return positions(column) if column in self._sequences else [Factor.of_column(column)]
@@ -127,7 +126,8 @@ class Selection:
             if np.all(self._finished) and "" in column.levels()[1]:
                 return (
                     f"{column.name!r} has empty cells, and was taken for a second result; fill "
-                    f"them in if it is a factor, and otherwise give `ignore={[column.name]!r}`"
+                    "them in if it is a factor, and otherwise give "
+                    f"{option('ignore', [column.name])}"
                 )
         doubtful = filter(self._is_doubtful_label, self._others(factors))
         return _merged_rows(factors, [column for column in doubtful if not column.is_numeric])
@@ -153,13 +153,13 @@ class Selection:
             ):
                 yield (
                     f"warning: {column.name!r} counts up by one, so it was taken for a label; "
-                    "if it is a factor, name it and the others with `columns`"
+                    f"if it is a factor, name it and the others with {option('columns')}"
                 )
         for column in factors + (self._others(factors) if guessed else []):
             if column not in self._sequences and holds_sequences(column):
                 yield (
                     f"warning: {column.name!r} seems to hold sequences; to learn from each "
-                    f"position, give `sequences={column.name!r}`"
+                    f"position, give {option('sequences', column.name)}"
                 )
         for column in factors:
             if not column.is_numeric and column not in self._sequences:
@@ -167,8 +167,8 @@ class Selection:
                     yield f"warning: in column {column.name!r}, {slip}"
 
     def _part(self, column: Column) -> str:
-        if column.name == self.reward:
-            return "the reward"
+        if column.name in self.rewards:
+            return "a reward" if len(self.rewards) > 1 else "the reward"
         if column.name in self._ignored:
             return "ignored"
         if column in self._second_results:
@@ -180,7 +180,8 @@ class Selection:
         return "empty, " * column.is_empty + "not a factor"
 
 
-def _names(names: Names, argument: str) -> list[str]:
+def _names(options: TableOptions, argument: Literal["ignore", "sequences"]) -> list[str]:
+    names = options.get(argument)
     if names is None or isinstance(names, str):
         return [] if names is None else [names]
     if not isinstance(names, Iterable):
@@ -189,7 +190,7 @@ def _names(names: Names, argument: str) -> list[str]:
 
 
 def _distinct_rows(columns: list[Column]) -> int:
-    return len(conditions([column.levels()[0] for column in columns])[0])
+    return len(pd.DataFrame({c.name: c.levels()[0] for c in columns}).drop_duplicates())
 
 
 def _merged_rows(factors: list[Column], labels: list[Column]) -> str | None:
@@ -198,7 +199,7 @@ def _merged_rows(factors: list[Column], labels: list[Column]) -> str | None:
         if distinct < len(label.levels()[1]):
             return (
                 f"some rows differ only in {label.name!r}, which was taken for a label, so "
-                "they count as one; name the factors with `columns`, with or without it"
+                f"they count as one; name the factors with {option('columns')}, with or without it"
             )
     return None
 

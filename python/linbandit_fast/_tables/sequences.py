@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from linbandit_fast._support.options import option
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.terms import Factor
 
@@ -25,9 +26,8 @@ def positions(column: Column) -> list[Factor]:
     lengths = np.array([len(text) for text in texts])[codes]
     if (odd := lengths != (usual := np.bincount(lengths).argmax())).any():
         row = int(odd.argmax())
-        message = (
-            f"its length is {lengths[row]} and others' is {usual}; `sequences` need one length"
-        )
+        message = f"its length is {lengths[row]} and others' is {usual}"
+        message += f"; {option('sequences')} need one length"
         raise column.sheet.error(message, row, column.name)
     letters = np.array(texts).view(np.uint32).reshape(len(texts), usual)
     factors = []

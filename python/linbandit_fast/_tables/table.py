@@ -4,18 +4,21 @@ import keyword
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.options import option
+from linbandit_fast._support.text import listed
 from linbandit_fast._tables import mixtures
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.reading import Source, open_sheet
+from linbandit_fast._tables.io.reading import Source, open_sheet
+from linbandit_fast._tables.io.sheet import Sheet
+from linbandit_fast._tables.options import TableOptions
 from linbandit_fast._tables.rewards import Marks, Mask, read_marks
-from linbandit_fast._tables.selection import Names, Selection
-from linbandit_fast._tables.sheet import Sheet, listed
+from linbandit_fast._tables.selection import Selection
 from linbandit_fast._tables.terms import Factor, Term, count_features, encode, standard_terms
 
 if TYPE_CHECKING:
@@ -27,7 +30,7 @@ class Table:
     """A sheet whose columns have been given their parts. What is costly is made on first use."""
 
     sheet: Sheet
-    results: Column | None  # the reward's column
+    results: list[Column]  # the rewards' columns
     second_results: list[Column]
     factors: list[Column]
     inputs: list[Factor]  # the same, as numbers or levels, with one for each position of a sequence
@@ -57,13 +60,13 @@ class Table:
 
     @property
     def reward(self) -> str | None:
-        """The name of the reward, as the sheet spells it."""
-        return None if self.results is None else self.results.name
+        """The name of the first reward, as the sheet spells it."""
+        return self.results[0].name if self.results else None
 
     @cached_property
     def rewards(self) -> Floats:
-        """NaN where there is none. Unless they are asked for, their column may hold anything."""
-        return np.full(len(self), np.nan) if self.results is None else self.results.numbers()
+        """The first reward, or NaN. Unless it is asked for, its column may hold anything."""
+        return self.results[0].numbers() if self.results else np.full(len(self), np.nan)
 
     @property
     def running(self) -> Mask:
@@ -78,7 +81,8 @@ class Table:
     @property
     def free(self) -> Mask:
         """The rows that are left to run."""
-        return np.isnan(self.rewards) & ~self.running & ~self.set_aside
+        unmeasured = np.isnan([self.rewards, *(each.numbers() for each in self.results[1:])])
+        return np.asarray(unmeasured.all(axis=0) & ~self.running & ~self.set_aside)
 
     @cached_property
     def twins(self) -> list[list[Factor]]:
@@ -116,7 +120,7 @@ class Table:
             formula = f"({formula})**2"
         return (
             f"The model assumes a straight line in {listed(curved, 5)}. "
-            f"For a curve, give `formula={formula!r}` as the whole model."
+            f"For a curve, give {option('formula', formula)} as the whole model."
         )
 
 
@@ -128,28 +132,43 @@ def load(
     source: Source,
     reward: str | None,
     *,
-    columns: Sequence[str] | None = None,
-    ignore: Names = None,
-    sequences: Names = None,
-    interactions: bool = False,
-    formula: str | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    header_row: int | None = None,
+    missing_rewards: bool = False,
+    may_be_new: bool = False,
+    **options: Unpack[TableOptions],
+) -> Table:
+    """The table in a file or frame, with at most one reward."""
+    if isinstance(reward, list | tuple):
+        raise TypeError("reward must be one column; to weigh several, make one combined column")
+    cells, rewards = open_sheet(source, options), [] if reward is None else [reward]
+    return interpret(
+        cells, rewards, options, missing_rewards=missing_rewards, may_be_new=may_be_new
+    )
+
+
+def interpret(
+    cells: Sheet,
+    rewards: Sequence[str],
+    options: TableOptions,
+    *,
     missing_rewards: bool = False,
     may_be_new: bool = False,
 ) -> Table:
-    """The table in a file or frame.
+    """Give each column its part. The `rewards` are results, and never factors.
 
-    With `missing_rewards` it is an experiment's: rewards may be empty or marked, and second
-    results and mixtures are looked for. With `may_be_new` the reward needs no column.
+    With `missing_rewards` it is an experiment's table: rewards may be empty or marked, and second
+    results and mixtures are looked for. With `may_be_new` a reward needs no column.
     """
+    if unknown := sorted(options.keys() - (known := TableOptions.__annotations__).keys()):
+        raise TypeError(f"unexpected argument {unknown[0]!r}; a table takes {', '.join(known)}")
+    columns, formula = options.get("columns"), options.get("formula")
+    interactions = options.get("interactions", False)
     if formula is not None and (columns is not None or interactions):
-        raise ValueError("give `formula`, or `columns` and `interactions`: one or the other")
-    cells = open_sheet(source, sheet=sheet, encoding=encoding, header_row=header_row)
-    reward = _find_reward(cells, reward, may_be_new=may_be_new)
-    results = None if reward is None else _results(cells, reward, may_lack=missing_rewards)
-    selection = Selection(cells, reward, ignore, sequences, is_experiment=missing_rewards)
+        others = f"{option('columns')} and {option('interactions')}"
+        raise ValueError(f"give {option('formula')}, or {others}: one or the other")
+    cells.refuse_no_rows()
+    found = [_find_reward(cells, reward, may_be_new=may_be_new) for reward in rewards]
+    results = [_results(cells, name, may_lack=missing_rewards) for name in found if name]
+    selection = Selection(cells, results, options, is_experiment=missing_rewards)
 
     model: Formula | None = None
     if formula is not None:
@@ -171,8 +190,8 @@ def load(
 
     unmarked = np.zeros(len(cells.cells), dtype=bool)
     marks, seconds = Marks(unmarked, unmarked, []), selection.second_results(factors)
-    if reward is not None and missing_rewards:
-        marks = read_marks(Column(cells, reward), seconds)
+    if results and missing_rewards:
+        marks = read_marks(Column(cells, results[0].name), [*results[1:], *seconds])
     guessed = columns is None and formula is None
     doubt = selection.doubt(factors) if guessed else None
     merged = selection.merged_rows(factors) if guessed and missing_rewards else None
@@ -190,11 +209,7 @@ def load(
     )
 
 
-def _find_reward(sheet: Sheet, reward: str | None, *, may_be_new: bool) -> str | None:
-    if isinstance(reward, list | tuple):
-        raise TypeError("reward must be one column; to weigh several, make one combined column")
-    if reward is None:
-        return None
+def _find_reward(sheet: Sheet, reward: str, *, may_be_new: bool) -> str | None:
     # A misspelt reward is not new: the real one would become a factor.
     if may_be_new and sheet.match(reward) is None and sheet.closest(reward) is None:
         sheet.notes.append(f"{reward}: the reward, which {sheet.source} does not have")

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast._support.checks import MAX_DIM, Floats
-from linbandit_fast._support.text import counted
+from linbandit_fast._support.text import counted, listed
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.sheet import Sheet, listed
+from linbandit_fast._tables.io.sheet import Sheet
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,8 +15,9 @@ from typing import Any
 
 import chardet
 
-from linbandit_fast._tables.sheet import MAX_BYTES, SAMPLE, Grid, unmarked
-from linbandit_fast._tables.spelling import tidy
+from linbandit_fast._support.options import option
+from linbandit_fast._tables.io.sheet import MAX_BYTES, SAMPLE, Grid, unmarked
+from linbandit_fast._tables.io.spelling import tidy
 
 _UNPACK: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # A few short cells are too little text to tell one code page from another.
@@ -66,7 +67,7 @@ def _decode(path: str, data: bytes, encoding: str | None) -> tuple[str, list[str
         except LookupError:
             raise ValueError(f"encoding must be a name like cp1251, not {encoding!r}") from None
         except UnicodeError as error:
-            raise ValueError(f"{path}: {error}; give another `encoding`") from None
+            raise ValueError(f"{path}: {error}; give another {option('encoding')}") from None
     guess = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
     found = guess["encoding"] or "utf-8"  # one control character makes a short file "binary"
     try:
@@ -76,12 +77,14 @@ def _decode(path: str, data: bytes, encoding: str | None) -> tuple[str, list[str
     if text is None or re.search("[\0-\x08]", text[:16]):
         raise ValueError(
             f'{path}: this is not CSV text in UTF-8; save it as "CSV UTF-8" or as a workbook whose '
-            "name ends in .xlsx, or give its `encoding`"
+            f"name ends in .xlsx, or give its {option('encoding')}"
         )
     if text.isascii() or found.lower().startswith("utf-8"):
         return text, []
     kind = "warning: " if _GARBLED.search(text) and "1252" in found else ""
-    note = f"not UTF-8, so read as {found}; if its letters look wrong, give its `encoding`"
+    note = (
+        f"not UTF-8, so read as {found}; if its letters look wrong, give its {option('encoding')}"
+    )
     return text, [f"{kind}{path}: {note}"]
 
 

@@ -18,6 +18,7 @@ _PLAIN = {
 }
 _SIMPLE = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?")
 CODE = re.compile(r"0\d+|\d{16,}")  # digits that a spreadsheet would change if they were a number
+MARKS = ("running", "pending", "failed", "skip")  # words that stand where a result would
 _UNSEEN = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 

@@ -12,9 +12,11 @@ from typing import Any
 from xml.etree.ElementTree import iterparse
 
 from linbandit_fast._support.extras import needs
+from linbandit_fast._support.options import option
 from linbandit_fast._support.progress import bar
-from linbandit_fast._tables.sheet import MAX_BYTES, Grid, Merge, listed, unmarked
-from linbandit_fast._tables.spelling import tidy
+from linbandit_fast._support.text import listed
+from linbandit_fast._tables.io.sheet import MAX_BYTES, Grid, Merge, unmarked
+from linbandit_fast._tables.io.spelling import tidy
 
 with needs("tables"):
     from openpyxl import Workbook
@@ -96,7 +98,8 @@ def _choose(sheets: list[Any], wanted: str | None) -> Any:
     if len(filled) > 1:
         titles = listed([sheet.title for sheet in filled], 12)
         raise _Refusal(
-            f"it has several sheets ({titles}); say which holds the table with `sheet` or, "
+            f"it has several sheets ({titles}); say which holds the table with "
+            f"{option('sheet')} or, "
             "in a batch of results, name that one 'runs'"
         )
     return (filled or visible)[0]
