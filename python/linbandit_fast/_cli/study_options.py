@@ -5,12 +5,12 @@ from __future__ import annotations
 import argparse
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from linbandit_fast._cli.output import add_plot_option, check_plot, save_plot
 from linbandit_fast._cli.run_sheet import Reward
 from linbandit_fast._cli.table_options import add_table_options, load_table, table_kwargs
-from linbandit_fast._support.extras import needs
+from linbandit_fast._support.options import named
 
 if TYPE_CHECKING:
     from linbandit_fast._simulation import ContextualProblem, Problem
@@ -51,7 +51,7 @@ def add_study_options(parser: argparse.ArgumentParser, *, problem: str, policies
     add("--runs", type=int, default=20, metavar="N", help="runs of each policy (default: 20)")
     add("--seed", type=int, default=0, help="seed of the runs (default: 0)")
     add("--jobs", type=int, metavar="N", help="worker processes; -1 uses every core (default: 1)")
-    add("--plot", metavar="FILE", help="also draw the result, as .png, .svg or .pdf")
+    add_plot_option(parser, "the result")
     add("--json", action="store_true", help="print JSON in place of the table")
 
 
@@ -71,7 +71,7 @@ def run_study(
 
         figure = Figure(figsize=(7, 4.5), layout="constrained")
         result.plot(figure.add_subplot())
-        figure.savefig(args.plot, dpi=120)
+        save_plot(figure, args.plot)
     return 0
 
 
@@ -97,7 +97,7 @@ def _generated(args: argparse.Namespace) -> Problem:
 
     for option in ("reward", "label", *table_kwargs(args)):
         if getattr(args, option, None):
-            raise ValueError(f"`{option}` describes a table: add --table FILE, or leave it out")
+            raise ValueError(f"{named(option)} describes a table: add --table FILE, or drop it")
     name, options = parse(args.problem)
     if name not in problems.__all__:
         raise unknown_name("problem", name, problems.__all__)
@@ -124,21 +124,4 @@ def _labelled(args: argparse.Namespace) -> ContextualProblem:
         if getattr(args, option):
             raise ValueError(f"--label pays 1 for the right label and 0 otherwise: drop --{option}")
     table = load_table(args.table, args.label, args)
-    labels: Any = table.results
-    return ContextualProblem.from_labels(table.features, labels.texts)
-
-
-def check_plot(plot: str | None, table: str | None) -> None:
-    """Refuse a plot that could not be written, before the runs take their time."""
-    if plot is None:
-        return
-    with needs("plot"):
-        from matplotlib.backend_bases import FigureCanvasBase
-
-    path = Path(plot)
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise ValueError(f"--plot {path}: end the name with an image type: .png, .svg or .pdf")
-    if not path.parent.is_dir():
-        raise ValueError(f"--plot {path}: there is no folder {path.parent}; create it first")
-    if table is not None and path.exists() and path.samefile(table):
-        raise ValueError(f"--plot {path} would overwrite the table; choose another name")
+    return ContextualProblem.from_labels(table.features, table.results[0].texts)

@@ -22,6 +22,7 @@ from linbandit_fast._simulation.study import Advance, Outcome, Record, Study
 from linbandit_fast._simulation.workers import repeat_warnings, run_all
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Ints
+from linbandit_fast._support.options import option
 from linbandit_fast._support.text import figure
 from linbandit_fast._support.warnings import MisfitWarning, warn
 
@@ -79,7 +80,7 @@ def identify(
     if endless and isinstance(problem, Problem) and problem._has_tied_best():
         warn(
             f"different arms tie for best, so runs may last for {max_samples:,} samples each; "
-            "set `epsilon` to the gap that you would accept"
+            f"set {option('epsilon')} to the gap that you would accept"
         )
     records = run_all(study, jobs=jobs, progress=progress, work=1)
     for label, record in records.items():
