@@ -53,7 +53,13 @@ impl Record {
         self.coordinates.clear();
     }
 
-    /// Adds a field whose number is higher than any so far.
+    /// Puts the fields in order, and names one that comes twice, if any does.
+    pub(super) fn sort(&mut self) -> Option<u32> {
+        self.entries.sort_unstable_by_key(|entry| entry.0);
+        self.entries.windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0)
+    }
+
+    /// Adds a field. Its number must be higher than any so far, unless the record is then sorted.
     #[inline]
     pub fn push(&mut self, field: u32, value: Value) {
         fn append<T: Copy>(all: &mut Vec<T>, more: &[T]) -> Range<u32> {
