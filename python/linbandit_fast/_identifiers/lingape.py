@@ -43,7 +43,7 @@ class Distinct(Catalogue):
         if not arms.active.any():
             raise ValueError("every row of arms is retired; add one")
         arms.retire(np.setdiff1d(np.arange(len(arms)), DistinctArms(arms).rows))
-        return _native.Policy.lingape(posterior=self.posterior._core, arms=arms._core, **vars(rule))
+        return _native.LinGapE(posterior=self.posterior._core, arms=arms._core, **vars(rule))
 
 
 class LinGapE(PerRound):
@@ -66,6 +66,7 @@ class LinGapE(PerRound):
     """
 
     _RULE, _SHAPE, _plays_natively = Goal, Distinct, True
+    _core: _native.LinGapE
     delta, epsilon = Setting[float]("_rule"), Setting[float]("_rule")
     theta_bound = Setting[float]("_rule")
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
@@ -82,7 +83,7 @@ class LinGapE(PerRound):
         prior_sd: float = 1.0,
     ) -> None:
         shape = Distinct.fresh(arms, Model(noise_sd, prior_sd, None, 1.0, False))
-        self._hold(Goal(delta, epsilon, theta_bound), shape, checks.random_state(seed))
+        self._hold(Goal(delta, epsilon, theta_bound), shape, seed)
 
     @property
     def done(self) -> bool:

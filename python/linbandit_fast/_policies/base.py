@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +17,7 @@ from linbandit_fast._support.checks import Floats, Ints, Seed
 from linbandit_fast._support.names import Names
 from linbandit_fast._support.settings import Setting
 
-# A lottery holds one row for each draw.
+# A lottery holds one row for each slot of each draw.
 MAX_DRAWS = 10**8
 # Where a linear policy finds the settings of its model.
 MODEL = "_shape.posterior"
@@ -32,31 +32,49 @@ class PerRound(Saveable):
 
     _RULE: ClassVar[type]
     _SHAPE: ClassVar[Any]
-    _core: _native.Policy
+    _core: Any
 
-    def _hold(self, rule: Any, shape: Any, random_state: bytes) -> None:
+    def _hold(self, rule: Any, shape: Any, seed: Seed) -> None:
+        self._assemble(rule, shape, checks.seed_state(seed))
+
+    def _assemble(self, rule: Any, shape: Any, random_state: bytes | None) -> None:
         core = shape.native(rule)
         core.set_random_state(random_state)
         self._rule, self._shape, self._core = rule, shape, core
 
     def reseed(self, seed: Seed) -> None:
-        """Starts a new sequence of random choices, which a copy needs in order to differ."""
-        self._core.set_random_state(checks.random_state(seed))
+        """Starts a new sequence of random choices.
+
+        A seeded policy carries on exactly when it is loaded, copied, unpickled or forked. With a
+        seed of None, each of those takes fresh randomness.
+        """
+        self._core.set_random_state(checks.seed_state(seed))
 
     def _set_exploration(self, exploration: float | None) -> None:
         self._rule = dataclasses.replace(self._rule, exploration=exploration)
         self._core.set_rule(self._rule.native())
 
     def _dump(self) -> dict[str, Any]:
-        random = np.frombuffer(self._core.random_state(), np.uint8)
+        random = dump_random(self._core.random_state())
         return {**self._shape.fields(), **vars(self._rule), "random": random}
 
     def _restore(self, saved: Saved) -> None:
         settings = saved.values(*(field.name for field in dataclasses.fields(self._RULE)))
-        random = saved.array("random", (32,), np.uint8)
-        if not random.any():
-            raise ValueError("random must not be all zeros")
-        self._hold(self._RULE(**settings), self._SHAPE.restored(saved), random.tobytes())
+        self._assemble(self._RULE(**settings), self._SHAPE.restored(saved), restore_random(saved))
+
+
+def dump_random(state: bytes | None) -> NDArray[np.uint8] | None:
+    """The saved field `random`. An unseeded policy has no state to keep."""
+    return None if state is None else np.frombuffer(state, np.uint8)
+
+
+def restore_random(saved: Saved) -> bytes | None:
+    if saved["random"] is None:
+        return None
+    random = saved.array("random", (32,), np.uint8)
+    if not random.any():
+        raise ValueError("random must not be all zeros")
+    return random.tobytes()
 
 
 def _posterior(policy: PerRound) -> Any:
@@ -68,7 +86,7 @@ def _install(policy: PerRound, posterior: Posterior) -> None:
     features = policy._shape.posterior._features
     own = copy.copy(checked(posterior, "posterior", features))
     own._features = dataclasses.replace(features, names=features.names or own._features.names)
-    policy._hold(policy._rule, policy._shape.holding(own), policy._core.random_state())
+    policy._assemble(policy._rule, policy._shape.holding(own), policy._core.random_state())
 
 
 # The attribute `posterior` of the policies whose arms share one θ.
@@ -83,6 +101,7 @@ class FixedArms(_native.Rounds, PerRound):
     """
 
     _plays_natively = True
+    _core: _native.Policy
 
     def _check_among(self, among: ArrayLike | None) -> Any:
         return checks.among(among, self._shape.n_arms)
@@ -100,27 +119,42 @@ class FixedArms(_native.Rounds, PerRound):
 
     def top_k(self, k: int, among: ArrayLike | None = None) -> Ints:
         """`k` different arms under one draw, best first."""
-        return self._core.top_k(checks.count(k, "k"), self._check_among(among))
+        subset = self._check_among(among)
+        return self._core.top_k(checks.count(k, "k"), subset)
 
     def probabilities(self, among: ArrayLike | None = None, draws: int = 1000) -> Floats:
         """Each arm's chance of being selected. Asking does not change later choices.
 
         For Thompson sampling these are frequencies in `draws` choices; otherwise they are exact.
         """
-        return self._core.probabilities(_draws(draws), self._check_among(among))
+        return self._slot_probabilities(1, among, draws).ravel()
 
+    @overload
     def decide(
-        self, floor: float, among: ArrayLike | None = None, draws: int = 256
-    ) -> tuple[int, float]:
+        self, floor: float, among: ArrayLike | None = ..., draws: int = ..., k: None = ...
+    ) -> tuple[int, float]: ...
+    @overload
+    def decide(
+        self, floor: float, among: ArrayLike | None = ..., draws: int = ..., *, k: int
+    ) -> tuple[Ints, Floats]: ...
+    def decide(
+        self, floor: float, among: ArrayLike | None = None, draws: int = 256, k: int | None = None
+    ) -> tuple[Any, Any]:
         """An arm, and the probability with which it was chosen, for a log.
 
         The arm is sampled from `probabilities` of fresh `draws`, mixed with the uniform
         distribution at weight `floor`. The probability is exact given the draws, and never 0.
         With `floor` above 0, inverse weighting by it is unbiased for every target policy.
+
+        With `k` it gives two arrays: a slate of `k` different arms, and for each slot the chance
+        that this arm would stand in it.
         """
-        return self._core.decide(
-            checks.number(floor, "floor"), _draws(draws), self._check_among(among)
-        )
+        return _decide(self._core, k, floor, draws, self._check_among(among))
+
+    def _slot_probabilities(self, k: int, among: ArrayLike | None, draws: int) -> Floats:
+        """`probabilities` for each slot of `top_k`. Slots beyond the eligible arms hold zeros."""
+        subset = self._check_among(among)
+        return self._core.probabilities(k, _draws(draws, k), subset).reshape(k, -1)
 
     def _play(self, means: Floats, variates: Floats, bernoulli: bool) -> Ints:
         """Plays a round for each variate, or until done, and returns the arms pulled.
@@ -138,6 +172,7 @@ class WithContext(PerRound):
     batch of them.
     """
 
+    _core: _native.Linear
     noise_sd = Setting[float](MODEL)
     prior_sd = Setting[float](MODEL)
     prior_mean = Setting[Floats](MODEL)
@@ -188,24 +223,56 @@ class WithContext(PerRound):
     ) -> Floats:
         """Each arm's chance of being selected in this context, as in `LinTS.probabilities`."""
         matrix, n_arms = self._shape.read(context)
-        return self._core.probabilities(_draws(draws), checks.among(among, n_arms), matrix)
+        return self._core.probabilities(1, _draws(draws), checks.among(among, n_arms), matrix)
 
+    @overload
     def decide(
-        self, context: ArrayLike, floor: float, among: ArrayLike | None = None, draws: int = 256
-    ) -> tuple[int, float]:
-        """An arm, and the probability with which it was chosen, as in `LinTS.decide`."""
+        self,
+        context: ArrayLike,
+        floor: float,
+        among: ArrayLike | None = ...,
+        draws: int = ...,
+        k: None = ...,
+    ) -> tuple[int, float]: ...
+    @overload
+    def decide(
+        self,
+        context: ArrayLike,
+        floor: float,
+        among: ArrayLike | None = ...,
+        draws: int = ...,
+        *,
+        k: int,
+    ) -> tuple[Ints, Floats]: ...
+    def decide(
+        self,
+        context: ArrayLike,
+        floor: float,
+        among: ArrayLike | None = None,
+        draws: int = 256,
+        k: int | None = None,
+    ) -> tuple[Any, Any]:
+        """An arm or a slate of `k`, with the probabilities for a log, as in `LinTS.decide`."""
+        matrix, n_arms = self._shape.read(context)
+        return _decide(self._core, k, floor, draws, checks.among(among, n_arms), matrix)
+
+    def _slot_probabilities(
+        self, context: ArrayLike, k: int, among: ArrayLike | None, draws: int
+    ) -> Floats:
+        """As `FixedArms._slot_probabilities`."""
         matrix, n_arms = self._shape.read(context)
         subset = checks.among(among, n_arms)
-        return self._core.decide(checks.number(floor, "floor"), _draws(draws), subset, matrix)
+        return self._core.probabilities(k, _draws(draws, k), subset, matrix).reshape(k, -1)
 
     def _probabilities_many(
-        self, contexts: Floats, among: NDArray[np.bool_] | None, draws: int
+        self, contexts: Floats, among: NDArray[np.bool_] | None, draws: int, k: int | None = None
     ) -> Floats:
-        """`probabilities` for each of an array of contexts and of masks, each from fresh draws."""
+        """`probabilities`, or with `k` those of each slot, for each of some contexts and masks."""
         (stack,) = self._shape.read_many(contexts)
         masks = None if among is None else np.ascontiguousarray(among, bool).ravel()
-        matrix = stack.reshape(-1, stack.shape[-1])
-        return self._core.probabilities(draws, masks, matrix, len(stack)).reshape(len(stack), -1)
+        matrix, n = stack.reshape(-1, stack.shape[-1]), len(stack)
+        shares = self._core.probabilities(k or 1, draws, masks, matrix, n)
+        return shares.reshape((n, -1) if k is None else (n, k, -1))
 
     def _play_cases(
         self, contexts: Floats, means: Floats, cases: Ints, variates: Floats, bernoulli: bool
@@ -228,5 +295,13 @@ def pulls(arms: ArrayLike, rewards: ArrayLike, n_arms: int) -> tuple[Ints, Float
     return rows, checks.array(rewards, "rewards", rows.shape, finite=False)
 
 
-def _draws(draws: int) -> int:
-    return checks.count(draws, "draws", most=MAX_DRAWS)
+def _decide(
+    core: _native.Policy, k: int | None, floor: float, draws: int, *where: Any
+) -> tuple[Any, Any]:
+    slots, floor = 1 if k is None else checks.count(k, "k"), checks.number(floor, "floor")
+    arms, chances = core.decide(slots, floor, _draws(draws, slots), *where)
+    return (arms[0], chances[0]) if k is None else (np.array(arms, np.int64), np.array(chances))
+
+
+def _draws(draws: int, k: int = 1) -> int:
+    return checks.count(draws, "draws", most=max(1, MAX_DRAWS // k))

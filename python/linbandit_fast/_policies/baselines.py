@@ -22,7 +22,7 @@ class Even:
     """The rule of `Uniform`."""
 
     def native(self, arms: Featureless) -> _native.Policy:
-        return _native.Policy.uniform(arms.n_arms, arms.retired)
+        return _native.Uniform(arms.n_arms, arms.retired)
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Averages:
         self.noise_sd = checks.positive(self.noise_sd, "noise_sd")
 
     def native(self, arms: Featureless) -> _native.Policy:
-        return _native.Policy.gaussian(self.noise_sd, arms.n_arms, arms.retired)
+        return _native.GaussianTS(self.noise_sd, arms.n_arms, arms.retired)
 
 
 class Featureless(NamedTuple):
@@ -77,7 +77,7 @@ class Uniform(FixedArms):
     _RULE, _SHAPE = Even, Featureless
 
     def __init__(self, arms: ArmSet | ArrayLike | int, *, seed: Seed = None) -> None:
-        self._hold(Even(), Featureless.fresh(arms), checks.random_state(seed))
+        self._hold(Even(), Featureless.fresh(arms), seed)
 
 
 class GaussianTS(FixedArms):
@@ -94,12 +94,13 @@ class GaussianTS(FixedArms):
     """
 
     _RULE, _SHAPE = Averages, Featureless
+    _core: _native.GaussianTS
     noise_sd = Setting[float]("_rule")
 
     def __init__(
         self, arms: ArmSet | ArrayLike | int, *, noise_sd: float = 1.0, seed: Seed = None
     ) -> None:
-        self._hold(Averages(noise_sd), Featureless.fresh(arms), checks.random_state(seed))
+        self._hold(Averages(noise_sd), Featureless.fresh(arms), seed)
 
     def _dump(self) -> dict[str, Any]:
         counts, means = self._core.averages()

@@ -51,7 +51,7 @@ class Candidates(NamedTuple):
         return Candidates(posterior)
 
     def native(self, rule: Thompson | Optimism) -> _native.Policy:
-        return _native.Policy.candidates(self.posterior._core, rule.native())
+        return _native.Linear.candidates(self.posterior._core, rule.native())
 
     def fields(self) -> dict[str, Any]:
         return self._asdict()
@@ -88,7 +88,7 @@ class ContextualLinTS(WithContext):
         seed: Seed = None,
     ) -> None:
         shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting, auto).prior(dim))
-        self._hold(Thompson(exploration), shape, checks.random_state(seed))
+        self._hold(Thompson(exploration), shape, seed)
 
 
 class ContextualLinUCB(WithContext):
@@ -113,6 +113,4 @@ class ContextualLinUCB(WithContext):
         seed: Seed = None,
     ) -> None:
         shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting, auto).prior(dim))
-        self._hold(
-            optimism(exploration, delta, theta_bound, auto), shape, checks.random_state(seed)
-        )
+        self._hold(optimism(exploration, delta, theta_bound, auto), shape, seed)

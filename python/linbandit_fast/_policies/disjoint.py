@@ -83,7 +83,7 @@ class PerArm:
         return arms, stacks[0]
 
     def native(self, rule: Thompson | Optimism) -> _native.Policy:
-        return _native.Policy.disjoint(self.posterior._core, rule.native())
+        return _native.Linear.disjoint(self.posterior._core, rule.native())
 
     def fields(self) -> dict[str, Any]:
         posteriors = {f"posterior{arm}": each for arm, each in enumerate(self.posteriors)}
@@ -170,7 +170,7 @@ class DisjointLinTS(Disjoint):
         seed: Seed = None,
     ) -> None:
         shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
-        self._hold(Thompson(exploration), shape, checks.random_state(seed))
+        self._hold(Thompson(exploration), shape, seed)
 
 
 class DisjointLinUCB(Disjoint):
@@ -198,6 +198,4 @@ class DisjointLinUCB(Disjoint):
         seed: Seed = None,
     ) -> None:
         shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
-        self._hold(
-            optimism(exploration, delta, theta_bound, auto), shape, checks.random_state(seed)
-        )
+        self._hold(optimism(exploration, delta, theta_bound, auto), shape, seed)

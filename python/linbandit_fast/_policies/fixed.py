@@ -12,7 +12,6 @@ from linbandit_fast._models.posterior import Features, Model, Posterior, checked
 from linbandit_fast._policies.base import LIVE_POSTERIOR, MODEL, FixedArms
 from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
-from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats, Seed
 from linbandit_fast._support.names import Names
 from linbandit_fast._support.settings import Setting
@@ -40,7 +39,7 @@ class Catalogue(NamedTuple):
         return len(self.arms)
 
     def native(self, rule: Thompson | Optimism) -> _native.Policy:
-        return _native.Policy.catalogue(self.posterior._core, rule.native(), self.arms._core)
+        return _native.Linear.catalogue(self.posterior._core, rule.native(), self.arms._core)
 
     def fields(self) -> dict[str, Any]:
         return self._asdict()
@@ -89,7 +88,7 @@ class LinTS(FixedArms):
         seed: Seed = None,
     ) -> None:
         shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
-        self._hold(Thompson(exploration), shape, checks.random_state(seed))
+        self._hold(Thompson(exploration), shape, seed)
 
     @property
     def arms(self) -> ArmSet:
@@ -116,6 +115,7 @@ class LinUCB(FixedArms):
     """
 
     _RULE, _SHAPE = Optimism, Catalogue
+    _core: _native.Linear
     _shape: Catalogue
     posterior = LIVE_POSTERIOR
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
@@ -139,9 +139,7 @@ class LinUCB(FixedArms):
         seed: Seed = None,
     ) -> None:
         shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
-        self._hold(
-            optimism(exploration, delta, theta_bound, auto), shape, checks.random_state(seed)
-        )
+        self._hold(optimism(exploration, delta, theta_bound, auto), shape, seed)
 
     @property
     def arms(self) -> ArmSet:
@@ -150,4 +148,4 @@ class LinUCB(FixedArms):
 
     def scores(self) -> Floats:
         """Every arm's upper bound, and −inf for a retired one."""
-        return self._core.scores()
+        return self._core.scores(self.arms._core)

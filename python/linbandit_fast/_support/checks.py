@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _native
+from linbandit_fast._support.options import named
 
 if TYPE_CHECKING:
     from numpy.random import Generator, SeedSequence
@@ -40,35 +41,35 @@ def number(value: object, name: str) -> float:
     if not isinstance(value, float):
         value = float(_real(value, name, ()))
     if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value}")
+        raise ValueError(f"{named(name)} must be finite, not {value}")
     return float(value)
 
 
 def positive(value: object, name: str) -> float:
     """A finite number above 0."""
     if (clean := number(value, name)) <= 0:
-        raise ValueError(f"{name} must be positive, not {value}")
+        raise ValueError(f"{named(name)} must be positive, not {value}")
     return clean
 
 
 def non_negative(value: object, name: str) -> float:
     """A finite number from 0 up."""
     if (clean := number(value, name)) < 0:
-        raise ValueError(f"{name} must be at least 0, not {value}")
+        raise ValueError(f"{named(name)} must be at least 0, not {value}")
     return clean
 
 
 def probability(value: object, name: str) -> float:
     """A number strictly between 0 and 1."""
     if not 0 < (clean := number(value, name)) < 1:
-        raise ValueError(f"{name} must be strictly between 0 and 1, not {value}")
+        raise ValueError(f"{named(name)} must be strictly between 0 and 1, not {value}")
     return clean
 
 
 def flag(value: object, name: str) -> bool:
     """True or False."""
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
+        raise TypeError(f"{named(name)} must be True or False, not {value!r}")
     return bool(value)
 
 
@@ -76,9 +77,9 @@ def count(value: object, name: str, *, least: int = 1, most: int = MAX_COUNT) ->
     """An integer from `least` to `most`."""
     clean = _integer(value, name)
     if clean < least:
-        raise ValueError(f"{name} must be at least {least:,}, not {clean:,}")
+        raise ValueError(f"{named(name)} must be at least {least:,}, not {clean:,}")
     if clean > most:
-        raise ValueError(f"{name} must be at most {most:,}, not {clean:,}")
+        raise ValueError(f"{named(name)} must be at most {most:,}, not {clean:,}")
     return clean
 
 
@@ -181,6 +182,11 @@ def random_state(seed: Seed) -> bytes:
         return os.urandom(32)
     source = seed if isinstance(seed, np.random.Generator) else generator(seed)
     return source.bit_generator.random_raw(8).astype("<u4").tobytes()
+
+
+def seed_state(seed: Seed) -> bytes | None:
+    """`random_state`, or None for a policy that takes fresh randomness wherever it runs."""
+    return None if seed is None else random_state(seed)
 
 
 def path(value: Any) -> str:

@@ -6,10 +6,8 @@ mod bandit;
 mod calls;
 mod design;
 mod locks;
-mod parts;
 mod policy;
 mod posterior;
-mod rounds;
 mod spaces;
 mod state;
 
@@ -29,17 +27,16 @@ fn build_info(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     Ok(info)
 }
 
-#[pymodule]
+// The locks rely on the GIL, so free-threaded Python must turn it on.
+#[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_ARMS", linbandit_core::MAX_ARMS)?;
     module.add("MAX_DIM", linbandit_core::MAX_DIM)?;
     module.add_function(wrap_pyfunction!(build_info, module)?)?;
     module.add_class::<arms::ArmSet>()?;
     module.add_class::<arms::Features>()?;
-    module.add_class::<policy::Policy>()?;
-    module.add_class::<policy::Rule>()?;
     module.add_class::<posterior::Posterior>()?;
-    module.add_class::<rounds::Rounds>()?;
+    policy::register(module)?;
     locks::count_forks(module.py())?;
     bandit::register(module)?;
     spaces::register(module)?;

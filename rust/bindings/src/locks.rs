@@ -14,6 +14,11 @@ use pyo3::types::IntoPyDict;
 /// How many forks lie between this process and the one that loaded the module.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
+#[inline(always)]
+pub fn generation() -> u32 {
+    GENERATION.load(Relaxed)
+}
+
 thread_local! {
     /// Whether this thread is running signal handlers in the middle of a call.
     pub static IN_HANDLER: Cell<bool> = const { Cell::new(false) };
@@ -39,7 +44,7 @@ impl<T> Lock<T> {
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
             Err(TryLockError::WouldBlock) => self.wait(py)?,
         };
-        self.held_in.store(GENERATION.load(Relaxed), Relaxed);
+        self.held_in.store(generation(), Relaxed);
         Ok(guard)
     }
 
@@ -52,7 +57,7 @@ impl<T> Lock<T> {
                  set a flag in the handler and act on it afterwards",
             ));
         }
-        if self.held_in.load(Relaxed) != GENERATION.load(Relaxed) {
+        if self.held_in.load(Relaxed) != generation() {
             return Err(PyRuntimeError::new_err(
                 "this process was forked while another thread was using this object, so its copy \
                  may be half changed; fork when no call is running, or load the object afresh",

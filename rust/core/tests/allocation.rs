@@ -1,9 +1,9 @@
 //! A round takes no memory from the allocator.
 
 use linbandit_core::models::Fixed;
-use linbandit_core::policies::Selector;
 use linbandit_core::policies::rules::{Optimism, Rule, Thompson};
 use linbandit_core::policies::shapes::{Catalogue, Scratch};
+use linbandit_core::policies::{Learner, Selector};
 use linbandit_core::{Among, ArmSet, Interrupt, Radius, Random, Rows, Scales, Values};
 
 fn allocations(rule: &dyn Rule, len: usize, noise_sd: f64) -> u64 {
@@ -18,8 +18,7 @@ fn allocations(rule: &dyn Rule, len: usize, noise_sd: f64) -> u64 {
     let mut play = |rounds| {
         for _ in 0..rounds {
             let arm = selector.select(&mut policy, Among::All, interrupt).unwrap();
-            Selector::update(&mut policy, arm.into(), values[arm as usize * dim], interrupt)
-                .unwrap();
+            policy.update(arm as usize, values[arm as usize * dim], interrupt).unwrap();
         }
     };
     // The buffers are made as they are first needed.

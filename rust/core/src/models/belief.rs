@@ -6,7 +6,7 @@ use super::Scaling;
 use crate::kernels::LANES;
 use crate::kernels::aligned::{Aligned, Group};
 use crate::regression::Gaussian;
-use crate::search::score_run;
+use crate::search::{Stamp, Widths, score_run};
 use crate::support::memory::filled;
 use crate::{Interrupt, Posterior, Random, Result, Rows, Values, ensure};
 
@@ -21,15 +21,6 @@ pub struct Belief<'a> {
     pub(crate) stamp: Stamp,
 }
 
-/// Marks a belief, so that widths which were computed under it can bound later ones.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Stamp {
-    /// Within one epoch, only forgetting can widen an arm.
-    epoch: u64,
-    count: u64,
-    forgetting: f64,
-}
-
 /// A number that no other model, and no earlier fit of this one, has had.
 pub(super) fn new_epoch() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -40,14 +31,6 @@ impl Stamp {
     #[inline]
     pub(super) fn of(epoch: u64, posterior: &Posterior) -> Self {
         Self { epoch, count: posterior.count(), forgetting: posterior.scales().forgetting }
-    }
-
-    /// The most by which any width has been multiplied since `earlier`, or `None` if old bounds
-    /// have lapsed. One step of forgetting leaves V ⪰ γ V, so a width grows by at most 1 / √γ.
-    pub(crate) fn growth_since(&self, earlier: &Self) -> Option<f64> {
-        let steps =
-            self.count.checked_sub(earlier.count).filter(|_| self.epoch == earlier.epoch)?;
-        Some(if self.forgetting < 1.0 { self.forgetting.powf(-0.5 * steps as f64) } else { 1.0 })
     }
 }
 
@@ -82,29 +65,6 @@ impl Belief<'_> {
         Ok(())
     }
 
-    /// Makes `z` one row in the coordinates of the regression, which stay the same within an epoch.
-    #[inline]
-    pub(crate) fn read_scaled(&self, rows: Rows, row: usize, z: &mut Aligned) -> Result<()> {
-        z.clear_to(self.gaussian.dim())?;
-        rows.read(row, z);
-        self.scaling.inspect(|scaling| scaling.scale_row(z));
-        Ok(())
-    }
-
-    /// No row z is wider than this times ‖z‖, since no belief is wider than its prior.
-    pub(crate) fn widest(&self) -> f64 {
-        self.unit() * self.gaussian.scales.prior_sd
-    }
-
-    /// Makes `out` the product C z, for the matrix C with which a row's width is √(zᵀ C z).
-    pub(crate) fn covariance_times(&self, z: &[f64], out: &mut Aligned) -> Result<()> {
-        let unit = self.unit();
-        out.clear_to(z.len())?;
-        out.iter_mut().zip(z).for_each(|(out, z)| *out = unit * unit * z);
-        self.gaussian.apply_covariance(out);
-        Ok(())
-    }
-
     /// The mean and the width of one row's reward. `x` is a buffer.
     #[inline]
     pub(crate) fn marginal(&self, rows: Rows, row: usize, x: &mut Aligned) -> Result<(f64, f64)> {
@@ -112,20 +72,6 @@ impl Belief<'_> {
         let (mean, width) = self.gaussian.marginal(x);
         let Some(scaling) = self.scaling else { return Ok((mean, width)) };
         Ok((scaling.level + scaling.unit * mean, scaling.unit * width))
-    }
-
-    /// The widths of up to [`LANES`] listed rows. `columns` is a buffer.
-    pub(crate) fn whiten_rows(
-        &self,
-        rows: Rows,
-        listed: &[u32],
-        columns: &mut Aligned,
-    ) -> Result<Group> {
-        self.gaussian.gather(rows, listed, columns)?;
-        if let Some(scaling) = self.scaling {
-            scaling.scale_columns(columns.groups_mut());
-        }
-        Ok(self.gaussian.whiten_columns(columns).map(|width| self.unit() * width))
     }
 
     /// The mean reward of each row. Only a result that is not finite makes it check the rows.
@@ -201,5 +147,48 @@ impl Belief<'_> {
             (0..dim).for_each(|j| out[j] = slope(i) * slope(j) * row[j]);
         }
         Ok(())
+    }
+}
+
+impl Widths for Belief<'_> {
+    fn of_all(&self, rows: Rows, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
+        self.widths(rows, out, interrupt)
+    }
+
+    fn of_listed(&self, rows: Rows, listed: &[u32], columns: &mut Aligned) -> Result<Group> {
+        self.gaussian.gather(rows, listed, columns)?;
+        if let Some(scaling) = self.scaling {
+            scaling.scale_columns(columns.groups_mut());
+        }
+        Ok(self.gaussian.whiten_columns(columns).map(|width| self.unit() * width))
+    }
+
+    #[inline]
+    fn read_scaled(&self, rows: Rows, row: usize, z: &mut Aligned) -> Result<()> {
+        z.clear_to(self.gaussian.dim())?;
+        rows.read(row, z);
+        self.scaling.inspect(|scaling| scaling.scale_row(z));
+        Ok(())
+    }
+
+    /// No belief is wider than its prior.
+    fn widest(&self) -> f64 {
+        self.unit() * self.gaussian.scales.prior_sd
+    }
+
+    fn covariance_times(&self, z: &[f64], out: &mut Aligned) -> Result<()> {
+        let unit = self.unit();
+        out.clear_to(z.len())?;
+        out.iter_mut().zip(z).for_each(|(out, z)| *out = unit * unit * z);
+        self.gaussian.apply_covariance(out);
+        Ok(())
+    }
+
+    fn condition(&self) -> f64 {
+        self.gaussian.pivot_ratio()
+    }
+
+    fn stamp(&self) -> Stamp {
+        self.stamp
     }
 }

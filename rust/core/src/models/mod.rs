@@ -7,11 +7,12 @@ mod fixed;
 mod scaling;
 mod self_scaling;
 
-pub use belief::{Belief, Stamp};
+pub use belief::Belief;
 pub use fixed::Fixed;
 pub use scaling::Scaling;
 pub use self_scaling::{Learnt, SavedMoments, SelfScaling};
 
+use crate::search::Stamp;
 use crate::{ArmSet, Error, Interrupt, Knowledge, Posterior, Result, Rows, Scales};
 
 /// What is known about one or more θs of the same length, which are called its parts.

@@ -1,6 +1,6 @@
 //! Thompson sampling that ignores features.
 
-use super::{Chance, Policy, Pulls};
+use super::{Chance, Learner, Policy, Pulls};
 use crate::regression::check_values;
 use crate::search::active_rows::{ActiveRows, Eligible};
 use crate::search::ranking::Ranking;
@@ -80,7 +80,9 @@ impl Policy for GaussianTs<'_> {
             interrupt.spend(DRAW)
         })
     }
+}
 
+impl Learner for GaussianTs<'_> {
     fn update(&mut self, arm: usize, reward: f64, _: &mut Interrupt) -> Result<()> {
         self.averages.add(arm, reward);
         Ok(())

@@ -1,6 +1,6 @@
 //! LinGapE (Xu, Honda and Sugiyama 2018), with its greedy choice of pull.
 
-use super::{Chance, Policy, Pulls, Verdict};
+use super::{Chance, Learner, Policy, Pulls, Verdict};
 use crate::kernels::LANES;
 use crate::kernels::aligned::Aligned;
 use crate::models::{Model, Observation};
@@ -122,10 +122,6 @@ impl Policy for LinGapE<'_> {
         (1 + self.active_rows().rows()) * self.model.work()
     }
 
-    fn update_work(&self) -> usize {
-        self.work()
-    }
-
     fn chance(&self) -> Chance {
         Chance::Ties
     }
@@ -151,6 +147,12 @@ impl Policy for LinGapE<'_> {
             ranking.offer(row, along * along / (1.0 + x.iter().map(|x| x * x).sum::<f64>()));
         }
         interrupt.spend(8 * dim * eligible.count())
+    }
+}
+
+impl Learner for LinGapE<'_> {
+    fn update_work(&self) -> usize {
+        self.work()
     }
 
     fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {

@@ -1,29 +1,36 @@
 //! The policies that decide every round.
 //!
 //! A linear policy is one of the [`shapes`], which holds a [`Model`](crate::models::Model) and one
-//! of the [`rules`]. A [`Policy`] only ranks arms and learns from rewards; [`Selector`] turns that
-//! into everything that callers ask for. A policy borrows its parts for one call, since callers
-//! may share them.
+//! of the [`rules`]. A [`Policy`] only ranks arms; [`Selector`] turns that into every kind of choice
+//! that callers ask for. A [`Learner`] also takes rewards by row, so that a [`Simulation`] can play
+//! it. A policy borrows its parts for one call, since callers may share them.
 
 mod gaussian;
+mod learner;
 mod lingape;
 mod lottery;
+mod normals;
 pub mod rules;
 mod selector;
 pub mod shapes;
+mod simulation;
+#[cfg(test)]
+mod tests;
 mod uniform;
 
 use std::ops::Range;
 
 pub use gaussian::{Averages, GaussianTs};
+pub use learner::{Learner, Pulls, Verdict};
 pub use lingape::{GapSearch, LinGapE};
-pub use selector::{Noise, Selector, Simulation};
+pub use lottery::Starved;
+pub use selector::{Selector, Slate};
+pub use simulation::{Noise, Simulation};
 pub use uniform::Uniform;
 
-use crate::models::{Observations, PartOf};
 use crate::search::active_rows::{ActiveRows, Eligible};
 use crate::search::ranking::Ranking;
-use crate::{Interrupt, Random, Result, Rows};
+use crate::{Interrupt, Random, Result};
 
 /// What decides a policy's choice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,16 +43,12 @@ pub enum Chance {
     Even,
 }
 
+/// Ranks arms.
 pub trait Policy: Send {
     fn active_rows(&self) -> &ActiveRows;
 
     /// About how many multiply-adds a choice may take.
     fn work(&self) -> usize;
-
-    /// About how many an update may take.
-    fn update_work(&self) -> usize {
-        16
-    }
 
     fn chance(&self) -> Chance;
 
@@ -58,11 +61,12 @@ pub trait Policy: Send {
         interrupt: &mut Interrupt,
     ) -> Result<()>;
 
-    /// Fills `out` with the winners of independent draws and returns true, if it has a quicker way
-    /// than calling `rank` for each.
+    /// Fills `out` with the best `k` of independent draws, one slate after another, and returns
+    /// true, if it has a quicker way than calling `rank` for each. There are at most 256 draws.
     fn draw_together(
         &mut self,
         _eligible: &Eligible,
+        _k: usize,
         _random: &mut Random,
         _out: &mut [u32],
         _interrupt: &mut Interrupt,
@@ -74,11 +78,6 @@ pub trait Policy: Send {
     fn starved(&self, _eligible: &Eligible) -> Result<Option<Starved>> {
         Ok(None)
     }
-
-    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()>;
-
-    /// Learns from all of `pulls`, or from none. With contexts, pull i was made in case i.
-    fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()>;
 
     /// How many contexts it was given, if it takes any. Each is a case, and it starts at the first.
     fn cases(&self) -> Option<usize> {
@@ -92,42 +91,4 @@ pub trait Policy: Send {
     fn look_ahead(&mut self, _cases: Range<usize>, _interrupt: &mut Interrupt) -> Result<()> {
         Ok(())
     }
-
-    /// See [`Model::take_misfit`](crate::models::Model::take_misfit).
-    fn take_misfit(&mut self) -> bool {
-        false
-    }
-
-    /// For a policy that identifies the best arm, where the search stands.
-    fn verdict(&mut self, _interrupt: &mut Interrupt) -> Result<Option<Verdict>> {
-        Ok(None)
-    }
-}
-
-/// As many rewards as arms. Each arm is in range.
-#[derive(Clone, Copy)]
-pub struct Pulls<'a> {
-    arms: &'a [u32],
-    rewards: &'a [f64],
-}
-
-impl<'a> Pulls<'a> {
-    /// The pulls as observations of one θ, where each arm is a row of `rows`.
-    fn of(self, rows: Rows<'a>) -> Observations<'a> {
-        let Self { arms, rewards } = self;
-        Observations { part: PartOf::All(0), rows, picks: Some(arms), rewards, weights: None }
-    }
-}
-
-/// With probability `share`, a choice is one of `rows` at random. There is at least one.
-#[derive(Debug)]
-pub struct Starved {
-    rows: Vec<u32>,
-    share: f64,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Verdict {
-    pub leader: u32,
-    pub done: bool,
 }

@@ -1,11 +1,10 @@
-//! Selecting, learning and logging, for any [`Policy`].
+//! Every kind of choice, for any [`Policy`].
 
-use super::{Chance, Policy, Pulls, Starved};
-use crate::kernels::dispatch;
-use crate::regression::{MAX_VALUE, check_values};
+use super::lottery::{Lottery, break_ties, led_by};
+use super::{Chance, Policy};
 use crate::search::active_rows::{Among, Eligible};
 use crate::search::ranking::{Entry, Ranking, Ties};
-use crate::support::memory::{TryCollect, filled};
+use crate::support::memory::{TryCollect, copied, filled};
 use crate::{Interrupt, Random, Result, ensure};
 
 /// What a choice costs at the least, in multiply-adds.
@@ -13,24 +12,11 @@ const OVERHEAD: usize = 256;
 /// The most choices that are made together.
 pub(super) const TOGETHER: usize = 256;
 
-/// How a simulated reward comes from an arm's mean and a variate that was drawn ahead.
-#[derive(Debug, Clone, Copy)]
-pub enum Noise {
-    /// The mean plus the variate.
-    Additive,
-    /// 1 if the variate, which is uniform, is under the mean, and otherwise 0.
-    Bernoulli,
-}
-
-/// Rounds to play, one for each variate.
-#[derive(Debug, Clone, Copy)]
-pub struct Simulation<'a> {
-    /// Each arm's mean, case after case.
-    pub means: &'a [f64],
-    /// The case of each round. Without contexts there is only case 0, and this is empty.
-    pub cases: &'a [i64],
-    pub noise: Noise,
-    pub variates: &'a [f64],
+/// Arms in order, each with the chance that it would stand in its slot.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Slate {
+    pub arms: Vec<u32>,
+    pub probabilities: Vec<f64>,
 }
 
 /// A policy's random state.
@@ -66,7 +52,7 @@ impl Selector {
         let eligible = policy.active_rows().eligible(Among::All)?;
         self.or_rewind(|selector| {
             if policy.cases().is_none() {
-                return selector.draw_many(policy, &eligible, out, interrupt);
+                return selector.draw_many(policy, &eligible, 1, out, interrupt);
             }
             for_each_case(policy, out.len(), interrupt, |policy, case, interrupt| {
                 out[case] = selector.choose(policy, &eligible, interrupt)?.into();
@@ -86,139 +72,76 @@ impl Selector {
         let eligible = policy.active_rows().eligible(among)?;
         eligible.check_k(k)?;
         self.or_rewind(|selector| {
-            let first = selector.starved_turn(policy.starved(&eligible)?.as_ref());
+            let first = selector.starved_turn(policy, &eligible)?;
             let best = selector.best(policy, &eligible, k, interrupt)?.iter().map(|best| best.row);
-            let rows = first.into_iter().chain(best.filter(|&row| Some(row) != first));
-            rows.take(k).map(i64::from).try_collect_vec()
+            led_by(first, best).take(k).map(i64::from).try_collect_vec()
         })
     }
 
-    /// Each arm's chance of being chosen, case after case. `among` gives the
-    /// restriction in a case. Later choices are not affected.
+    /// Each arm's chance of standing in each slot of [`Self::top_k`]: for each case, `k` rows of
+    /// one entry per arm. Slots beyond the eligible arms stay empty. `among` gives the restriction
+    /// in a case. Later choices are not affected.
     pub fn probabilities<'a>(
         &self,
         policy: &mut dyn Policy,
+        k: usize,
         among: impl Fn(usize) -> Among<'a>,
         draws: usize,
         interrupt: &mut Interrupt,
     ) -> Result<Vec<f64>> {
+        ensure!(k > 0, "k must be at least 1");
         let (n_arms, mut aside) = (policy.active_rows().rows(), Self::new(self.random.aside()));
-        let cases = policy.cases().unwrap_or(1);
-        let mut out = filled(0.0, cases * n_arms)?;
+        let (cases, per_case) = (policy.cases().unwrap_or(1), k.saturating_mul(n_arms));
+        let mut out = filled(0.0, cases.saturating_mul(per_case))?;
         for_each_case(policy, cases, interrupt, |policy, case, interrupt| {
-            let (eligible, shares) =
-                (policy.active_rows().eligible(among(case))?, &mut out[case * n_arms..][..n_arms]);
-            let tickets = match policy.chance() {
-                Chance::Even => eligible.rows().try_collect_vec()?,
-                _ => aside.lottery(policy, &eligible, draws, interrupt)?,
-            };
-            tickets.iter().for_each(|&row| shares[row as usize] += 1.0);
-            shares.iter_mut().for_each(|share| *share /= tickets.len() as f64);
-            if let Some(starved) = policy.starved(&eligible)? {
-                (0..).zip(shares).for_each(|(arm, share)| *share = starved.mix(arm, *share));
+            let eligible = policy.active_rows().eligible(among(case))?;
+            let k = k.min(eligible.count());
+            let shares = &mut out[case * per_case..][..k * n_arms];
+            if policy.chance() == Chance::Even {
+                let even = (eligible.count() as f64).recip();
+                for slot in shares.chunks_exact_mut(n_arms) {
+                    eligible.rows().for_each(|arm| slot[arm as usize] = even);
+                }
+            } else {
+                let lottery = aside.lottery(policy, &eligible, k, draws, interrupt)?;
+                lottery.add_up(shares, |slot, arm| Some(slot * n_arms + arm as usize));
             }
             Ok(())
         })?;
         Ok(out)
     }
 
-    /// Samples from a lottery mixed with the uniform distribution, and returns the arm with its
-    /// share of that mixture. The share is exact given the lottery.
+    /// Samples a slate of `k` from a lottery, which is mixed with a uniformly random slate at
+    /// weight `floor`. The probabilities are those of that mixture, and exact given the lottery.
     pub fn decide(
         &mut self,
         policy: &mut dyn Policy,
+        k: usize,
         floor: f64,
         among: Among,
         draws: usize,
         interrupt: &mut Interrupt,
-    ) -> Result<(u32, f64)> {
+    ) -> Result<Slate> {
         ensure!((0.0..=1.0).contains(&floor), "floor must be from 0 to 1, not {floor:?}");
         let eligible = policy.active_rows().eligible(among)?;
+        eligible.check_k(k)?;
         let even = (eligible.count() as f64).recip();
-        if policy.chance() == Chance::Even {
-            return Ok((eligible.pick(&mut self.random), even));
-        }
-        let starved = policy.starved(&eligible)?;
-        let tickets =
-            self.or_rewind(|selector| selector.lottery(policy, &eligible, draws, interrupt))?;
-        let arm = if self.random.uniform() < floor {
-            eligible.pick(&mut self.random)
-        } else {
-            let turn = self.starved_turn(starved.as_ref());
-            turn.unwrap_or_else(|| tickets[self.random.below(tickets.len())])
-        };
-        let share = tickets.iter().filter(|&&row| row == arm).count() as f64 / tickets.len() as f64;
-        let share = starved.map_or(share, |starved| starved.mix(arm, share));
-        Ok((arm, (1.0 - floor) * share + floor * even))
-    }
-
-    /// Plays the rounds, or until the policy is done, and returns the arms pulled.
-    pub fn play(
-        &mut self,
-        policy: &mut dyn Policy,
-        Simulation { means, cases, noise, variates }: Simulation,
-        interrupt: &mut Interrupt,
-    ) -> Result<Vec<i64>> {
-        let (n_arms, n_cases) = (policy.active_rows().rows(), policy.cases().unwrap_or(1));
-        ensure!(means.len() == n_cases * n_arms, "there must be one mean for each arm");
-        let eligible = policy.active_rows().eligible(Among::All)?;
-        let mut pulled = Vec::new();
-        pulled.try_reserve_exact(variates.len())?;
-        for (round, &variate) in variates.iter().enumerate() {
-            if policy.verdict(interrupt)?.is_some_and(|verdict| verdict.done) {
-                break;
+        self.or_rewind(|selector| {
+            if policy.chance() == Chance::Even {
+                let arms = eligible.pick_many(k, &mut selector.random)?;
+                return Ok(Slate { arms, probabilities: filled(even, k)? });
             }
-            let case = cases.get(round).map_or(0, |&case| case as usize);
-            ensure!(case < n_cases, "cases must be from 0 to {}", n_cases - 1);
-            policy.turn_to(case);
-            let arm = self.choose(policy, &eligible, interrupt)?;
-            let mean = means[case * n_arms + arm as usize];
-            let reward = match noise {
-                Noise::Additive => mean + variate,
-                Noise::Bernoulli => f64::from(variate < mean),
+            let lottery = selector.lottery(policy, &eligible, k, draws, interrupt)?;
+            let arms = if selector.random.uniform() < floor {
+                eligible.pick_many(k, &mut selector.random)?
+            } else {
+                lottery.sample(&mut selector.random)?
             };
-            Self::update(policy, arm.into(), reward, interrupt)?;
-            pulled.push(arm.into());
-        }
-        Ok(pulled)
-    }
-
-    #[inline(always)]
-    pub fn update(
-        policy: &mut dyn Policy,
-        arm: i64,
-        reward: f64,
-        interrupt: &mut Interrupt,
-    ) -> Result<()> {
-        let arm = policy.active_rows().index(arm, "arm")?;
-        check_values("reward", &[reward])?;
-        policy.update(arm, reward, interrupt)
-    }
-
-    pub fn update_many(
-        policy: &mut dyn Policy,
-        arms: &[i64],
-        rewards: &[f64],
-        interrupt: &mut Interrupt,
-    ) -> Result<()> {
-        let fits = arms.len() == rewards.len() && policy.cases().is_none_or(|n| n == arms.len());
-        ensure!(fits, "rewards and contexts must have one entry for each of arms");
-        // Another thread may rewrite the caller's array, so it is the copy that is checked.
-        let copy = |&arm: &i64| u32::try_from(arm).unwrap_or(u32::MAX);
-        let (mut rows, n_arms) = (filled(0, arms.len())?, policy.active_rows().rows() as u32);
-        let mut all_fit = true;
-        dispatch!(|_simd| for i in 0..rows.len().min(arms.len()).min(rewards.len()) {
-            rows[i] = copy(&arms[i]);
-            all_fit &= (rows[i] < n_arms) & (rewards[i].abs() <= MAX_VALUE);
-        });
-        if !all_fit {
-            for (i, (&row, &reward)) in rows.iter().zip(rewards).enumerate() {
-                let too_wide = Some(arms[i]).filter(|&arm| u32::try_from(arm).is_err());
-                let arm = policy.active_rows().index(too_wide.unwrap_or(row.into()), "arms");
-                arm.and(check_values("rewards", &[reward])).map_err(|error| error.in_row(i))?;
-            }
-        }
-        policy.update_many(Pulls { arms: &rows, rewards }, interrupt)
+            let mut probabilities = filled(0.0, k)?;
+            lottery.add_up(&mut probabilities, |slot, arm| (arms[slot] == arm).then_some(slot));
+            probabilities.iter_mut().for_each(|p| *p = (1.0 - floor) * *p + floor * even);
+            Ok(Slate { arms, probabilities })
+        })
     }
 
     /// Leaves the random state as it was if `call` fails.
@@ -229,66 +152,71 @@ impl Selector {
     }
 
     #[inline(always)]
-    fn choose(
+    pub(super) fn choose(
         &mut self,
         policy: &mut dyn Policy,
         eligible: &Eligible,
         interrupt: &mut Interrupt,
     ) -> Result<u32> {
-        match self.starved_turn(policy.starved(eligible)?.as_ref()) {
+        match self.starved_turn(policy, eligible)? {
             Some(arm) => Ok(arm),
             None => Ok(self.best(policy, eligible, 1, interrupt)?[0].row),
         }
     }
 
     /// One of the starved arms, if this choice goes to them.
-    #[inline]
-    fn starved_turn(&mut self, starved: Option<&Starved>) -> Option<u32> {
-        let Starved { rows, share } = starved?;
-        (self.random.uniform() < *share).then(|| rows[self.random.below(rows.len())])
+    #[inline(always)]
+    fn starved_turn(&mut self, policy: &dyn Policy, eligible: &Eligible) -> Result<Option<u32>> {
+        Ok(policy.starved(eligible)?.and_then(|starved| starved.turn(&mut self.random)))
     }
 
-    /// Arms, with repeats, among which a uniform pick is distributed as the best arm is.
+    /// A lottery whose slates are distributed as those of [`Self::top_k`] are.
     fn lottery(
         &mut self,
         policy: &mut dyn Policy,
         eligible: &Eligible,
+        k: usize,
         draws: usize,
         interrupt: &mut Interrupt,
-    ) -> Result<Vec<u32>> {
+    ) -> Result<Lottery> {
         ensure!(draws > 0, "draws must be at least 1");
+        let starved = policy.starved(eligible)?;
         if policy.chance() == Chance::Draws {
-            let mut tickets = filled(0, draws)?;
-            self.draw_many(policy, eligible, &mut tickets, interrupt)?;
-            return Ok(tickets);
+            let mut slates = filled(0, draws.saturating_mul(k))?;
+            self.draw_many(policy, eligible, k, &mut slates, interrupt)?;
+            return Ok(Lottery { k, slates, starved });
         }
-        // The scores are fixed, so the lottery is the arms that tie for best.
-        let mut k = 2;
+        // The scores are fixed, so only the arms that tie with the kth best or beat it matter.
+        let mut depth = k + 1;
         loop {
-            let best = self.best(policy, eligible, k.min(eligible.count()), interrupt)?;
-            let tied = best.iter().take_while(|entry| entry.score == best[0].score);
-            let tickets = tied.map(|entry| entry.row).try_collect_vec()?;
-            if tickets.len() < k {
-                return Ok(tickets);
+            let best = self.best(policy, eligible, depth.min(eligible.count()), interrupt)?;
+            let contenders = best.partition_point(|entry| entry.score >= best[k - 1].score);
+            if contenders < depth {
+                let contenders = copied(&best[..contenders])?;
+                let slates = break_ties(contenders, k, draws, &mut self.random, interrupt)?;
+                return Ok(Lottery { k, slates, starved });
             }
-            k *= 16;
+            depth *= 16;
         }
     }
 
-    /// Fills `out` with the best arms of independent draws.
+    /// Fills `out` with the best `k` arms of independent draws, one slate after another.
     fn draw_many<T: From<u32>>(
         &mut self,
         policy: &mut dyn Policy,
         eligible: &Eligible,
+        k: usize,
         out: &mut [T],
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        for out in out.chunks_mut(TOGETHER) {
-            let rows = &mut [0; TOGETHER][..out.len()];
+        let mut rows = filled(0, out.len().min(TOGETHER * k))?;
+        for out in out.chunks_mut(TOGETHER * k) {
+            let (rows, random) = (&mut rows[..out.len()], &mut self.random);
             let is_drawn = policy.chance() == Chance::Draws;
-            if !(is_drawn && policy.draw_together(eligible, &mut self.random, rows, interrupt)?) {
-                for row in &mut *rows {
-                    *row = self.best(policy, eligible, 1, interrupt)?[0].row;
+            if !(is_drawn && policy.draw_together(eligible, k, random, rows, interrupt)?) {
+                for slate in rows.chunks_exact_mut(k) {
+                    let best = self.best(policy, eligible, k, interrupt)?;
+                    slate.iter_mut().zip(best).for_each(|(row, best)| *row = best.row);
                 }
             }
             out.iter_mut().zip(rows).for_each(|(out, row)| *out = (*row).into());
@@ -309,14 +237,6 @@ impl Selector {
         self.ranking.start(k, Ties::Shuffled(self.random.bits()))?;
         policy.rank(eligible, &mut self.random, &mut self.ranking, interrupt)?;
         self.ranking.finish()
-    }
-}
-
-impl Starved {
-    /// The chance that `arm` is chosen, given its chance of scoring best.
-    fn mix(&self, arm: u32, chance_of_best: f64) -> f64 {
-        let own = f64::from(self.rows.binary_search(&arm).is_ok()) / self.rows.len() as f64;
-        (1.0 - self.share) * chance_of_best + self.share * own
     }
 }
 

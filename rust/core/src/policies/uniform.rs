@@ -1,6 +1,6 @@
 //! Choosing at random, as a baseline.
 
-use super::{Chance, Policy, Pulls};
+use super::{Chance, Learner, Policy, Pulls};
 use crate::search::active_rows::{ActiveRows, Eligible};
 use crate::search::ranking::Ranking;
 use crate::{Interrupt, Random, Result};
@@ -29,7 +29,9 @@ impl Policy for Uniform<'_> {
     ) -> Result<()> {
         eligible.rank_as_equals(ranking, interrupt)
     }
+}
 
+impl Learner for Uniform<'_> {
     fn update(&mut self, _: usize, _: f64, _: &mut Interrupt) -> Result<()> {
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::kernels::{BLOCK, Simd, dispatch};
 use crate::search::ranking::{Ranking, Ties};
-use crate::support::memory::filled;
+use crate::support::memory::{TryCollect, filled};
 use crate::{Error, Interrupt, Random, Result, ensure};
 
 /// Rows are listed, rather than masked, when they are at most one in this many.
@@ -146,6 +146,15 @@ impl ActiveRows {
             *word |= bit;
         }
         Ok(())
+    }
+
+    /// Makes a retired row active again. It must still have its slot.
+    pub fn restore(&mut self, row: usize) {
+        let slot = self.slots.of_row(row).filter(|&slot| !self.allows(slot));
+        if let (Some(slot), Some(retired)) = (slot, &mut self.retired) {
+            Arc::make_mut(retired)[slot / WORD] &= !(1 << (slot % WORD));
+            self.active += 1;
+        }
     }
 
     /// The same rows with slots for the active ones alone, if a third of the slots are retired.
@@ -387,6 +396,23 @@ impl Eligible {
                 return row;
             }
         }
+    }
+
+    /// `k` different rows in random order, uniformly. There are at least `k`.
+    pub(crate) fn pick_many(&self, k: usize, random: &mut Random) -> Result<Vec<u32>> {
+        if k.saturating_mul(k) <= self.count() {
+            // Repeats are rare, and looking for them costs less than listing every row.
+            let mut rows = filled(0, k)?;
+            for slot in 0..k {
+                let mut picks = std::iter::repeat_with(|| self.pick(random));
+                rows[slot] = picks.find(|row| !rows[..slot].contains(row)).expect("it is endless");
+            }
+            return Ok(rows);
+        }
+        let mut rows = self.rows().try_collect_vec()?;
+        (0..k).for_each(|slot| rows.swap(slot, slot + random.below(self.count() - slot)));
+        rows.truncate(k);
+        Ok(rows)
     }
 
     fn nth_slot(&self, mut n: usize) -> u32 {

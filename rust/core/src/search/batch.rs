@@ -95,16 +95,16 @@ impl ArmSet {
         self.rank_many(Request { thetas, ties: &[], k, eligible }, out, interrupt)
     }
 
-    /// For each θ in `thetas`, with its way of breaking `ties`, the row that [`Self::rank`] puts first.
-    pub(crate) fn argmax_many(
+    /// As [`Self::top_k`], where each θ has its own way of breaking `ties`.
+    pub(crate) fn best_of_each(
         &mut self,
-        thetas: &[f64],
-        ties: &[Ties],
+        (thetas, ties): (&[f64], &[Ties]),
+        k: usize,
         eligible: &Eligible,
         out: &mut [u32],
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        self.rank_many(Request { thetas, ties, k: 1, eligible }, out, interrupt)
+        self.rank_many(Request { thetas, ties, k, eligible }, out, interrupt)
     }
 
     fn rank_many<T: From<u32>>(

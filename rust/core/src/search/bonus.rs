@@ -1,12 +1,12 @@
 //! Adds a multiple of each arm's width to its score. A width costs O(d²), so it is computed only
 //! where a bound on it does not already rule the arm out.
 
+use super::Widths;
 use super::downdates::{Downdates, dot};
 use super::features::Slotted;
 use super::width_cache::above;
 use crate::kernels::aligned::Aligned;
 use crate::kernels::{LANES, dispatch};
-use crate::models::Belief;
 use crate::search::active_rows::Eligible;
 use crate::search::ranking::Ranking;
 use crate::{Interrupt, Result, Rows, Values};
@@ -18,17 +18,17 @@ const MANY_FROM_DIM: usize = 32;
 #[derive(Clone, Copy)]
 pub(crate) struct WidthBonus<'a> {
     pub optimism: f64,
-    pub belief: Belief<'a>,
+    pub widths: &'a dyn Widths,
 }
 
 /// A [`WidthBonus`], with what is known of the widths.
 pub(super) struct Bonus<'a> {
     pub optimism: f64,
-    pub belief: Belief<'a>,
+    pub widths: &'a dyn Widths,
     /// An upper bound on the width in each slot.
     pub width_bounds: &'a [f32],
     pub downdates: &'a Downdates,
-    /// [`Belief::widest`], unless rounding is too large to trust it.
+    /// [`Widths::widest`], unless rounding is too large to trust it.
     pub widest: Option<f64>,
 }
 
@@ -91,7 +91,7 @@ impl Bonus<'_> {
             return Ok(None);
         }
         let (rows, row) = arms.locate(slot);
-        self.belief.read_scaled(rows, row, z)?;
+        self.widths.read_scaled(rows, row, z)?;
         Ok(Some(match widest {
             Some(widest) => {
                 let squares = dispatch!(|simd| dot(simd, z.groups(), z.groups()));
@@ -118,7 +118,7 @@ impl Bonus<'_> {
             arms.read(slot as usize, x);
         }
         let rows = Rows::of_shape(Values::F64(values), unknown.len(), dim);
-        self.belief.widths(rows, &mut fresh[..unknown.len()], &mut Interrupt::never())?;
+        self.widths.of_all(rows, &mut fresh[..unknown.len()], &mut Interrupt::never())?;
         widths.try_reserve(unknown.len())?;
         for (&(slot, mean), &width) in unknown.iter().zip(&*fresh) {
             ranking.offer(arms.slots.row(slot), mean + self.optimism * width);
@@ -143,7 +143,7 @@ impl Bonus<'_> {
                 *place = arms.locate(slot).1 as u32;
             }
             let (rows, listed) = (arms.locate(means[0].0).0, &listed[..means.len()]);
-            let widths = self.belief.whiten_rows(rows, listed, &mut renewals.buffer)?;
+            let widths = self.widths.of_listed(rows, listed, &mut renewals.buffer)?;
             for (&(slot, mean), width) in means.iter().zip(widths) {
                 ranking.offer(arms.slots.row(slot), mean + self.optimism * width);
                 renewals.widths.push((slot, width as f32));

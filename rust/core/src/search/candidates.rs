@@ -28,9 +28,9 @@ pub(crate) fn rank_candidates(
             batch.require_finite("context", first)?;
             return Err(Error::Value(OVERFLOW.into()));
         }
-        if let Some(WidthBonus { belief, optimism }) = bonus {
+        if let Some(WidthBonus { widths: known, optimism }) = bonus {
             let mut widths = [0.0; BATCH];
-            belief.widths(batch, &mut widths[..batch.len()], interrupt)?;
+            known.of_all(batch, &mut widths[..batch.len()], interrupt)?;
             scores.iter_mut().zip(widths).for_each(|(score, width)| *score += optimism * width);
             best = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         }

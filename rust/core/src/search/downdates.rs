@@ -7,10 +7,10 @@
 //!
 //! An arm pays for the vectors only when its old bound fails to rule it out.
 
+use super::Widths;
 use super::screen::MARGIN;
 use crate::kernels::aligned::{Aligned, Group};
 use crate::kernels::{Simd, dispatch};
-use crate::models::Belief;
 use crate::{Result, Rows};
 
 /// D v is a difference, and its rounding grows with the root of V's condition number. It is trusted
@@ -18,7 +18,7 @@ use crate::{Result, Rows};
 const MAX_CONDITION: f64 = 1e8;
 const LEAST_FALL: f64 = 1e-6;
 
-/// The latest vectors g, in the belief's own coordinates.
+/// The latest vectors g, in the coordinates of scaled rows.
 #[derive(Debug, Default)]
 pub(super) struct Downdates {
     /// A ring of `capacity` vectors.
@@ -35,11 +35,11 @@ pub(super) struct Downdates {
 
 impl Downdates {
     /// Sets the probe. An arm that is about to be pulled makes the best one.
-    pub fn set_probe(&mut self, belief: &Belief, rows: Rows, row: usize) -> Result<()> {
+    pub fn set_probe(&mut self, widths: &dyn Widths, rows: Rows, row: usize) -> Result<()> {
         self.before.truncate(0);
-        if belief.gaussian.pivot_ratio() <= MAX_CONDITION {
-            belief.read_scaled(rows, row, &mut self.probe)?;
-            belief.covariance_times(&self.probe, &mut self.before)?;
+        if widths.condition() <= MAX_CONDITION {
+            widths.read_scaled(rows, row, &mut self.probe)?;
+            widths.covariance_times(&self.probe, &mut self.before)?;
         }
         Ok(())
     }
@@ -50,19 +50,19 @@ impl Downdates {
         self.before.iter_mut().for_each(|product| *product *= growth * growth);
     }
 
-    /// Records the fall from the probe's belief to this one, for a set of `slots`.
-    pub fn record(&mut self, belief: &Belief, slots: usize) -> Result<()> {
+    /// Records the fall since the probe was set, for a set of `slots`.
+    pub fn record(&mut self, widths: &dyn Widths, slots: usize) -> Result<()> {
         let len = self.before.len();
-        let recorded = if len > 0 { self.push(belief, slots, len) } else { Ok(()) };
+        let recorded = if len > 0 { self.push(widths, slots, len) } else { Ok(()) };
         self.before.truncate(0);
         recorded
     }
 
-    fn push(&mut self, belief: &Belief, slots: usize, len: usize) -> Result<()> {
-        if belief.gaussian.pivot_ratio() > MAX_CONDITION || self.count == u32::MAX {
+    fn push(&mut self, widths: &dyn Widths, slots: usize, len: usize) -> Result<()> {
+        if widths.condition() > MAX_CONDITION || self.count == u32::MAX {
             return Ok(());
         }
-        belief.covariance_times(&self.probe, &mut self.after)?;
+        widths.covariance_times(&self.probe, &mut self.after)?;
         let variance = self.along_probe();
         self.before.iter_mut().zip(self.after.iter()).for_each(|(before, after)| *before -= after);
         let fall = self.along_probe();

@@ -19,8 +19,9 @@ mod shared_vec;
 mod shortlist;
 mod sweep;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod width_cache;
+mod widths;
 
 use std::sync::Arc;
 
@@ -34,6 +35,7 @@ pub(crate) use scan::score_run;
 use screen::Screen;
 use search::Searcher;
 pub use width_cache::WidthCache;
+pub use widths::{Stamp, Widths};
 
 use crate::search::active_rows::ActiveRows;
 use crate::{Error, Interrupt, MAX_ARMS, Result, Rows, ensure};

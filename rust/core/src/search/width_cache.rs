@@ -1,13 +1,12 @@
 //! Old widths, kept as upper bounds on later ones so that most need not be computed again.
 
-use super::ArmSet;
 use super::bonus::{Bonus, WidthBonus};
 use super::downdates::Downdates;
 use super::screen::MARGIN;
 use super::search::Score;
 use super::shortlist::Shortlist;
+use super::{ArmSet, Stamp, Widths};
 use crate::kernels::aligned::Aligned;
-use crate::models::{Belief, Stamp};
 use crate::search::active_rows::{Eligible, Slots};
 use crate::search::ranking::Ranking;
 use crate::{Interrupt, Result};
@@ -24,17 +23,17 @@ const DOWNDATES_FROM_RENEWED: usize = 64;
 pub struct WidthCache {
     /// One for each slot.
     width_bounds: Vec<f32>,
-    /// The belief under which the bounds hold, unless their rounding was too large to trust.
+    /// When the bounds were last made to hold, unless their rounding was too large to trust.
     stamp: Option<Stamp>,
     /// [`Slots::dropped`], when the bounds were made.
     dropped: usize,
-    pub(super) downdates: Downdates,
+    downdates: Downdates,
     /// About the most bounds that a recent search renewed.
     renewed: usize,
     /// The slot that won the last search.
     leader: Option<u32>,
-    /// It is ordered by mean and width, so it holds for this belief only.
-    pub(super) shortlist: Shortlist,
+    /// It is ordered by mean and width, so it holds for these widths only.
+    shortlist: Shortlist,
 }
 
 impl ArmSet {
@@ -42,7 +41,7 @@ impl ArmSet {
     pub(crate) fn rank_optimistic(
         &mut self,
         theta: &Aligned,
-        WidthBonus { optimism, belief }: WidthBonus,
+        WidthBonus { optimism, widths }: WidthBonus,
         cache: &mut WidthCache,
         eligible: &Eligible,
         ranking: &mut Ranking,
@@ -51,29 +50,35 @@ impl ArmSet {
         if self.extent.is_point() {
             return eligible.rank_as_equals(ranking, interrupt);
         }
-        cache.age(&belief, self.active_rows.slots())?;
-        let widest = cache.stamp.map(|_| belief.widest());
+        cache.age(widths, self.active_rows.slots())?;
+        let widest = cache.stamp.map(|_| widths.widest());
         let WidthCache { width_bounds, downdates, shortlist, leader, .. } = cache;
-        let bonus = Bonus { optimism, belief, width_bounds, downdates, widest };
+        let bonus = Bonus { optimism, widths, width_bounds, downdates, widest };
         let score = Score { theta, bonus: Some(&bonus) };
         let ranked = self.search().0.rank(score, *leader, shortlist, eligible, ranking, interrupt);
-        // Even after an error: the arms may next be ranked under another belief.
+        // Even after an error: the arms may next be ranked under other widths.
         cache.renew(self.searcher.thread_scratch.drain_widths());
         ranked?;
         let best = ranking.finish()?[0].row as usize;
         cache.leader = self.active_rows.slots().of_row(best).map(|slot| slot as u32);
         if self.dim() >= DOWNDATES_FROM_DIM && cache.renewed >= DOWNDATES_FROM_RENEWED {
             let (rows, row) = self.locate(best);
-            cache.downdates.set_probe(&belief, rows, row)?;
+            cache.downdates.set_probe(widths, rows, row)?;
         }
         Ok(())
     }
 }
 
 impl WidthCache {
-    /// Makes the bounds hold for `slots` under `belief`.
-    fn age(&mut self, belief: &Belief, slots: &Slots) -> Result<()> {
-        let stamp = Some(belief.stamp).filter(|_| belief.gaussian.pivot_ratio() <= MAX_CONDITION);
+    /// How many searches the shortlist has settled.
+    #[cfg(test)]
+    pub(crate) fn shortlist_hits(&self) -> usize {
+        self.shortlist.hits
+    }
+
+    /// Makes the bounds hold for `slots` under `widths`.
+    fn age(&mut self, widths: &dyn Widths, slots: &Slots) -> Result<()> {
+        let stamp = Some(widths.stamp()).filter(|_| widths.condition() <= MAX_CONDITION);
         let before = std::mem::replace(&mut self.stamp, stamp);
         let growth = stamp.zip(before).and_then(|(now, then)| now.growth_since(&then));
         match growth.filter(|_| self.dropped == slots.dropped()) {
@@ -92,7 +97,7 @@ impl WidthCache {
             }
         }
         if stamp != before {
-            self.downdates.record(belief, slots.len())?;
+            self.downdates.record(widths, slots.len())?;
         }
         self.width_bounds.try_reserve(slots.len() - self.width_bounds.len())?;
         self.width_bounds.resize(slots.len(), f32::INFINITY);

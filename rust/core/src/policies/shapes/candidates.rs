@@ -3,7 +3,7 @@
 use super::{Scratch, chance, shared_work};
 use crate::models::{Model, Observation};
 use crate::policies::rules::Rule;
-use crate::policies::{Chance, Policy, Pulls};
+use crate::policies::{Chance, Learner, Policy, Pulls};
 use crate::search::active_rows::{ActiveRows, Eligible};
 use crate::search::ranking::Ranking;
 use crate::search::{WidthBonus, rank_candidates};
@@ -50,10 +50,6 @@ impl Policy for Candidates<'_> {
         shared_work(self.model, self.rule, self.active_rows.rows())
     }
 
-    fn update_work(&self) -> usize {
-        self.model.update_work()
-    }
-
     fn chance(&self) -> Chance {
         chance(self.model, self.rule)
     }
@@ -70,11 +66,27 @@ impl Policy for Candidates<'_> {
         }
         interrupt.spend(self.model.work())?;
         let (rows, theta) = (self.candidates(), &mut self.scratch.vector);
-        let bonus = match self.rule.aim(self.model, random, theta, interrupt)? {
-            0.0 => None,
-            optimism => Some(WidthBonus { optimism, belief: self.model.belief(0, interrupt)? }),
-        };
-        rank_candidates(rows, theta, bonus, eligible, ranking, interrupt)
+        match self.rule.aim(self.model, random, theta, interrupt)? {
+            0.0 => rank_candidates(rows, theta, None, eligible, ranking, interrupt),
+            optimism => {
+                let bonus = WidthBonus { optimism, widths: &self.model.belief(0, interrupt)? };
+                rank_candidates(rows, theta, Some(bonus), eligible, ranking, interrupt)
+            }
+        }
+    }
+
+    fn cases(&self) -> Option<usize> {
+        Some(self.all.len() / self.active_rows.rows())
+    }
+
+    fn turn_to(&mut self, case: usize) {
+        self.case = case;
+    }
+}
+
+impl Learner for Candidates<'_> {
+    fn update_work(&self) -> usize {
+        self.model.update_work()
     }
 
     fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
@@ -86,14 +98,6 @@ impl Policy for Candidates<'_> {
         let k = self.active_rows.rows() as u32;
         let rows = (0..).zip(pulls.arms).map(|(case, arm)| case * k + arm).try_collect_vec()?;
         self.model.update_many(&Pulls { arms: &rows, ..pulls }.of(self.all), interrupt)
-    }
-
-    fn cases(&self) -> Option<usize> {
-        Some(self.all.len() / self.active_rows.rows())
-    }
-
-    fn turn_to(&mut self, case: usize) {
-        self.case = case;
     }
 
     fn take_misfit(&mut self) -> bool {

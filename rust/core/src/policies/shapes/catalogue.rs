@@ -5,7 +5,7 @@ use crate::kernels::LANES;
 use crate::models::{self, Model, Observation};
 use crate::policies::rules::Rule;
 use crate::policies::selector::TOGETHER;
-use crate::policies::{Chance, Policy, Pulls};
+use crate::policies::{Chance, Learner, Policy, Pulls};
 use crate::search::active_rows::{ActiveRows, Eligible};
 use crate::search::ranking::{Ranking, Ties};
 use crate::search::{ArmSet, WidthBonus, score_run};
@@ -48,10 +48,6 @@ impl Policy for Catalogue<'_> {
         shared_work(self.model, self.rule, self.arms.searched_rows())
     }
 
-    fn update_work(&self) -> usize {
-        self.model.update_work()
-    }
-
     fn chance(&self) -> Chance {
         chance(self.model, self.rule)
     }
@@ -71,31 +67,39 @@ impl Policy for Catalogue<'_> {
         match self.rule.aim(self.model, random, theta, interrupt)? {
             0.0 => self.arms.rank(theta, eligible, ranking, interrupt),
             optimism => {
-                let bonus = WidthBonus { optimism, belief: self.model.belief(0, interrupt)? };
+                let bonus = WidthBonus { optimism, widths: &self.model.belief(0, interrupt)? };
                 self.arms.rank_optimistic(theta, bonus, widths, eligible, ranking, interrupt)
             }
         }
     }
 
-    /// The choices are exactly those of as many calls of `select`.
+    /// The choices are exactly those of as many calls of `top_k`.
     fn draw_together(
         &mut self,
         eligible: &Eligible,
+        k: usize,
         random: &mut Random,
         out: &mut [u32],
         interrupt: &mut Interrupt,
     ) -> Result<bool> {
-        let (ties, draws) = (&mut [Ties::Lowest; TOGETHER][..out.len()], &mut self.scratch.draws);
+        let (ties, draws) =
+            (&mut [Ties::Lowest; TOGETHER][..out.len() / k], &mut self.scratch.draws);
         let break_ties = |i: usize, random: &mut Random| ties[i] = Ties::Shuffled(random.bits());
         self.model.draw_many(
-            (out.len(), self.rule.spread()),
+            (out.len() / k, self.rule.spread()),
             random,
             break_ties,
             draws,
             interrupt,
         )?;
-        self.arms.argmax_many(draws, ties, eligible, out, interrupt)?;
+        self.arms.best_of_each((draws, ties), k, eligible, out, interrupt)?;
         Ok(true)
+    }
+}
+
+impl Learner for Catalogue<'_> {
+    fn update_work(&self) -> usize {
+        self.model.update_work()
     }
 
     fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {

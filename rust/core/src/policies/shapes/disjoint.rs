@@ -6,7 +6,7 @@ use super::{Scratch, chance};
 use crate::kernels::LANES;
 use crate::models::{Model, Observation, Observations, PartOf};
 use crate::policies::rules::{Normal, Rule};
-use crate::policies::{Chance, Policy, Pulls, Starved, lottery};
+use crate::policies::{Chance, Learner, Policy, Pulls, Starved, normals};
 use crate::search::active_rows::{ActiveRows, Eligible};
 use crate::search::ranking::Ranking;
 use crate::search::score_run;
@@ -77,10 +77,6 @@ impl Policy for Disjoint<'_> {
         self.model.parts() * self.model.work()
     }
 
-    fn update_work(&self) -> usize {
-        self.model.update_work()
-    }
-
     fn chance(&self) -> Chance {
         chance(self.model, self.rule)
     }
@@ -107,12 +103,14 @@ impl Policy for Disjoint<'_> {
     fn draw_together(
         &mut self,
         eligible: &Eligible,
+        k: usize,
         random: &mut Random,
         out: &mut [u32],
         interrupt: &mut Interrupt,
     ) -> Result<bool> {
         interrupt.spend(out.len() * eligible.count())?;
-        Ok(lottery::draw_winners(self.scores(eligible, interrupt)?, eligible, random, out))
+        Ok(k == 1
+            && normals::draw_winners(self.scores(eligible, interrupt)?, eligible, random, out))
     }
 
     /// With s of K arms starved after t observations, they share min(½, 2s / √(tK)) of the rounds.
@@ -124,20 +122,7 @@ impl Policy for Disjoint<'_> {
         let is_starved = |&arm: &u32| (self.model.count(arm as usize) as f64) < least;
         let rows = eligible.rows().filter(is_starved).try_collect_vec()?;
         let share = (2.0 * rows.len() as f64 / (least * self.model.parts() as f64)).min(0.5);
-        Ok((!rows.is_empty()).then_some(Starved { rows, share }))
-    }
-
-    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
-        self.scored = 0..0;
-        let seen = Observation { part: arm, row: self.case, reward, weight: 1.0 };
-        self.model.update(self.contexts, seen, interrupt)
-    }
-
-    fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()> {
-        self.scored = 0..0;
-        let batch =
-            Observations { part: PartOf::Each(pulls.arms), picks: None, ..pulls.of(self.contexts) };
-        self.model.update_many(&batch, interrupt)
+        Ok(Starved::new(rows, share))
     }
 
     fn cases(&self) -> Option<usize> {
@@ -171,6 +156,25 @@ impl Policy for Disjoint<'_> {
         }
         self.scored = cases;
         Ok(())
+    }
+}
+
+impl Learner for Disjoint<'_> {
+    fn update_work(&self) -> usize {
+        self.model.update_work()
+    }
+
+    fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
+        self.scored = 0..0;
+        let seen = Observation { part: arm, row: self.case, reward, weight: 1.0 };
+        self.model.update(self.contexts, seen, interrupt)
+    }
+
+    fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()> {
+        self.scored = 0..0;
+        let batch =
+            Observations { part: PartOf::Each(pulls.arms), picks: None, ..pulls.of(self.contexts) };
+        self.model.update_many(&batch, interrupt)
     }
 
     fn take_misfit(&mut self) -> bool {

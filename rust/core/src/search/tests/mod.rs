@@ -1,6 +1,6 @@
 //! The fast paths against a brute-force scan. `make test` repeats these under each kernel.
 
-mod optimism;
+mod downdates;
 mod screens;
 mod searches;
 mod storage;
@@ -10,9 +10,9 @@ use crate::linalg::rows::with_values;
 use crate::{Among, Interrupt, Random, Rows, Values};
 
 /// Makes feature `j` of arm `i`.
-type Family = fn(&mut Random, usize, usize) -> f64;
+pub(crate) type Family = fn(&mut Random, usize, usize) -> f64;
 
-const FAMILIES: [(&str, Family); 13] = [
+pub(crate) const FAMILIES: [(&str, Family); 13] = [
     ("normal", |random, _, _| random.normal()),
     ("clustered", |random, i, j| ((i % 5 * 7 + j * j) as f64).sin() + 0.01 * random.normal()),
     ("heavy-tailed", |random, _, _| random.normal() / random.normal()),
@@ -28,23 +28,23 @@ const FAMILIES: [(&str, Family); 13] = [
     ("close to ties", |random, _, j| (j as f64).sin() + 1e-9 * random.normal().powi(9)),
 ];
 
-fn generate(family: Family, random: &mut Random, len: usize, dim: usize) -> Vec<f64> {
+pub(crate) fn generate(family: Family, random: &mut Random, len: usize, dim: usize) -> Vec<f64> {
     (0..len * dim).map(|index| family(random, index / dim, index % dim)).collect()
 }
 
-fn matrix(values: &[f64], dim: usize) -> Rows<'_> {
+pub(crate) fn matrix(values: &[f64], dim: usize) -> Rows<'_> {
     Rows::new(Values::F64(values), dim).unwrap()
 }
 
 /// A set in float32 if `narrow` and the values fit, and otherwise in float64.
-fn build(values: &[f64], dim: usize, narrow: bool) -> ArmSet {
+pub(crate) fn build(values: &[f64], dim: usize, narrow: bool) -> ArmSet {
     let single: Vec<f32> = values.iter().map(|&x| x as f32).collect();
     let narrow = narrow && single.iter().all(|x| x.is_finite());
     let values = if narrow { Values::F32(&single) } else { Values::F64(values) };
     ArmSet::new(Rows::new(values, dim).unwrap(), "arms", &mut Interrupt::never()).unwrap()
 }
 
-fn normals(random: &mut Random, len: usize) -> Vec<f64> {
+pub(crate) fn normals(random: &mut Random, len: usize) -> Vec<f64> {
     (0..len).map(|_| random.normal()).collect()
 }
 
@@ -53,7 +53,7 @@ fn add(arms: &mut ArmSet, values: &[f64]) {
 }
 
 /// A score as the documentation defines it.
-fn score(arms: &ArmSet, row: usize, theta: &[f64]) -> f64 {
+pub(crate) fn score(arms: &ArmSet, row: usize, theta: &[f64]) -> f64 {
     let ((rows, row), mut lanes) = (arms.locate(row), [0.0; 8]);
     with_values!(rows, |values| {
         for (j, (&x, theta)) in values[row * theta.len()..].iter().zip(theta).enumerate() {

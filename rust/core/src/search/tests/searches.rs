@@ -1,14 +1,10 @@
 //! Whole searches, on every path.
 
 use super::*;
+use crate::ActiveRows;
 use crate::kernels::aligned::Aligned;
-use crate::models::Fixed;
-use crate::policies::Selector;
-use crate::policies::rules::Thompson;
-use crate::policies::shapes::{Catalogue, Scratch};
 use crate::search::ranking::{Ranking, Ties};
 use crate::search::{Index, rank_candidates};
-use crate::{ActiveRows, Scales};
 
 const SCALES: [f64; 6] = [1.0, 1.0, 1e-200, 1e60, 1e-10, 0.0];
 
@@ -155,28 +151,6 @@ fn many_directions_give_the_rows_of_a_scan() {
             assert_exact(&mut arms, &thetas, 1, None, label);
             assert_exact(&mut arms, &thetas, [1, 7][dim % 2], Some(&mask), label);
         }
-    }
-}
-
-#[test]
-fn choices_made_together_are_those_made_one_by_one() {
-    let (random, interrupt, dim) = (&mut Random::from_number(9), &mut Interrupt::never(), 56);
-    for (label, family) in [0, 1, 2, 4, 6, 7, 10].map(|index| FAMILIES[index]) {
-        let mut arms = build(&generate(family, random, 20_003, dim), dim, false);
-        let step = if label == "normal" { 2 } else { 999 };
-        arms.retire(&(0..20_003).step_by(step).collect::<Vec<_>>(), interrupt).unwrap();
-        let scales =
-            Scales { noise_sd: 1.0, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting: 1.0 };
-        let (model, scratch) = (&mut Fixed::new(scales).unwrap(), &mut Scratch::default());
-        let mut policy =
-            Catalogue { model, rule: &Thompson { exploration: 1.0 }, scratch, arms: &mut arms };
-        let [mut one, mut other] = [(); 2].map(|()| Selector::new(Random::from_number(10)));
-        let mut together = [0; 40];
-        one.select_many(&mut policy, &mut together, interrupt).unwrap();
-        let singly =
-            [(); 40].map(|()| other.select(&mut policy, Among::All, interrupt).unwrap().into());
-        assert_eq!(together, singly, "{label}");
-        assert_eq!(one.random.state(), other.random.state(), "{label}");
     }
 }
 

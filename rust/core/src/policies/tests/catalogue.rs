@@ -1,13 +1,11 @@
-//! Searches that add widths, against every width in full.
+//! Policies on a catalogue, against every score in full.
 
-use super::*;
-use crate::kernels::aligned::Aligned;
-use crate::models::{Fixed, Model, Observation};
-use crate::policies::Selector;
-use crate::policies::rules::Optimism;
+use crate::models::Fixed;
+use crate::policies::rules::{Optimism, Thompson};
 use crate::policies::shapes::{Catalogue, Scratch};
-use crate::search::downdates::Downdates;
-use crate::{Radius, Scales};
+use crate::policies::{Learner, Selector};
+use crate::search::tests::{FAMILIES, Family, build, generate, matrix, score};
+use crate::{Among, Interrupt, Radius, Random, Scales};
 
 const TWO_WIDTHS: Optimism =
     Optimism { exploration: Some(2.0), radius: Radius { delta: 0.05, theta_bound: None } };
@@ -29,15 +27,15 @@ fn assert_largest_bounds(
     let (mut selector, mut hits) = (Selector::new(Random::from_number(7)), 0);
     for round in 0..rounds {
         let (mut expected, before) =
-            (policy.scores(interrupt).unwrap(), policy.scratch.widths.shortlist.hits);
+            (policy.scores(interrupt).unwrap(), policy.scratch.widths.shortlist_hits());
         let top = selector.top_k(&mut policy, 1 + round % 3, Among::All, interrupt).unwrap();
-        hits += policy.scratch.widths.shortlist.hits.saturating_sub(before);
+        hits += policy.scratch.widths.shortlist_hits().saturating_sub(before);
         let found: Vec<f64> = top.iter().map(|&row| expected[row as usize]).collect();
         expected.select_nth_unstable_by(3, |a, b| b.total_cmp(a));
         expected[..3].sort_by(|a, b| b.total_cmp(a));
         assert_eq!(found, expected[..found.len()], "{label}, round {round}");
         let reward = score(policy.arms, top[0] as usize, &truth) + 0.5 * random.normal();
-        Selector::update(&mut policy, top[0], reward, interrupt).unwrap();
+        policy.update(top[0] as usize, reward, interrupt).unwrap();
         if round % 25 == 24 {
             policy.arms.retire(&top, &mut Interrupt::never()).unwrap();
             let new = generate(family, random, 5, dim);
@@ -78,34 +76,23 @@ fn bounds_that_are_lowered_between_rounds_never_hide_the_largest_upper_bound() {
 }
 
 #[test]
-fn after_one_observation_a_lowered_bound_is_the_new_width() {
-    let (random, interrupt, dim) = (&mut Random::from_number(21), &mut Interrupt::never(), 30);
-    let values = normals(random, 50 * dim);
-    let (rows, mut x) = (matrix(&values, dim), Aligned::default());
-    let scales =
-        Scales { noise_sd: 3.0, prior_sd: 0.7, prior_mean: vec![0.0; dim], forgetting: 1.0 };
-    let (mut model, mut downdates) = (Fixed::new(scales).unwrap(), Downdates::default());
-    let (mut old, mut new) = ([0.0; 50], [0.0; 50]);
-    model.belief(0, interrupt).unwrap().widths(rows, &mut old, interrupt).unwrap();
-    // The probe is not the row that is observed, and the last step observes three.
-    for (step, observed) in [1, 1, 1, 1, 3].into_iter().enumerate() {
-        downdates.set_probe(&model.belief(0, interrupt).unwrap(), rows, step).unwrap();
-        for row in 10 + step..10 + step + observed {
-            model
-                .update(rows, Observation { part: 0, row, reward: 1.0, weight: 2.0 }, interrupt)
-                .unwrap();
-        }
-        let belief = model.belief(0, interrupt).unwrap();
-        downdates.record(&belief, 50).unwrap();
-        belief.widths(rows, &mut new, interrupt).unwrap();
-        for row in 0..50 {
-            belief.read_scaled(rows, row, &mut x).unwrap();
-            let excess =
-                f64::from(downdates.lower(row as u32, old[row] as f32, x.groups())) - new[row];
-            assert!(
-                excess > 0.0 && (excess < 1e-4 * old[row] || observed > 1),
-                "{step}, {row}: {excess}"
-            );
-        }
+fn choices_made_together_are_those_made_one_by_one() {
+    let (random, interrupt, dim) = (&mut Random::from_number(9), &mut Interrupt::never(), 56);
+    for (label, family) in [0, 1, 2, 4, 6, 7, 10].map(|index| FAMILIES[index]) {
+        let mut arms = build(&generate(family, random, 20_003, dim), dim, false);
+        let step = if label == "normal" { 2 } else { 999 };
+        arms.retire(&(0..20_003).step_by(step).collect::<Vec<_>>(), interrupt).unwrap();
+        let scales =
+            Scales { noise_sd: 1.0, prior_sd: 1.0, prior_mean: vec![0.0; dim], forgetting: 1.0 };
+        let (model, scratch) = (&mut Fixed::new(scales).unwrap(), &mut Scratch::default());
+        let mut policy =
+            Catalogue { model, rule: &Thompson { exploration: 1.0 }, scratch, arms: &mut arms };
+        let [mut one, mut other] = [(); 2].map(|()| Selector::new(Random::from_number(10)));
+        let mut together = [0; 40];
+        one.select_many(&mut policy, &mut together, interrupt).unwrap();
+        let singly =
+            [(); 40].map(|()| other.select(&mut policy, Among::All, interrupt).unwrap().into());
+        assert_eq!(together, singly, "{label}");
+        assert_eq!(one.random.state(), other.random.state(), "{label}");
     }
 }

@@ -1,0 +1,3 @@
+//! Whole policies, against plain versions of them.
+
+mod catalogue;
