@@ -27,6 +27,8 @@ class BatchPolicy(Saveable):
     all of the call or none. What is saved is the arms, the history and every `Setting`.
     """
 
+    works_in_batches = True
+
     def __init__(self, arms: ArmSet | ArrayLike, seed: checks.Seed) -> None:
         self._lock = Lock()
         self._arms = snapshot(arms)

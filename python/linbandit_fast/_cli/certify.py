@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from linbandit_fast._cli.flags import say
+from linbandit_fast._cli.output import say
 from linbandit_fast._cli.run_sheet import (
     Reward,
     add_run_sheet_options,
@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
     table = load_table(args.file, args.reward, args, missing_rewards=True, may_be_new=True)
     options = {name: getattr(args, name) for name in _OPTIONS.split()}
     standing = replay(table, args.reward, args.results, **options)
-    say(args, *standing._notes)
+    say(*standing._notes)
 
     shows_runs = args.output is not None or not args.json
     if shows_runs and not standing.rejected:
@@ -76,12 +76,12 @@ def run(args: argparse.Namespace) -> int:
         write(best if standing.done else standing._next, args)
     if standing.rejected and standing._linear:
         _offer_to_carry_on(args.argv)
-    say(args, *standing._report)
+    say(*standing._report)
     if size := len(standing._next.rows):
         task = f"run the next batch of {size:,}, fill it in, and add its file to RESULTS"
-        say(args, f"Not finished: {task}.")
+        say(f"Not finished: {task}.")
         if not shows_runs:
-            say(args, "With --json, the batch is written only if you give --output.")
+            say("With --json, the batch is written only if you give --output.")
     if args.json:
         figures = {"gap_bound": standing.gap_bound, "lack_of_fit": standing.lack_of_fit}
         known = {name: value if math.isfinite(value) else None for name, value in figures.items()}

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from linbandit_fast._experiments.batch_files import BatchFile
 from linbandit_fast._identifiers.gap_elimination import GapElimination
 from linbandit_fast._identifiers.model_free import ModelFreeSearch
 from linbandit_fast._models.interactions.factors import conditions
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Ints
-from linbandit_fast._tables.results import Results
+from linbandit_fast._support.options import named, option
 from linbandit_fast._tables.table import Table
 
 
@@ -24,14 +25,16 @@ class LinearCampaign:
         # Files do not say which release began their campaign, and its rule must never change.
         self.search._choose_rule(betting=False)
 
-    def enter(self, results: Results) -> None:
+    def enter(self, results: BatchFile) -> None:
         """Add one batch."""
         self.search._add_batch(results.rows, self._sign * results.rewards, warn=False)
 
     def next_rows(self, batch: int | None) -> Ints:
         """Return the next batch, which is empty once the search is done."""
         if batch is not None and batch < (rank := self.search._distinct.rank):
-            raise ValueError(f"batch must be at least {rank}, the rank of the model, not {batch}")
+            raise ValueError(
+                f"{named('batch')} must be at least {rank}, the rank of the model, not {batch}"
+            )
         return self.search.next_batch(batch)
 
     def leader(self) -> int | None:
@@ -48,11 +51,13 @@ class LinearCampaign:
             return None
         table = self._table
         is_plain = table.formula is None and all(len(term) <= 1 for term in table.terms)
-        richer = "`interactions=True`" if is_plain else "a fuller `formula`"
+        richer = f"{option('interactions', True)}" if is_plain else f"a fuller {option('formula')}"
         return (
             f"the results reject the linear model (lack of fit p = {self.lack_of_fit():.2g}). "
-            "They still count if you carry on without a model, by adding `top` or `best_possible`. "
-            f"Or start again with {richer}, or with a larger `noise_sd` if repeat runs vary more. "
+            f"They still count if you carry on without a model, by adding {option('top')} or "
+            f"{option('best_possible')}. "
+            f"Or start again with {richer}, or with a larger {option('noise_sd')} if repeat "
+            "runs vary more. "
             f"{table.curve_advice() or ''}"
         ).strip()
 
@@ -110,7 +115,7 @@ class ModelFreeCampaign:
             **goal,
         )
 
-    def enter(self, results: Results) -> None:
+    def enter(self, results: BatchFile) -> None:
         """Add one batch, unless it shows that the table has changed since the start."""
         arms, source = self._arm_of[results.rows], self._table.sheet.source
         for run, (arm, reward) in enumerate(zip(arms, results.rewards, strict=True)):
@@ -149,14 +154,15 @@ class ModelFreeCampaign:
         row = "the same rows" if found.arm is None else f"row {self._rows[found.arm]}"
         if found.setting == "noise_sd":
             return (
-                f"the results refute `noise_sd`: repeats of {row} have a standard deviation of "
+                f"the results refute {option('noise_sd')}: repeats of {row} have a standard "
+                "deviation of "
                 f"{found.value:.3g}, not {self.search.noise_sd:g}. Look for a mistyped result, or "
-                "start again with a larger `noise_sd`."
+                f"start again with a larger {option('noise_sd')}."
             )
         return (
-            f"the results refute `best_possible`: the mean result of {row} is "
+            f"the results refute {option('best_possible')}: the mean result of {row} is "
             f"{self._at_worst(found.value)}, which passes {self._limit:g}. Look for a mistyped "
-            "result, or give a bound that no row can pass, or use `top` without one."
+            f"result, or give a bound that no row can pass, or use {option('top')} without one."
         )
 
     def findings(self) -> Iterator[str]:
@@ -195,7 +201,7 @@ class ModelFreeCampaign:
         elif search.top:
             yield f"For that, {task}."
         else:
-            yield f"Without `best_possible` or `top`, {task}."
+            yield f"Without {option('best_possible')} or {option('top')}, {task}."
 
     def _target(self) -> str:
         count = self.search._top_count

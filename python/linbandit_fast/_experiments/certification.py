@@ -5,17 +5,19 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
+from linbandit_fast._experiments.batch_files import read_batch_files
 from linbandit_fast._experiments.campaigns import LinearCampaign, ModelFreeCampaign
 from linbandit_fast._support import checks
-from linbandit_fast._tables.reading import Source
-from linbandit_fast._tables.results import read_results
+from linbandit_fast._support.options import option
+from linbandit_fast._tables.io.reading import Source
+from linbandit_fast._tables.io.sheet import issue_warnings
+from linbandit_fast._tables.options import TableOptions
 from linbandit_fast._tables.runs import MAX_RUNS, Runs
-from linbandit_fast._tables.sheet import issue_warnings
 from linbandit_fast._tables.table import Table, load
 
 
@@ -56,15 +58,8 @@ def certify(
     model_free: bool = False,
     best_possible: float | None = None,
     top: float | None = None,
-    columns: Sequence[str] | None = None,
-    ignore: str | Sequence[str] | None = None,
-    sequences: str | Sequence[str] | None = None,
-    interactions: bool = False,
-    formula: str | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    header_row: int | None = None,
     seed: int = 0,
+    **options: Unpack[TableOptions],
 ) -> Standing:
     """Find a row of `table` that is within `epsilon` of the best, with probability 1 - `delta`.
 
@@ -93,20 +88,7 @@ def certify(
     >>> standing.best
     5
     """
-    loaded = load(
-        table,
-        reward,
-        columns=columns,
-        ignore=ignore,
-        sequences=sequences,
-        interactions=interactions,
-        formula=formula,
-        sheet=sheet,
-        encoding=encoding,
-        header_row=header_row,
-        missing_rewards=True,
-        may_be_new=True,
-    )
+    loaded = load(table, reward, missing_rewards=True, may_be_new=True, **options)
     is_one = isinstance(results, str | os.PathLike) or hasattr(results, "columns")
     if not (is_one or isinstance(results, Iterable)):
         raise TypeError(f"results must be a list of paths or data frames, not {results!r}")
@@ -114,7 +96,7 @@ def certify(
         loaded,
         reward,
         [results] if is_one else list(results),
-        encoding=encoding,
+        encoding=options.get("encoding"),
         batch=batch,
         minimize=minimize,
         model_free=model_free,
@@ -153,7 +135,7 @@ def replay(
     # The linear model assumes that rows with equal factors are equal. Without it nothing does.
     if doubt := table.doubt or (None if linear else table.merged_rows):
         raise table.sheet.error(f"a guarantee needs certain factors, but {doubt}")
-    batches = read_results(results, table, reward := table.reward or str(reward), encoding)
+    batches = read_batch_files(results, table, reward := table.reward or str(reward), encoding)
 
     campaign = (
         LinearCampaign(table, sign, **goal)
@@ -193,5 +175,6 @@ def _marks_unheeded(table: Table, rows: list[int]) -> list[str]:
         return []
     return [
         f"warning: row {rows[marked.argmax()]} is marked failed or skip, but the linear guarantee "
-        "covers every row; delete such rows before a campaign starts, or give `model_free=True`"
+        "covers every row; delete such rows before a campaign starts, or give "
+        f"{option('model_free', True)}"
     ]

@@ -23,6 +23,7 @@ from linbandit_fast._models.interactions.factors import Factor, Space
 from linbandit_fast._saving import Saved
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._support.options import named
 from linbandit_fast._support.settings import Setting
 
 # A batch of the default size has at least this many pulls, and adds this share to those so far.
@@ -91,7 +92,8 @@ class ModelFreeSearch(BatchIdentifier):
             best_possible = checks.number(best_possible, "best_possible")
         self._best_possible, self._top = best_possible, checks.number(top, "top")
         if not 0 <= self._top < 1:
-            raise ValueError(f"top must be at least 0 and under 1, as 0.05 is for 5%, not {top}")
+            limits = "at least 0 and under 1, as 0.05 is for 5%"
+            raise ValueError(f"{named('top')} must be {limits}, not {top}")
         rng = checks.generator(seed)
         key = rng.bit_generator.random_raw(4).astype("<u8").tobytes()
         super().__init__(arms, rng)

@@ -1,4 +1,4 @@
-"""Results files: batches that were written by `runs`, run, and filled in."""
+"""The files of a campaign: batches that `certify` wrote, and that were run and filled in."""
 
 import os
 from collections import Counter
@@ -23,7 +23,7 @@ _NO_GAPS = (
 
 
 @dataclass(frozen=True)
-class Results:
+class BatchFile:
     """One batch."""
 
     sheet: Sheet
@@ -37,9 +37,9 @@ class Results:
         return Counter(zip(self.rows, self.rewards, *cells, strict=True))
 
 
-def read_results(
+def read_batch_files(
     sources: Sequence[Source], table: Table, reward: str, encoding: str | None = None
-) -> list[Results]:
+) -> list[BatchFile]:
     """The batches in files or frames, each checked against `table` and against the others."""
     batches = [_read(_open(source, i, encoding), table, reward) for i, source in enumerate(sources)]
     for earlier, later in combinations(batches, 2):
@@ -72,7 +72,7 @@ def _column(sheet: Sheet, name: str) -> Column:
     raise sheet.error(f"there is no column {name!r}; keep the columns that certify wrote")
 
 
-def _read(sheet: Sheet, table: Table, reward: str) -> Results:
+def _read(sheet: Sheet, table: Table, reward: str) -> BatchFile:
     sheet.refuse_no_rows()
     numbered = _column(sheet, ROW)
     given = [_column(sheet, output_name(factor.name)) for factor in table.factors]
@@ -84,7 +84,7 @@ def _read(sheet: Sheet, table: Table, reward: str) -> Results:
     rewards = column.numbers()
     written = [ROW, column.name, *map(output_name, table.sheet.names)]
     ours = {sheet.match(spelling) for name in written for spelling in respellings(name)}
-    return Results(sheet, rows, rewards, set(sheet.names) - ours)
+    return BatchFile(sheet, rows, rewards, set(sheet.names) - ours)
 
 
 def _rows(column: Column, table: Table) -> Ints:
@@ -109,7 +109,7 @@ def _check_factor(given: Column, factor: Column, rows: Ints) -> None:
         )
 
 
-def _repeats(one: Results, other: Results) -> bool:
+def _repeats(one: BatchFile, other: BatchFile) -> bool:
     """Whether one is a copy of the other, perhaps with runs added or corrected."""
     small, large = sorted([one, other], key=lambda results: len(results.rows))
     # Pass-or-fail results often recur inside a larger batch by chance; measurements do not.
