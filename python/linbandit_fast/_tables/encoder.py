@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate, combinations, product
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from linbandit_fast._saving import Saveable, Saved
@@ -145,10 +146,10 @@ class Encoder(Saveable):
 
     def __call__(self, rows: Any) -> Floats:
         """The features, (d,) for one dict, or (n, d) for a data frame or a list of dicts."""
-        if isinstance(rows, dict) or (hasattr(rows, "keys") and not hasattr(rows, "columns")):
+        if not isinstance(rows, dict) and nw.dependencies.is_into_dataframe(rows):
+            plain = self._frame(nw.from_native(rows, eager_only=True))
+        elif hasattr(rows, "keys"):
             plain = self._one(rows)
-        elif hasattr(rows, "columns"):
-            plain = self._frame(rows)
         elif isinstance(rows, Sequence) and all(isinstance(row, Mapping) for row in rows):
             plain = np.empty((len(rows), self._width))
             for number, row in enumerate(rows):
@@ -176,7 +177,7 @@ class Encoder(Saveable):
         plain[:, 0] = 1.0
         for start, column in zip(self._starts, self._columns, strict=True):
             encoded: list[tuple[int, float]] = []
-            cells = frame[_key(column.name, frame.columns)].to_list()
+            cells = frame.get_column(_key(column.name, frame.columns)).to_list()
             try:
                 encoded.extend(map(column.encode, cells))
             except ValueError as error:

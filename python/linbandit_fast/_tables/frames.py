@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from linbandit_fast._support import checks
 from linbandit_fast._support.options import option
 from linbandit_fast._support.warnings import warn
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.io.reading import as_pandas, read_sheet
+from linbandit_fast._tables.io.reading import as_pandas, open_sheet
 from linbandit_fast._tables.io.sheet import Sheet, issue_warnings
 from linbandit_fast._tables.io.spelling import CODE
 from linbandit_fast._tables.table import load
@@ -39,7 +40,8 @@ def read(
     other word there, or a number that can be read in two ways, is a `ValueError` that names the
     row and column.
     """
-    cells = read_sheet(path, sheet=sheet, encoding=encoding, header_row=header_row)
+    options = {"sheet": sheet, "encoding": encoding, "header_row": header_row}
+    cells = open_sheet(checks.path(path), options)
     cells.refuse_no_rows()
     issue_warnings(cells.notes)
     return pd.DataFrame({name: Column(cells, name).typed() for name in cells.names})

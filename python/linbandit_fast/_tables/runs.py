@@ -18,11 +18,11 @@ from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._support.options import option
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.io import spelling
-from linbandit_fast._tables.io.reading import is_workbook, read_sheet
-from linbandit_fast._tables.io.sheet import Sheet
+from linbandit_fast._tables.io.reading import open_sheet
+from linbandit_fast._tables.io.sheet import RUNS, Sheet, is_workbook
 
 ROW = "row"
-SHEET = "runs"
+SHEET = RUNS
 FORECASTS = ("predicted", "uncertainty")
 MAX_RUNS = 1_000_000  # about what a spreadsheet can open
 
@@ -75,7 +75,7 @@ class Runs:
         if is_workbook(path):
             from linbandit_fast._tables.io import workbooks  # openpyxl is slow to load
 
-            Path(path).write_bytes(workbooks.write(SHEET, self._lines()))
+            Path(path).write_bytes(workbooks.write(RUNS, self._lines()))
         else:
             self.write(text := io.StringIO())
             Path(path).write_bytes(text.getvalue().encode())
@@ -150,7 +150,7 @@ def differences(given: Column, known: Column, rows: Ints) -> NDArray[np.bool_]:
 def _only_runs(path: str, sheet: Sheet) -> bool:
     """Whether `path` is a list of runs from `sheet`, with nothing typed into it since."""
     with suppress(ValueError):  # it is not even a table
-        written = read_sheet(path, header_row=1)
+        written = open_sheet(path, {"header_row": 1})
         numbered = Column(written, written.find(ROW)).texts
         if not all(row.isdecimal() and int(row) < len(sheet.cells) for row in numbered):
             return False

@@ -1,6 +1,7 @@
 """From the bytes of a CSV file, as people and spreadsheets save it, to rows of text."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -15,20 +16,21 @@ from typing import Any
 
 import chardet
 
-from linbandit_fast._support.options import option
+from linbandit_fast._support.options import named, option
 from linbandit_fast._tables.io.sheet import MAX_BYTES, SAMPLE, Grid, unmarked
 from linbandit_fast._tables.io.spelling import tidy
 
 _UNPACK: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-# A few short cells are too little text to tell one code page from another.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-_GARBLED = re.compile(r"[^\0-\x7f]{3}")  # rare in Western text, usual in other scripts' bytes
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"]
+_CODE_PAGES = ["cp1252", "cp1251", "cp1253", "gb18030", "big5", "cp932", "cp949"]
 _DELIMITERS = "\t;,|"  # in order of preference: a comma may be a decimal mark, a tab never is
 
 
-def read_grid(path: str, encoding: str | None) -> Grid:
-    """The rows that hold anything, and their line numbers as a spreadsheet shows them."""
-    text, notes = _decode(path, _unpack(path), encoding)
+def read_grid(path: str, encoding: str | None, code_page: str | None = None) -> Grid:
+    """The rows that hold anything. Unlike `encoding`, `code_page` gives way to Unicode."""
+    if (data := _unpack(path)).startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):  # zip, and .xls
+        raise ValueError(f"{path}: this is not CSV text; save a workbook with the type .xlsx")
+    text, notes = _decode(path, data, encoding, code_page)
     delimiter = _delimiter(text)
     has_apostrophes = "'" in text
     lines, rows, line = [], [], 0
@@ -59,33 +61,32 @@ def _unpack(path: str) -> bytes:
     )
 
 
-def _decode(path: str, data: bytes, encoding: str | None) -> tuple[str, list[str]]:
+def _decode(
+    path: str, data: bytes, encoding: str | None, code_page: str | None
+) -> tuple[str, list[str]]:
     """The text, and a note if its encoding is a guess."""
-    if encoding is not None:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff"), []
-        except LookupError:
-            raise ValueError(f"encoding must be a name like cp1251, not {encoding!r}") from None
-        except UnicodeError as error:
-            raise ValueError(f"{path}: {error}; give another {option('encoding')}") from None
-    guess = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
-    found = guess["encoding"] or "utf-8"  # one control character makes a short file "binary"
-    try:
-        text = data.decode(found)
-    except UnicodeError:
-        text = None
-    if text is None or re.search("[\0-\x08]", text[:16]):
-        raise ValueError(
-            f'{path}: this is not CSV text in UTF-8; save it as "CSV UTF-8" or as a workbook whose '
-            f"name ends in .xlsx, or give its {option('encoding')}"
+    notes, name = [], option("encoding")
+    if encoding is None:
+        guess = chardet.detect(
+            data, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=len(data) + 1
         )
-    if text.isascii() or found.lower().startswith("utf-8"):
-        return text, []
-    kind = "warning: " if _GARBLED.search(text) and "1252" in found else ""
-    note = (
-        f"not UTF-8, so read as {found}; if its letters look wrong, give its {option('encoding')}"
-    )
-    return text, [f"{kind}{path}: {note}"]
+        found = codecs.lookup(guess["encoding"] or "utf-8").name
+        # A few short cells may pass for any code page, so a guess at one is only reported.
+        encoding = found if found in _UNICODE else code_page or "cp1252"
+        if found not in _UNICODE and code_page is None:
+            note = (
+                f"{path}: not UTF-8, so read as Windows-1252; if that garbles it, give its {name}"
+            )
+            notes.append(note if found == encoding else f"warning: {note}, perhaps {found}")
+    try:
+        return data.decode(encoding).removeprefix("\ufeff"), notes
+    except (LookupError, TypeError):
+        raise ValueError(
+            f"{named('encoding')} must be a name like cp1251, not {encoding!r}"
+        ) from None
+    except UnicodeError:
+        fix = f'save it as "CSV UTF-8" or as .xlsx, or give another {name}'
+        raise ValueError(f"{path}: this is not CSV text in {encoding}; {fix}") from None
 
 
 def _parse(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:

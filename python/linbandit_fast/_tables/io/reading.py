@@ -1,207 +1,69 @@
-"""From a file or a frame to a sheet: which row names the columns, and which rows are no data."""
+"""The ways in: a table from a file or a frame, and runs that have come back filled in."""
 
 import os
-import re
-import statistics
 from collections.abc import Mapping
-from itertools import islice, zip_longest
 from typing import Any, TypeAlias
 
+import narwhals as nw
 import pandas as pd
 
 from linbandit_fast._support import checks
 from linbandit_fast._support.options import option
-from linbandit_fast._tables.io import delimited
-from linbandit_fast._tables.io.sheet import SAMPLE, Grid, Sheet
-from linbandit_fast._tables.io.spelling import MARKS, is_number
+from linbandit_fast._tables.io import delimited, layout
+from linbandit_fast._tables.io.sheet import RUNS, Grid, Sheet, is_workbook
 
-Source: TypeAlias = Any  # a path, or a frame of pandas or polars
-
-_FILE_OPTIONS = ("sheet", "encoding", "header_row")
-_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
-_SUMMARY_ROWS = 5  # at the foot of a table, among which a summary may start
-# These are a summary only below one of those: alone, N and Se are elements.
-_SPREAD = re.compile(
-    r"(s\.?d\.?|st(d|\.)?[. ]*(dev\.?)?|standard \w+|sem?|(% ?)?(cv|rsd)|variance|n|count):?",
-    re.IGNORECASE,
-)
-_UNIT = re.compile(
-    r"[(\[]?(?:[a-z. ]{0,5}%|°.?|℃|deg ?[CF]?|K|equiv\.?|eq\.?|ppm|rpm|bar|[kM]?Pa|psi|a\.u\."
-    r"|min|hrs?|h|[kmµμun]?(?:g|[lL]|M|mol|m|s|V|A|W|J|S)(?:/\w+)?)[)\]]?"
-)
+Source: TypeAlias = Any  # a path, or a data frame of any library
 
 
 def open_sheet(source: Source, options: Mapping[str, Any]) -> Sheet:
     """The cells of a file, or of a frame, which is left as it is. There may be no rows."""
-    given = {name: options[name] for name in _FILE_OPTIONS if options.get(name) is not None}
+    sheet, encoding, header_row = map(options.get, ("sheet", "encoding", "header_row"))
     if isinstance(source, str | os.PathLike):
-        return read_sheet(source, **given)
+        return layout.find_table(read_grid(source, sheet, encoding), header_row)
     cells = Sheet("frame", as_pandas(source, "table", "a path or a data frame"))
-    if given:
+    if (sheet, encoding, header_row) != (None, None, None):
         raise ValueError("`sheet`, `encoding` and `header_row` are for a file, not for a frame")
-    _refuse_units_row(cells)
+    layout.refuse_second_header(cells)
     return cells
+
+
+def open_runs(source: Source, name: str, encoding: str | None) -> Sheet:
+    """Runs that were written in UTF-8 or as a workbook, and perhaps saved again in `encoding`."""
+    if isinstance(source, str | os.PathLike):
+        return layout.find_table(read_grid(source, None, encoding, ours=True), None)
+    return Sheet(name, as_pandas(source, name, "a path or a data frame"))
+
+
+def read_grid(path: Source, sheet: str | None, encoding: str | None, *, ours: bool = False) -> Grid:
+    """All that a file, or one sheet of it, holds."""
+    if is_workbook(path := checks.path(path)):
+        from linbandit_fast._tables.io import workbooks  # openpyxl is slow to load
+
+        return workbooks.read_grid(path, sheet, prefer=RUNS if ours else None)
+    if sheet is not None:
+        raise ValueError(f"{path}: only a workbook (.xlsx) has sheets; leave out {option('sheet')}")
+    return delimited.read_grid(path, None if ours else encoding, code_page=encoding)
 
 
 def as_pandas(frame: Any, name: str, wanted: str = "a data frame") -> pd.DataFrame:
-    """A frame of pandas or polars, as one of pandas."""
+    """A frame of any library, as one of pandas. Their own conversions need pyarrow."""
     if isinstance(frame, pd.DataFrame):
         return frame
-    if not hasattr(type(frame), "get_columns"):
-        raise TypeError(f"{name} must be {wanted} of pandas or polars, not {type(frame).__name__}")
-    # Its own `to_pandas` needs pyarrow.
+    if not nw.dependencies.is_into_dataframe(frame):
+        raise TypeError(f"{name} must be {wanted}, not {type(frame).__name__}")
     columns = {}
-    for series in frame.get_columns():
-        if series.dtype.is_numeric():
-            columns[series.name] = pd.Series(series.to_numpy())
-        else:
-            # As objects, cells are spelt as an `Encoder` will later see them.
-            has_levels = type(series.dtype).__name__ in ("Categorical", "Enum")
-            columns[series.name] = pd.Series(
-                series.to_list(), dtype="category" if has_levels else object
-            )
+    for series in nw.from_native(frame, eager_only=True).iter_columns():
+        # As objects, cells are spelt as an `Encoder` will later see them.
+        kind = "category" if series.dtype in (nw.Categorical, nw.Enum) else "object"
+        cells = (
+            series.to_numpy()
+            if series.dtype.is_numeric()
+            else pd.Series(series.to_list(), dtype=kind)
+        )
+        columns[series.name] = cells
     return pd.DataFrame(columns)
 
 
-def read_sheet(
-    path: str | os.PathLike[str],
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    header_row: int | None = None,
-) -> Sheet:
-    """The table in the file at `path`, with notes on whatever was skipped or filled in."""
-    grid = _read_grid(checks.path(path), sheet, encoding)
-    start = _header_index(grid.rows[:SAMPLE]) if header_row is None else _index(grid, header_row)
-    header, body, line = grid.rows[start], grid.rows[start + 1 :], grid.lines[start]
-    _refuse_merges(grid, line)
-    notes = [f"{grid.source}: the column names are on line {line}"] if start else []
-    notes += _square_up(grid.source, len(header), body, grid.lines[start + 1 :])
-    if header_row is None:
-        _refuse_odd_header(grid, start)
-    kept = [i for i, name in enumerate(header) if name or any(row[i] for row in body)]
-    frame = pd.DataFrame(body, columns=header, dtype=object).iloc[:, kept]
-    cells = Sheet(grid.source, frame, grid.lines[start + 1 :], grid.notes + notes, grid.delimiter)
-    _refuse_units_row(cells)
-    if header_row is None:
-        _refuse_summary_row(cells, line)
-    return cells
-
-
-def is_workbook(path: str) -> bool:
-    """Whether `path` names an Excel workbook."""
-    return path.lower().endswith((".xlsx", ".xlsm"))
-
-
-def _read_grid(path: str, sheet: str | None, encoding: str | None) -> Grid:
-    if encoding is not None and not isinstance(encoding, str):
-        raise TypeError(f"encoding must be a name like cp1251, not {encoding!r}")
-    if is_workbook(path):
-        from linbandit_fast._tables.io import workbooks  # openpyxl is slow to load
-
-        grid = workbooks.read_grid(path, sheet)
-    elif sheet is not None:
-        raise ValueError(f"{path}: only a workbook (.xlsx) has sheets; leave out {option('sheet')}")
-    else:
-        grid = delimited.read_grid(path, encoding)
-    if not grid.rows:
-        raise ValueError(f"{path}: it is empty; it needs column names and rows")
-    return grid
-
-
-def _index(grid: Grid, header_row: int) -> int:
-    if (line := checks.count(header_row, "header_row")) not in grid.lines:
-        raise ValueError(
-            f"{grid.source}: line {line} is empty; {option('header_row')} counts lines from 1"
-        )
-    return grid.lines.index(line)
-
-
-def _header_index(rows: list[list[str]]) -> int:
-    """The first row as full as the rest: titles and export details are narrower."""
-    filled = [sum(map(bool, row)) for row in rows]
-    enough = max(statistics.median_high(filled), min(2, max(filled)))
-    # A first column of row names often has no name of its own.
-    first = next(i for i, row in enumerate(rows) if filled[i] + (not row[0]) >= enough)
-    if first and 2 * filled[first - 1] > enough and _is_data(rows[first], rows[first + 1 :]):
-        return first - 1  # not a title after all: it leaves other columns without a name
-    return first
-
-
-def _is_data(header: list[str], body: list[list[str]]) -> bool:
-    """Whether `header` is more like the rows below it than like their names."""
-    if not body or all(name == str(i) for i, name in enumerate(filter(None, header))):
-        return False  # pandas numbers columns that have no names
-    alike = 0
-    for name, *column in zip_longest(header, *body, fillvalue=""):
-        if name and not is_number(name) and any(map(is_number, column[:5])):
-            return False
-        alike += bool(name) and (is_number(name) or name in column)
-    return 2 * alike >= sum(map(bool, header))
-
-
-def _square_up(source: str, width: int, body: list[list[str]], lines: list[int]) -> list[str]:
-    """Give every row `width` cells, in place, and return a note if any had too few."""
-    # One long row means a stray delimiter has moved its cells, even if the last ones are empty.
-    all_long = all(len(row) > width for row in body)
-    short = [line for line, row in zip(lines, body, strict=True) if len(row) < width]
-    for i, row in enumerate(body):
-        if len(row) > width and (any(row[width:]) or not all_long):
-            raise ValueError(
-                f"{source}, row {i} (line {lines[i]}): {len(row)} cells under {width} column "
-                "names; put quotes around a cell that holds the separator, or name every column"
-            )
-        row[width:] = [""] * (width - len(row))
-    if not short:
-        return []
-    return [f"{source}: missing cells at the end of line {short[0]} and its like count as empty"]
-
-
-def _refuse_odd_header(grid: Grid, start: int) -> None:
-    header, body, line = grid.rows[start], grid.rows[start + 1 :], grid.lines[start]
-    if _is_data(header, [row for row in body[:SAMPLE] if row != header]):
-        raise ValueError(
-            f"{grid.source}, line {line}: this looks like data, not column names; put a row above "
-            "it that names every column or, if these are the names, give "
-            f"{option('header_row', line)}"
-        )
-    if header in body:  # two exports were joined
-        again = grid.lines[grid.rows.index(header, start + 1)]
-        raise ValueError(f"{grid.source}, line {again}: it repeats the column names; delete it")
-
-
-def _refuse_merges(grid: Grid, header: int) -> None:
-    """A cell merged down the body belongs to each of its rows. Others could mean anything."""
-    for merge in grid.merges:
-        if merge.top <= header < merge.bottom or (merge.across and merge.top == header):
-            fix = f"unmerge them or, if the names are lower down, give {option('header_row')}"
-        elif merge.across and merge.top > header:
-            fix = "unmerge them and give each column its own value, or delete the row"
-        else:
-            continue
-        raise ValueError(f"{grid.source}: the cells {merge.name} are merged; {fix}")
-
-
-def _refuse_units_row(sheet: Sheet) -> None:
-    """A first row without numbers, but with a unit above a column of numbers or of nothing."""
-    if len(sheet.cells) < 2:
-        return
-    if any(map(is_number, first := [str(cell).strip() for cell in sheet.cells.iloc[0]])):
-        return
-    for name, cell in zip(sheet.names, first, strict=True):
-        if _UNIT.fullmatch(cell):
-            below = {str(each).strip().casefold() for each in sheet.cells[name].iloc[1:].dropna()}
-            if all(map(is_number, below - {"", *MARKS})):
-                message = f"{cell!r} is not a number but a unit; delete that row of units"
-                raise sheet.error(message, 0, name)
-
-
-def _refuse_summary_row(sheet: Sheet, header: int) -> None:
-    cell = ""
-    for last in islice(reversed(range(len(sheet.cells))), _SUMMARY_ROWS):
-        name, cell = next((name, cell) for name, cell in sheet.cells.iloc[last].items() if cell)
-        if not _SPREAD.fullmatch(cell):
-            break
-    if _SUMMARY.fullmatch(cell) and (sheet.cells[name] == cell).sum() == 1:
-        fix = f"delete the summary or, if it is a candidate, give {option('header_row', header)}"
-        raise sheet.error(f"{cell!r} seems to start a summary; {fix}", last, str(name))
+def read_sheet(path: Source, **options: Any) -> Sheet:
+    """As `open_sheet`."""
+    return open_sheet(path, options)

@@ -15,6 +15,7 @@ from linbandit_fast._support.warnings import warn
 from linbandit_fast._tables.io.spelling import is_number, needs, tidy
 
 MAX_BYTES = 256 << 20  # to which a workbook or a compressed file may unpack
+RUNS = "runs"  # the sheet that runs are written to
 SAMPLE = 200  # rows from which a file's layout is judged
 
 
@@ -120,6 +121,11 @@ class Sheet:
         if column is not None:
             place.append(f"column {column!r}")
         return ValueError(f"{', '.join(place)}: {message}")
+
+
+def is_workbook(path: str) -> bool:
+    """Whether `path` names an Excel workbook."""
+    return path.lower().endswith((".xlsx", ".xlsm"))
 
 
 def unmarked(cell: str) -> str:

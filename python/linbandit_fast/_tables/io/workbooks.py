@@ -38,7 +38,7 @@ class _Refusal(ValueError):
     """What is wrong with a workbook that openpyxl can read."""
 
 
-def read_grid(path: str, sheet: str | None) -> Grid:
+def read_grid(path: str, sheet: str | None, *, prefer: str | None) -> Grid:
     """The cells of one sheet, as text, with the values that its formulas had when it was saved."""
     with open(path, "rb") as file, _explained(path):
         if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
@@ -49,7 +49,10 @@ def read_grid(path: str, sheet: str | None) -> Grid:
         # This is `load_workbook`, but for keeping the way to each sheet's XML.
         reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
         reader.read()
-        chosen = _choose(reader.wb.worksheets, sheet)
+        chosen = _choose(
+            reader.wb.worksheets,
+            sheet or (prefer if prefer in map(str.casefold, reader.wb.sheetnames) else None),
+        )
         cells = _cells(chosen)
         part = next(r.target for s, r in reader.parser.find_sheets() if s.name == chosen.title)
         stale = bool(_STALE.search(reader.archive.read(reader.parser.workbook_part_name)))

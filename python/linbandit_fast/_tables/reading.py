@@ -1,1 +1,0 @@
-from linbandit_fast._tables.io.reading import Source as Source  # noqa: D100

@@ -1,1 +1,0 @@
-from linbandit_fast._tables.io.sheet import issue_warnings as issue_warnings  # noqa: D100
