@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from harness import meanwhile
 from numpy.testing import assert_array_equal
+from saveables import change_field
 
 import linbandit_fast as lb
 
@@ -151,7 +152,8 @@ def test_rows_that_another_thread_rewrites_give_an_answer_or_an_error():
         (lambda a: a.retire([0, 3]), IndexError, "row 1: rows"),
         (lambda a: a.retire(-1), IndexError, "rows"),
         (lambda a: a.add([[1, 1], [1, np.nan]]), ValueError, "row 1"),
-        (lambda a: a.add([[1, 1e300]]), ValueError, "finite"),
+        (lambda a: a.add([[1, 1e50]]), ValueError, "finite"),
+        (lambda a: a.retire([0, 1, 1]), ValueError, "rows holds a 0 or 1 for every arm"),
         (lambda a: a.add([[1, 1, 1]]), ValueError, "features"),
     ],
 )
@@ -163,6 +165,26 @@ def test_bad_input_changes_nothing(call, error, message):
         call(arms)
     assert_array_equal(arms.features, features)
     assert (arms.active.tolist(), arms.argmax([1, 1])) == ([True, False, True], 2)
+
+
+def test_an_arm_that_no_model_could_learn_from_is_refused():
+    policy = lb.LinTS([[1.0], [2.0]], seed=0)
+    for call in policy.arms.add, lb.ArmSet, lb.LinUCB, lb.GapElimination:
+        with pytest.raises(ValueError, match="at most 1e100 in size and finite, but row 1"):
+            call([[1], [1e308]])
+    assert (len(policy.arms), policy.select() in (0, 1)) == (2, True)
+
+
+def test_a_saved_set_opens_whatever_the_size_of_its_arms(tmp_path):
+    lb.ArmSet([[1.0], [2.0]]).save(path := tmp_path / "arms.npz")
+    change_field(path, "features", lambda features: features * 1e200)
+    assert lb.load(path).argmax([1]) == 1
+
+
+def test_a_shallow_copy_has_its_own_rows():
+    twin = copy.copy(arms := lb.ArmSet(np.eye(2)))
+    twin.retire(twin.add([5, 5]) - 2)
+    assert (arms.active.tolist(), twin.active.tolist()) == ([True] * 2, [False, True, True])
 
 
 def test_a_set_with_every_arm_retired_says_so():

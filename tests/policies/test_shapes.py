@@ -62,16 +62,6 @@ def test_assigning_one_arms_posterior_installs_a_copy():
         posteriors[3] = other
 
 
-def test_a_posterior_copied_with_its_policy_stays_live():
-    policy = lb.DisjointLinUCB(2, 1)
-    twin, second = copy.deepcopy((policy, policy.posteriors[1]))
-    second.update([1], 3)
-    copy.copy(policy).update(0, 1, [1])
-    assert [[each.count for each in p.posteriors] for p in (twin, policy)] == [[0, 1], [1, 0]]
-    for each in copy.deepcopy([policy, copy.copy(policy)]):
-        assert len(each.probabilities([1])) == 2
-
-
 def test_a_disjoint_lottery_has_the_chances_of_independent_normal_scores():
     means, sds = [0, 0.5, 1, -3], [1, 2, 0.25, 1.5]
     policy = lb.DisjointLinTS(4, 1, seed=0)

@@ -18,9 +18,10 @@ from linbandit_fast._support.settings import Setting
 class ArmSet(Saveable):
     """A catalogue of arms, one row of `features` each, that finds the best for any θ.
 
-    The features are copied: float32 stays float32, and all else becomes float64. A search reads
-    as little as it can, but its answer is always that of scoring every arm in float64.
-    The names of a data frame or a dict are kept in `feature_names`, and align later input.
+    The features are copied: float32 stays float32, and all else becomes float64. Each must be at
+    most 1e100 in size. A search reads as little as it can, but its answer is always that of
+    scoring every arm in float64. The names of a data frame or a dict are kept in `feature_names`,
+    and align later input.
 
     >>> arms = ArmSet([[1, 0], [0, 1], [1, 1]])
     >>> arms.argmax([2, -1])
@@ -35,10 +36,10 @@ class ArmSet(Saveable):
     def __init__(self, features: ArrayLike) -> None:
         self._fill(features, "features")
 
-    def _fill(self, features: object, name: str) -> None:
+    def _fill(self, features: object, name: str, *, is_saved: bool = False) -> None:
         self._feature_names = known = names.names_of(features)
         clean = checks.features(names.aligned(features, known, name), name, finite=False)
-        self._core = _native.ArmSet(clean, name)
+        self._core = _native.ArmSet(clean, name, is_saved)
         self._dim: int = clean.shape[1]
 
     def __len__(self) -> int:
@@ -92,10 +93,16 @@ class ArmSet(Saveable):
     def retire(self, rows: ArrayLike) -> None:
         """Takes one row or a list of rows out of every later choice. No row is renumbered."""
         listed = np.atleast_1d(checks.numbers(rows, "rows"))
+        checks.refuse_numeric_mask(listed, "rows", len(self), "pass np.flatnonzero(mask)")
         self._core.retire(checks.rows(listed, "rows", len(self)))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self):,} arms with {self._dim} features>"
+
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self), _core=self._core.snapshot())
+        return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = type(self).__new__(type(self))
@@ -109,7 +116,8 @@ class ArmSet(Saveable):
         return {"features": still.features, "retired": retired, "feature_names": known and [*known]}
 
     def _restore(self, saved: Saved) -> None:
-        self._fill(saved.array("features", (None, None), np.float64, np.float32), "features")
+        features = saved.array("features", (None, None), np.float64, np.float32)
+        self._fill(features, "features", is_saved=True)
         self._feature_names = names.restored(saved["feature_names"], self._dim)
         retired = saved.array("retired", (None,), np.int64)
         self._core.retire(checks.rows(retired, "retired", len(self)))

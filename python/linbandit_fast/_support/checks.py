@@ -149,14 +149,17 @@ def among(value: ArrayLike | None, n_rows: int) -> Ints | NDArray[np.bool_] | No
         return None
     given = numbers(value, "among")
     if given.dtype.kind != "b":
-        if given.shape == (n_rows,) and n_rows > 2 and given.min() >= 0 and given.max() <= 1:
-            raise ValueError(
-                "among holds a 0 or 1 for every arm; if it is a mask, convert it with astype(bool)"
-            )
+        refuse_numeric_mask(given, "among", n_rows, "convert it with astype(bool)")
         return rows_for_core(given, "among", n_rows)
     if given.shape != (n_rows,):
         raise ValueError(f"among, as a mask, must have length {n_rows}, not shape {given.shape}")
     return _contiguous(given, np.bool_)
+
+
+def refuse_numeric_mask(given: NDArray[Any], name: str, n_rows: int, remedy: str) -> None:
+    """Refuses a list of rows that is far more likely to be a mask of 0s and 1s."""
+    if given.shape == (n_rows,) and n_rows > 2 and given.min() >= 0 and given.max() <= 1:
+        raise ValueError(f"{name} holds a 0 or 1 for every arm; if it is a mask, {remedy}")
 
 
 def generator(seed: Seed) -> Generator:

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use linbandit_core::{self as core, Values};
+use linbandit_core::{self as core, MAX_VALUE, Values};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -22,11 +22,17 @@ impl From<core::ArmSet> for ArmSet {
 
 #[pymethods]
 impl ArmSet {
+    /// A set that `is_saved` is taken as it was, even with arms that no model could learn from.
     #[new]
-    fn new(py: Python<'_>, features: Matrix, name: &str) -> PyResult<Self> {
+    fn new(py: Python<'_>, features: Matrix, name: &str, is_saved: bool) -> PyResult<Self> {
         let rows = features.rows()?;
         Ok(run(py, 8 * rows.len() * rows.dim(), |interrupt| {
-            core::ArmSet::new(rows, name, interrupt)
+            let arms = core::ArmSet::new(rows, name, interrupt)?;
+            let (low, high) = arms.extent();
+            if !is_saved && low.iter().chain(high).any(|x| x.abs() > MAX_VALUE) {
+                rows.require_learnable(name, rows.dim())?;
+            }
+            Ok(arms)
         })?
         .into())
     }
@@ -57,6 +63,7 @@ impl ArmSet {
         let first = arms.active_rows().rows();
         // Any call may be the one that has to move or recode the whole set.
         run(py, (first + 8 * rows.len()) * rows.dim(), |interrupt| {
+            rows.require_learnable("features", rows.dim())?;
             arms.add(rows, "features", interrupt)
         })?;
         Ok(first)

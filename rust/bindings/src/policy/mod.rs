@@ -11,7 +11,7 @@ mod rule;
 use std::any::Any;
 
 pub use choices::Choices;
-use linbandit_core::policies::{self, Learner, Noise, Selector, Simulation};
+use linbandit_core::policies::{Learner, Noise, Selector, Simulation};
 use linbandit_core::{self as core, Among, Interrupt, Rows};
 use numpy::{
     PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods,
@@ -120,7 +120,8 @@ impl Policy {
 fn contexts<'a>(matrix: &'a Option<Matrix>, cases: usize) -> PyResult<Option<Contexts<'a>>> {
     let Some(matrix) = matrix else { return Ok(None) };
     let rows = matrix.rows()?;
-    policies::shapes::check_contexts(rows, cases).map_err(raise)?;
+    let (name, each) = if cases > 1 { ("contexts", rows.len() / cases) } else { ("context", 1) };
+    rows.require_learnable(name, each * rows.dim()).map_err(raise)?;
     Ok(Some(Contexts { rows, cases }))
 }
 

@@ -9,6 +9,8 @@ use crate::{Error, Result, ensure};
 pub const MAX_DIM: usize = 4096;
 /// The most arms in one set.
 pub const MAX_ARMS: usize = i32::MAX as usize;
+/// The largest size of a feature or a reward. Sums of their squares then stay far from overflow.
+pub const MAX_VALUE: f64 = 1e100;
 
 /// Numbers in either precision.
 #[derive(Debug, Clone, Copy)]
@@ -93,18 +95,31 @@ impl<'a> Rows<'a> {
 
     /// Refuses the first value that is not finite. The error counts rows from `first`.
     pub(crate) fn require_finite(&self, name: &str, first: usize) -> Result<()> {
+        let Some((index, value)) = self.first_beyond(f64::MAX) else { return Ok(()) };
+        let row = first + index / self.dim;
+        Err(Error::Value(format!("{name} must be finite, but row {row} holds {value}")))
+    }
+
+    /// Refuses the first value that a model could not take. The error counts rows of `row_length`.
+    pub fn require_learnable(&self, name: &str, row_length: usize) -> Result<()> {
+        let Some((index, value)) = self.first_beyond(MAX_VALUE) else { return Ok(()) };
+        let row = index / row_length;
+        Err(Error::Value(format!(
+            "{name} must be at most 1e100 in size and finite, but row {row} holds {value:?}"
+        )))
+    }
+
+    /// The place of the first value that is NaN or over `limit` in size, and that value.
+    fn first_beyond(&self, limit: f64) -> Option<(usize, f64)> {
         with_values!(self, |values| {
-            let mut numbers = values.iter().map(|&x| Into::<f64>::into(x));
+            let numbers = values.iter().map(|&x| Into::<f64>::into(x));
+            let fits = |x: f64| x.abs() <= limit;
             // Without an early exit, this loop runs on whole vectors.
-            if !dispatch!(|_simd| numbers.clone().fold(true, |all, x| all & x.is_finite())) {
-                let index = numbers.position(|x| !x.is_finite()).unwrap_or_default();
-                let (row, value) = (first + index / self.dim, values[index]);
-                return Err(Error::Value(format!(
-                    "{name} must be finite, but row {row} holds {value}"
-                )));
+            if dispatch!(|_simd| numbers.clone().fold(true, |all, x| all & fits(x))) {
+                return None;
             }
-        });
-        Ok(())
+            numbers.enumerate().find(|&(_, x)| !fits(x))
+        })
     }
 
     /// Copies one row into the start of `out`.

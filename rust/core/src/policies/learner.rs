@@ -3,9 +3,9 @@
 use super::Policy;
 use crate::kernels::dispatch;
 use crate::models::{Observations, PartOf};
-use crate::regression::{MAX_VALUE, check_values};
+use crate::regression::check_values;
 use crate::support::memory::filled;
-use crate::{Interrupt, Result, Rows, ensure};
+use crate::{Interrupt, MAX_VALUE, Result, Rows, ensure};
 
 /// A policy that learns from pulls. They have been checked by the time that it sees them.
 pub trait Learner: Policy {
