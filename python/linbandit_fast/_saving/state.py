@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import pkgutil
@@ -46,6 +47,12 @@ class Saveable:
     def __reduce__(self) -> tuple[Any, ...]:
         kind = _PublicClass(type(self)) if is_built_in(self) else type(self)
         return methodcaller("_blank"), (kind,), self.__getstate__()
+
+    def __copy__(self) -> Self:
+        """A copy that learns apart from this one. Only attributes that a user added are shared."""
+        twin, state = self._blank(), self.__getstate__()
+        twin.__setstate__(state | {"_fields": copy.deepcopy(state["_fields"])})
+        return twin
 
     @classmethod
     def _blank(cls) -> Self:
