@@ -1,9 +1,7 @@
 """The files of a campaign: batches that `certify` wrote, and that were run and filled in."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -11,9 +9,9 @@ import numpy as np
 
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.io.reading import Source, as_pandas, is_workbook, read_sheet
+from linbandit_fast._tables.io.reading import Source, open_runs
 from linbandit_fast._tables.io.sheet import Sheet
-from linbandit_fast._tables.runs import ROW, SHEET, differences, output_name, respellings
+from linbandit_fast._tables.runs import ROW, differences, output_name, respellings
 from linbandit_fast._tables.table import Table
 
 _NO_GAPS = (
@@ -41,7 +39,8 @@ def read_batch_files(
     sources: Sequence[Source], table: Table, reward: str, encoding: str | None = None
 ) -> list[BatchFile]:
     """The batches in files or frames, each checked against `table` and against the others."""
-    batches = [_read(_open(source, i, encoding), table, reward) for i, source in enumerate(sources)]
+    sheets = (open_runs(source, f"results[{i}]", encoding) for i, source in enumerate(sources))
+    batches = [_read(sheet, table, reward) for sheet in sheets]
     for earlier, later in combinations(batches, 2):
         if _repeats(earlier, later):
             raise later.sheet.error(
@@ -49,19 +48,6 @@ def read_batch_files(
                 "are new runs, give both a column, such as a date, that tells them apart)"
             )
     return batches
-
-
-def _open(source: Source, number: int, encoding: str | None) -> Sheet:
-    if not isinstance(source, str | os.PathLike):
-        name = f"results[{number}]"
-        return Sheet(name, as_pandas(source, name, "a path or a data frame"))
-    if is_workbook(os.fspath(source)):
-        with suppress(ValueError):  # the user may have added sheets to the one that was written
-            return read_sheet(source, sheet=SHEET)
-    elif encoding is not None:
-        with suppress(ValueError):  # whatever the table's encoding, runs are written in UTF-8
-            return read_sheet(source, encoding="utf-8")
-    return read_sheet(source, encoding=encoding)
 
 
 def _column(sheet: Sheet, name: str) -> Column:
