@@ -160,8 +160,10 @@ class FixedArms(_native.Rounds, PerRound):
         """Plays a round for each variate, or until done, and returns the arms pulled.
 
         A reward is its mean plus the variate or, if `bernoulli`, whether the variate is under it.
+        Means that drift have a row for each round.
         """
-        return self._core.play(means[np.newaxis], variates, bernoulli)
+        cases = np.arange(len(variates)) if means.ndim == 2 else None
+        return self._core.play(np.atleast_2d(means), variates, bernoulli, None, cases)
 
 
 class WithContext(PerRound):

@@ -12,12 +12,22 @@ pub enum Noise {
     Bernoulli,
 }
 
+impl Noise {
+    #[inline]
+    pub fn reward(self, mean: f64, variate: f64) -> f64 {
+        match self {
+            Self::Additive => mean + variate,
+            Self::Bernoulli => f64::from(variate < mean),
+        }
+    }
+}
+
 /// Rounds to play, one for each variate.
 #[derive(Debug, Clone, Copy)]
 pub struct Simulation<'a> {
-    /// Each arm's mean, case after case.
+    /// Each arm's mean, case after case. Without contexts, the cases are times at which they differ.
     pub means: &'a [f64],
-    /// The case of each round. Without contexts there is only case 0, and this is empty.
+    /// The case of each round. If this is empty, it is always 0.
     pub cases: &'a [i64],
     pub noise: Noise,
     pub variates: &'a [f64],
@@ -32,7 +42,8 @@ impl Simulation<'_> {
         interrupt: &mut Interrupt,
     ) -> Result<Vec<i64>> {
         let Self { means, cases, noise, variates } = self;
-        let (n_arms, n_cases) = (policy.active_rows().rows(), policy.cases().unwrap_or(1));
+        let n_arms = policy.active_rows().rows();
+        let n_cases = policy.cases().unwrap_or(means.len() / n_arms.max(1)).max(1);
         ensure!(means.len() == n_cases * n_arms, "there must be one mean for each arm");
         let eligible = policy.active_rows().eligible(Among::All)?;
         let mut pulled = Vec::new();
@@ -45,11 +56,7 @@ impl Simulation<'_> {
             ensure!(case < n_cases, "cases must be from 0 to {}", n_cases - 1);
             policy.turn_to(case);
             let arm = selector.choose(policy, &eligible, interrupt)?;
-            let mean = means[case * n_arms + arm as usize];
-            let reward = match noise {
-                Noise::Additive => mean + variate,
-                Noise::Bernoulli => f64::from(variate < mean),
-            };
+            let reward = noise.reward(means[case * n_arms + arm as usize], variate);
             policy.report(arm.into(), reward, interrupt)?;
             pulled.push(arm.into());
         }
