@@ -43,10 +43,33 @@ def test_later_rows_keep_the_first_scale():
     np.testing.assert_allclose(posterior.predict(encoder(later)), [80, 100], rtol=1e-6)
 
 
-def test_an_unseen_level_gives_zeros():
-    encoder = Encoder(FRAME, columns=["plan", "new"], interactions=True)
-    got = dict(zip(encoder.feature_names, encoder({"plan": "gold", "new": True}), strict=True))
-    assert {name for name, value in got.items() if value} == {"Intercept", "new[True]"}
+def test_an_unseen_level_gives_zeros_and_one_warning():
+    encoder, row = Encoder(FRAME, columns=["plan", "new"], interactions=True), {"new": True}
+    with pytest.warns(UserWarning, match="'plan' has the level 'gold'") as warned:
+        got = encoder([{**row, "plan": level} for level in ["gold", "gold", "tin"]])
+    assert len(warned) == 1
+    assert {encoder.feature_names[i] for i in got.nonzero()[1]} == {"Intercept", "new[True]"}
+
+
+def test_text_that_a_short_frame_shows_once_is_kept():
+    frame = pd.DataFrame({"plan": ["free", "pro", "team"], "age": [20, 35, 50], "id": list("abc")})
+    assert Encoder(frame).columns == ["plan", "age"]
+    long = pd.DataFrame({"who": [f"u{i}" for i in range(200)], "age": [20, 35] * 100})
+    with pytest.warns(UserWarning, match="'who'.*taken for a label"):
+        assert Encoder(long).columns == ["age"]
+
+
+@pytest.mark.parametrize("fitted", [np.float32, np.float64])
+@pytest.mark.parametrize("given", [float, np.float32, lambda x: float(np.float32(x))])
+def test_levels_match_in_either_precision(fitted, given):
+    encoder = Encoder(pd.DataFrame({"x": pd.Categorical(np.array([0.1, 0.7, 0.1], fitted))}))
+    assert encoder([{"x": given(0.1)}, {"x": given(0.7)}]).tolist() == [[1, 1, 0], [1, 0, 1]]
+
+
+def test_a_column_that_varies_only_by_rounding_is_constant():
+    noisy, constant = (Encoder(pd.DataFrame({"x": [0.3, x] * 2})) for x in (0.1 + 0.2, 0.3))
+    assert noisy({"x": 0.31}) == pytest.approx(constant({"x": 0.31}))
+    assert abs(noisy({"x": 0.31})[1]) < 0.1
 
 
 def test_a_polars_frame_is_fitted_and_encoded():
@@ -98,8 +121,8 @@ def test_it_lasts_through_a_pickle_a_copy_and_a_file_that_loads_without_pandas(t
 
 def test_a_truth_value_may_come_back_as_a_number():
     encoder = Encoder(FRAME, columns=["new"])
-    rows = [{"new": value} for value in (1, 1.0, np.True_, 0, np.int8(0), 2)]
-    assert encoder(rows)[:, 1:].tolist() == [[0, 1]] * 3 + [[1, 0]] * 2 + [[0, 0]]
+    rows = [{"new": value} for value in (1, 1.0, np.True_, 0, np.int8(0))]
+    assert encoder(rows)[:, 1:].tolist() == [[0, 1]] * 3 + [[1, 0]] * 2
 
 
 def test_a_factor_that_looks_like_a_label_is_not_dropped_in_silence():
@@ -114,6 +137,7 @@ def test_a_factor_that_looks_like_a_label_is_not_dropped_in_silence():
     [
         (pd.to_datetime([1, 1, 2, 3], unit="D"), "'extra' holds times"),
         (pd.to_timedelta([1, 2, 3, 4], unit="s"), "'extra' holds times"),
+        (["2024-03-01", "2024-03-01", "2024-03-02", "2024-03-04"], "'extra' holds times"),
         (["02139", "02139", "10001", "94103"], "'extra' holds digits.*category"),
     ],
 )

@@ -8,6 +8,7 @@ from harness import traced
 
 from linbandit_fast import tables
 from linbandit_fast._tables.table import load
+from linbandit_fast._tables.terms import without_rounding
 
 GRID = pd.DataFrame(
     itertools.product(["KOH", "CsF"], ["a", "b", "c"], [10, 20, 40]),
@@ -57,6 +58,11 @@ def test_constant_and_huge_numbers_stay_finite(values, expected):
         ("row", [9, 4, 70, 2], False),
         ("", [9, 4, 70, 2], False),
         ("Unnamed: 0", [9, 4, 70, 2], False),
+        ("run.order", [1, 2, 4, 5], False),
+        ("StdOrder", [2, 1, 1, 2], False),
+        ("", [0, 1, 0, 1], False),
+        ("", [None, "old bottle", None, None], False),
+        ("", [10, 20, 10, 20], True),
         ("blank", [None] * 4, False),
         ("dose", [10, 20, 30, 40], True),
         ("row", list("AABB"), True),
@@ -242,6 +248,7 @@ def test_run_numbers_stay_labels_when_rows_are_sorted_or_deleted():
     thinned = GRID.assign(**{"Exp No": range(1, 19)}).drop(index=4)
     assert list(tables.features(shuffled)) == list(tables.features(thinned))
     assert list(tables.features(shuffled)) == list(tables.features(GRID))
+    assert "n" not in tables.features(shuffled.drop(index=4))
 
 
 def test_a_point_among_semicolons_may_mark_thousands(tmp_path):
@@ -298,3 +305,26 @@ def test_a_mark_is_no_reward_outside_an_experiment():
     table = load(pd.DataFrame({"x": [1, 5, 7], "y": [2, "failed", 3]}), "y")  # as labels may be
     with pytest.raises(ValueError, match="'failed' is not a number"):
         _ = table.rewards
+
+
+def test_exp10_is_a_power_of_ten():
+    frame = pd.DataFrame({"x": [0, 1, 3]})
+    got = tables.features(frame, formula="exp10(x)")
+    np.testing.assert_allclose(got, tables.features(pd.DataFrame({"x": [1, 10, 1000]})))
+
+
+@pytest.mark.parametrize("function", ["C", "I", "log", "scale"])
+def test_a_column_may_have_the_name_of_the_function_around_it(function):
+    got = tables.features(
+        GRID.rename(columns={"dose": function}), formula=f"{function}({function})"
+    )
+    np.testing.assert_array_equal(got, tables.features(GRID, formula=f"{function}(dose)"))
+
+
+def test_only_rounding_is_taken_out_of_numbers():
+    steps = np.arange(-10, 10, 0.1)
+    assert len(np.unique(without_rounding(np.append(steps, steps.round(1))))) == 200
+    for apart in [np.logspace(-30, 0, 31), 1.7e9 + np.arange(9) / 1000, 1e14 + np.arange(9.0)]:
+        np.testing.assert_array_equal(without_rounding(apart), apart)
+    shares = pd.DataFrame({"a": [0.1, 0.3, 0.0], "b": [0.2, 0.0, 0.3]})
+    assert not tables.features(shares, formula="I(a + b)")["I(a + b)"].any()

@@ -51,6 +51,7 @@ SAVED_AS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "Windows text": CLEAN.encode("cp1252"),
     "UTF-16": separated("\t").encode("utf-16"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "padded with zeros": CLEAN + "\0" * 9,
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -191,6 +192,9 @@ def test_a_header_row_takes_the_rows_as_they_stand(read, tmp_path, content, expe
     [
         ("base,solvent,yield\n-,-,%\nKOH,THF,\nCsF,DMF,\n", "row 0.*delete that row"),
         ("base,temp\n-,(°C)\nKOH,20\nCsF,30\n", "row 0.*delete that row"),
+        ("base,solvent,yield\nDATA,DATA,DATA\nKOH,THF,\nCsF,DMF,\n", "row 0.*delete that row"),
+        ("base,solvent,salt\nDATA,DATA,DATA\nKOH,THF,a\nCsF,DMF,b\n", "row 0.*delete that row"),
+        ("base,t,yield\ntext,float,float\nKOH,20,1\nCsF,30,2\n", "row 0.*delete that row"),
         ("base,solvent\nKOH,THF\nbase,solvent\nCsF,DMF\n", "line 3.*repeats the column names"),
     ],
 )
@@ -199,7 +203,7 @@ def test_a_row_that_is_no_candidate_is_refused(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize("first", ["-,-,", "K,M,", "-,-,running"])
+@pytest.mark.parametrize("first", ["-,-,", "K,M,", "-,-,running", "none,none,"])
 def test_a_first_candidate_is_not_taken_for_units(read, first):
     assert len(read(f"metal,size,yield\n{first}\nNa,L,\nLi,S,\n")) == 3
 
@@ -212,6 +216,13 @@ def test_a_barcode_keeps_its_digits(read):
     frame = read("code,y\n12345678901234567,10000000000000000\n12345678901234568,1\n")
     assert frame["code"].tolist() == ["12345678901234567", "12345678901234568"]
     assert frame["y"].tolist() == [1e16, 1]
+
+
+def test_long_codes_of_either_sign_are_levels(read):
+    codes = [-7012345678901234561, -7012345678901234562] * 2
+    frame = read("code,y\n" + "".join(f"{code},1\n" for code in codes))
+    for given in [frame[["code"]], pd.DataFrame({"code": codes})]:
+        assert tables.features(given).to_numpy()[:, 1:].tolist() == [[1, 0], [0, 1]] * 2
 
 
 def test_marks_stay_among_numbers(read):

@@ -1,4 +1,5 @@
 import datetime
+import io
 import re
 import zipfile
 
@@ -6,9 +7,11 @@ import openpyxl
 import pandas as pd
 import pytest
 from harness import traced
+from openpyxl.xml.constants import REL_NS, SHEET_MAIN_NS
 
 from linbandit_fast import tables
 from linbandit_fast._tables.io import workbooks
+from linbandit_fast._tables.table import load
 
 NAMES = ["base", "conc", "yield"]
 BODY = [["KOH", 1.234, 12], ["KOH", 0.5, 30], ["CsF", 1.234, 48], ["CsF", 0.5, 7]]
@@ -81,12 +84,93 @@ def test_a_filter_on_text_hides_nothing(path):
     pd.testing.assert_frame_equal(tables.read(path), EXPECTED)
 
 
-def test_the_strict_format_is_refused_with_the_way_to_save_it(path):
+FLAWS = {
+    "an empty fill": [("<fill><patternFill ?/></fill>", "<fill/>")],
+    "an empty style": [('<c r="B2"', '<c r="B2" s=""')],
+    "lost print titles": [
+        (
+            "<definedNames ?/>",
+            '<definedNames><definedName name="_xlnm.Print_Titles" localSheetId="0">#N/A'
+            "</definedName></definedNames>",
+        )
+    ],
+    "an unknown view": [("<sheetView ", '<sheetView showEverything="1" ')],
+    "the Strict form": [
+        (f"schemas.openxmlformats.org/{part}/2006/{name}", f"purl.oclc.org/ooxml/{part}/{name}")
+        for part, name in [("officeDocument", "relationships"), ("spreadsheetml", "main")]
+    ],
+}
+
+
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_a_workbook_from_another_program_reads_as_the_plain_one(path, flaw):
     book().save(path)
-    strict = "purl.oclc.org/ooxml/officeDocument/relationships"
-    edit(path, "schemas.openxmlformats.org/officeDocument/2006/relationships", strict)
-    with pytest.raises(ValueError, match='save it as "Excel Workbook'):
+    for change in FLAWS[flaw]:
+        edit(path, *change)
+    pd.testing.assert_frame_equal(tables.read(path), EXPECTED)
+
+
+def test_parts_may_be_named_with_backslashes(path):
+    book().save(packed := io.BytesIO())
+    with zipfile.ZipFile(packed) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name.replace("/", "\\"), old.read(name))
+    pd.testing.assert_frame_equal(tables.read(path), EXPECTED)
+
+
+def test_escapes_are_decoded_in_shared_and_inline_text(path):
+    book([["x", "y"], ["Cs_x0020_F", 1], ["shared", 2]]).save(path)
+    edit(path, 't="inlineStr"><is><t>shared</t></is>', 't="s"><v>0</v>')
+    link = f'<Relationship Id="s" Type="{REL_NS}/sharedStrings" Target="strings.xml"/>'
+    edit(path, '(<Relationship [^>]*/styles")', rf"{link}\1")
+    text = "<r><t>tile_x005F_x0041_</t></r><r><t>y</t></r><rPh><t>its sound</t></rPh>"
+    with zipfile.ZipFile(path, "a") as parts:
+        parts.writestr("xl/strings.xml", f'<sst xmlns="{SHEET_MAIN_NS}"><si>{text}</si></sst>')
+    assert tables.read(path)["x"].tolist() == ["Cs F", "tile_x0041_y"]
+
+
+@pytest.mark.parametrize("form", ["[h]:mm", "[h]:mm:ss", "[mm]:ss"])
+def test_a_duration_is_hours(path, form):
+    made = book([["x", "y"], ["a", 1 / 12], ["b", 1.5625]])
+    made.active["B2"].number_format = made.active["B3"].number_format = form
+    assert read(made, path)["y"].tolist() == [2, 37.5]
+
+
+def test_a_built_in_east_asian_date_is_a_date(path):
+    made = book([["x", "y"], ["a", 45352]])
+    made.active["B2"].number_format = "mm-dd-yy"
+    made.save(path)
+    edit(path, 'numFmtId="14"', 'numFmtId="31"')
+    assert tables.read(path)["y"].tolist() == ["2024-03-01"]
+
+
+def test_an_error_among_text_is_refused_unless_its_column_is_left_out(path):
+    with pytest.raises(ValueError, match=r"line 6\), column 'base': '#N/A' is an error"):
+        read(book([NAMES, *BODY, ["#N/A", 1, 2]]), path)
+    with pytest.raises(ValueError, match="'#N/A' is an error"):
+        load(path, "yield")
+    assert load(path, "yield", ignore="base").feature_names == ["Intercept", "conc"]
+
+
+def test_a_formula_for_text_needs_its_value_too(path):
+    book([["x", "y"], ["a", 5], ['="b"', 6]]).save(path)
+    edit(path, r'<c r="A3">(.*?</f>)<v ?/>', r'<c r="A3" t="str">\1')
+    with pytest.raises(ValueError, match="formula in cell A3 was saved without its value"):
         tables.read(path)
+
+
+def test_a_summary_beside_the_runs_may_hold_anything(path):
+    made = book()
+    for cell, value in {
+        "E2": "Summary",
+        "E3": "base",
+        "F3": "SD",
+        "E4": "KOH",
+        "F4": "#N/A",
+    }.items():
+        made.active[cell] = value
+    made.active.merge_cells("E2:F2")
+    pd.testing.assert_frame_equal(read(made, path), EXPECTED)
 
 
 def test_one_of_several_sheets_must_be_named(path):

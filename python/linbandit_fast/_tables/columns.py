@@ -13,15 +13,19 @@ from linbandit_fast._tables.io import spelling
 from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.io.spelling import MARKS
 
+# Names for the place of a row in some order, which may start again in each block of runs.
+_ORDER = r"(unnamed: ?\d+|index|level_\d|(run|std|standard)[ _.]*(no[ _.]*in[ _.]*std[ _.]*)?order)"
+_ORDER_NAME = re.compile(_ORDER, re.IGNORECASE)
 _LABEL_NAME = re.compile(
-    r"(.*[ _])?id|entry|row|index|run|experiment|no\.|#|unnamed: \d+"
-    r"|(run|exp|experiment|sample)[ _.]*(no\.?|number|#)",
+    rf"{_ORDER}|(.*[ _.])?id|entry|row|run|experiment|no\.|#"
+    r"|(run|exp|experiment|sample|trial)[ _.]*(no\.?|number|#)",
     re.IGNORECASE,
 )
 _FIX_A_FACTOR = (
     "correct it, delete the row if it holds units or a footnote or, if the column holds names, "
     "start each with a letter"
 )
+_LONG = re.compile(r"[-+]?[0-9]{15,}[1-9]0*")
 _WHOLE = re.compile(r"[-+]?\d{1,15}")  # longer ones are not exact as floats
 
 
@@ -67,7 +71,7 @@ class Column:
         """The same column, with its marked cells empty."""
         return replace(self, marks_are_empty=True)
 
-    @property
+    @cached_property
     def _series(self) -> "pd.Series[Any]":
         return self.sheet.cells[self.name]
 
@@ -114,8 +118,12 @@ class Column:
         """Whether at least half of it is numbers, so that any word in it is a mistake."""
         if self.as_text or isinstance(self._series.dtype, pd.CategoricalDtype):
             return False
-        if self._series.dtype.kind in "iuf":
+        if self._series.dtype.kind in "iu":  # times in nanoseconds are numbers while they differ
+            return len(np.unique(self._texts.values["."])) == len(self._texts.texts)
+        if self._series.dtype.kind == "f":
             return True
+        if any(map(_loses_digits, self._texts.texts)):
+            return False
         codes, values = self._texts.codes, self._texts.values
         votes = np.where(np.isnan(values["."]) & np.isnan(values[","]), -1, 1) * self._texts.filled
         return bool(votes.max() > 0 and max(votes.sum(), votes[codes].sum()) >= 0)
@@ -134,12 +142,25 @@ class Column:
     def is_label(self) -> bool:
         """Whether it only tells the rows apart."""
         codes, texts = self._distinct
-        if len(texts) < len(codes):
+        is_distinct = len(texts) == len(codes)
+        if self.is_named_as_label and (is_distinct or ("" in texts and "Unnamed: " in self.name)):
+            return True
+        if "" in texts or not (is_distinct or _ORDER_NAME.fullmatch(self.name)):
             return False
-        if self.is_named_as_label or "" in texts:
-            return self.is_named_as_label
-        # Run numbers count up by one, in whatever order the rows have been sorted since.
-        return not self.is_numeric or bool((np.diff(np.sort(self._values["."])) == 1).all())
+        if not self.is_numeric:
+            return is_distinct
+        # Run numbers count up by one, however the rows have been sorted or thinned out since.
+        values = np.sort(self._values["."])
+        steps = np.diff(values)
+        if not is_distinct:
+            return bool(len(steps) and (values % 1 == 0).all() and np.mean(steps == 1) >= 0.5)
+        return bool((steps == 1).all() or (values[0] in (0, 1, 2) and np.mean(steps == 1) >= 0.9))
+
+    def refuse_errors(self) -> None:
+        """Raise an error about the first cell in which a workbook's formula has failed."""
+        if self.sheet.errors and any(failed := [t in self.sheet.errors for t in self._distinct[1]]):
+            row, text = self._first(failed)
+            raise self.sheet.error(f"{text!r} is an error, not a value; correct it", row, self.name)
 
     def refuse_empty_cells(self, advice: str) -> None:
         """Raise an error about the first empty cell, if there is one."""
@@ -161,17 +182,15 @@ class Column:
             raise self.sheet.error(message, row, self.name)
         return values[codes]
 
-    def typed(self) -> "pd.Series[Any]":
+    def typed(self) -> NDArray[Any]:
         """Its cells for a data frame: text, or numbers among which marks stay as they are."""
         plain = self.without_marks()
-        if not (plain.is_numeric or self.is_empty) or any(map(_loses_digits, self._texts.texts)):
-            texts = pd.Series(self.texts)
-            return texts.mask(texts == "")
+        if not (plain.is_numeric or self.is_empty):
+            return np.where(self.texts == "", np.nan, self.texts)
         values = plain.numbers()
         if plain._texts is not self._texts:
-            return pd.Series(np.where(self.texts != plain.texts, self.texts, values.astype(object)))
-        whole = all(map(_WHOLE.fullmatch, self._texts.texts))
-        return pd.Series(values.astype(np.int64) if whole else values)
+            return np.where(self.texts != plain.texts, self.texts, values.astype(object))
+        return values.astype(np.int64) if all(map(_WHOLE.fullmatch, self._texts.texts)) else values
 
     @cached_property
     def _values(self) -> dict[str, NDArray[np.float64]]:
@@ -216,4 +235,4 @@ class Column:
 
 def _loses_digits(text: str) -> bool:
     """Whether it is a whole number, such as a barcode, that a float would change."""
-    return 15 < len(text) < 300 and text.isdecimal() and float(text) != int(text)
+    return 15 < len(text) < 300 and bool(_LONG.fullmatch(text)) and float(text) != int(text)

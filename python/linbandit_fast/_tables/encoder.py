@@ -14,6 +14,7 @@ import numpy as np
 from linbandit_fast._saving import Saveable, Saved
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.warnings import warn
 from linbandit_fast._tables.io import spelling
 
 
@@ -63,6 +64,9 @@ class _Levels:
         # A database gives True back as 1.
         truths = (value for value in (False, True) if str(value) in self._places)
         self._numbered = {float(v): self._places[str(v)] for v in truths} | self._numbered
+        # And 0.1 is another number as a float32.
+        self._fractions = {_single(v): place for v, place in self._numbered.items() if v % 1}
+        self._has_warned = False
 
     def fields(self) -> dict[str, Any]:
         return {"name": self.name, "levels": self._levels}
@@ -80,18 +84,30 @@ class _Levels:
             raise TypeError(f"column {self.name!r} must be one value; give many rows as a frame")
         place = self._places.get(text)
         if place is None and isinstance(cell, int | float | np.number):
-            place = self._numbered.get(float(cell))
+            place = self._numbered.get(value := float(cell), self._fractions.get(_single(value)))
+        if place is None and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"column {self.name!r} has the level {text!r}, which the encoder was not fitted "
+                "on; it gives zeros for this and any other new level"
+            )
         return (0, 0.0) if place is None else (place, 1.0)
+
+
+def _single(value: float) -> float:
+    return float(np.float32(value)) if abs(value) < 2**23 else value
 
 
 class Encoder(Saveable):
     """`tables.features` in a form that lasts: fitted once on `frame`, then called on later rows.
 
     Later rows get the levels and scales of `frame`, so their features match what a policy has
-    learnt. An unseen level gives zeros. Columns are found by name, and others are ignored.
+    learnt. An unseen level gives zeros, with a warning the first time in each column. Columns are
+    found by name, and others are ignored.
 
-    `columns` and `interactions` are as in `tables.features`. There is no formula, because loading
-    a file must never run code. A saved encoder loads and works without pandas.
+    `columns` and `interactions` are as in `tables.features`, but in a frame of up to 100 rows,
+    text is a label only if it has a label's name. There is no formula, because loading a file must
+    never run code. A saved encoder loads and works without pandas.
 
     >>> import pandas as pd
     >>> encoder = Encoder(pd.DataFrame({"plan": ["free", "pro", "pro"], "age": [20, 20, 50]}))

@@ -1,6 +1,8 @@
 """Terms from a formula. The formula is the user's code; column names and cells are only data."""
 
+import ast
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -14,17 +16,17 @@ from formulaic.parser.types import Factor as Symbol
 from formulaic.parser.types import Operator, OrderedSet, Token
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
-from formulaic.utils.variables import get_required_variables
 
 from linbandit_fast._support.checks import MAX_DIM
 from linbandit_fast._support.options import option
 from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.io.spelling import is_number
 from linbandit_fast._tables.selection import Selection
-from linbandit_fast._tables.terms import Factor, Term
+from linbandit_fast._tables.terms import Factor, Term, without_rounding
 
 # The arguments that say how many columns a polynomial or spline makes.
 _BASIS_SIZE = re.compile(r"(?:\bpoly\(.*,|\b(?:df|degree) ?=) ?(\d+) ?[,)]")
+_FUNCTIONS = TRANSFORMS | {"exp10": lambda x: 10.0**x}  # in formulaic 1.2.2 it is x**10
 _QUOTED = re.compile(r"`([^`]+)`")
 _ALIAS = re.compile(r"_quoted_([0-9a-f]+)_")
 _LEVELS = re.compile(r"C\(\w+(?:,.*)?\)")  # C(column), perhaps with contrasts
@@ -106,13 +108,8 @@ def _variables(sheet: Sheet, symbol: Symbol) -> list[str]:
     """The names in `symbol` that stand for columns and not for functions."""
     if symbol.eval_method is Symbol.EvalMethod.LOOKUP:
         return [symbol.expr]
-    names = []
-    for variable in sorted(get_required_variables(symbol.expr, {})):
-        if variable in sheet.names and "callable" not in variable.roles:
-            names.append(str(variable))
-        elif variable.root not in TRANSFORMS and "callable" not in variable.root.roles:
-            names.append(str(variable.root))
-    return names
+    names = {node.id for node in _operands(ast.parse(symbol.expr.strip()))}
+    return sorted(name for name in names if name in sheet.names or name not in _FUNCTIONS)
 
 
 def _evaluate(sheet: Sheet, code: str, inputs: dict[str, list[Factor]]) -> Factor:
@@ -128,9 +125,10 @@ def _evaluate(sheet: Sheet, code: str, inputs: dict[str, list[Factor]]) -> Facto
             raise sheet.error(f"{shown} cannot use a column of {option('sequences')}; {fix}")
         texts = np.array(factor.levels, dtype=object)
         data[name] = pd.Series(factor.values[:, 0] if factor.is_numeric else texts[factor.values])
+    columns = {f"_column_{name}": cells for name, cells in data.items()}
     try:
         with np.errstate(all="ignore"):
-            result = stateful_eval(code, {**TRANSFORMS, **data}, None, None, None)
+            result = stateful_eval(_kept_apart(code, data), _FUNCTIONS | columns, None, None, None)
         values = pd.DataFrame(getattr(result, "__wrapped__", result), index=range(len(sheet.cells)))
     except Exception as error:  # the user's code may raise anything
         raise sheet.error(f"cannot work out {shown} in the formula ({error}); rewrite it") from None
@@ -142,7 +140,19 @@ def _evaluate(sheet: Sheet, code: str, inputs: dict[str, list[Factor]]) -> Facto
     array = values.to_numpy(dtype=np.float64)
     if not (finite := np.isfinite(array).all(axis=1)).all():
         raise sheet.error(f"{shown} is not finite here; rewrite it", int(np.argmin(finite)))
-    return Factor(shown, array)
+    return Factor(shown, np.column_stack([without_rounding(each) for each in array.T]))
+
+
+def _kept_apart(code: str, columns: Collection[str]) -> str:
+    """`code` with a prefix on each column's name, so that in C(C) the function is still found."""
+    for node in _operands(tree := ast.parse(code.strip())):
+        node.id = f"_column_{node.id}" if node.id in columns else node.id
+    return ast.unparse(tree)
+
+
+def _operands(tree: ast.AST) -> list[ast.Name]:
+    called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in called]
 
 
 class _BoundedOperators(DefaultOperatorResolver):  # type: ignore[misc]

@@ -1,6 +1,7 @@
 """The public view of tables: data frames in, data frames out."""
 
 import os
+import re
 from collections.abc import Sequence
 from datetime import date, time, timedelta
 from typing import Any
@@ -14,8 +15,14 @@ from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.io.reading import as_pandas, open_sheet
 from linbandit_fast._tables.io.sheet import Sheet, issue_warnings
 from linbandit_fast._tables.io.spelling import CODE
-from linbandit_fast._tables.table import load
+from linbandit_fast._tables.options import TableOptions
+from linbandit_fast._tables.table import interpret, load
 from linbandit_fast._tables.terms import checked_count
+
+_SHORT = 100
+_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d([ T]\d\d:.*)?|\d\d?:\d\d(:[\d.]+)?|\d\d?([./])\d\d?\3\d{4}( .*)?"
+)
 
 
 def read(
@@ -44,7 +51,10 @@ def read(
     cells = open_sheet(checks.path(path), options)
     cells.refuse_no_rows()
     issue_warnings(cells.notes)
-    return pd.DataFrame({name: Column(cells, name).typed() for name in cells.names})
+    columns = [Column(cells, name) for name in cells.names]
+    for column in columns:
+        column.refuse_errors()
+    return pd.DataFrame({column.name: column.typed() for column in columns})
 
 
 def features(
@@ -83,12 +93,14 @@ def features(
 
 def fit(frame: Any, columns: Sequence[str] | None, *, interactions: bool) -> list[dict[str, Any]]:
     """What an `Encoder` keeps of each factor of `frame`: its levels, or how it is scaled."""
-    table = load(as_pandas(frame, "frame"), None, columns=columns, interactions=interactions)
-    checked_count(table.sheet, table.terms)
-    # A factor that is lost here is lost for all later rows. The other notes are for experiments.
+    sheet = open_sheet(as_pandas(frame, "frame"), {})
+    options = TableOptions(columns=columns, interactions=interactions)
+    # A factor that is lost here is lost for all later rows, and a short frame may show each once.
+    table = interpret(sheet, [], options, keep_text=len(sheet.cells) <= _SHORT)
+    checked_count(sheet, table.terms)
     issue_warnings(note for note in table.notes if "taken for a label" in note)
     if columns is None:
-        _warn_of_times(table.sheet)
+        _warn_of_times(sheet)
     fitted: list[dict[str, Any]] = []
     for column, factor in zip(table.factors, table.inputs, strict=True):
         if factor.is_numeric:
@@ -103,7 +115,8 @@ def fit(frame: Any, columns: Sequence[str] | None, *, interactions: bool) -> lis
 
 def _warn_of_times(sheet: Sheet) -> None:
     for name in sheet.names:
-        if isinstance(sheet.cells[name].iloc[0], date | time | timedelta):
+        first = sheet.cells[name].iloc[0]
+        if isinstance(first, date | time | timedelta) or _TIME.fullmatch(str(first)):
             warn(
                 f"{name!r} holds times, which are taken as text, so later ones count for nothing; "
                 "turn it into numbers, such as the hour, or name the factors with "

@@ -50,13 +50,16 @@ def _groups(values: Floats) -> list[list[int]]:
 def _rounded_total(parts: Floats) -> float | None:
     """The sum of each row, if rounding, and only rounding, makes them differ."""
     sums = parts.sum(axis=1)
-    if not 1e-12 * sums.max() < np.ptp(sums) <= 2 * _COARSEST * np.ptp(parts, axis=0).max():
+    if np.ptp(sums) <= 1e-12 * sums.max():
         return None
-    for total in (1.0, 100.0):
-        if np.abs(sums - total).max() <= _WEIGHING * total:
-            return total
-    total = float(np.median(sums))
+    digits = next((d for d in range(12) if np.allclose(parts.round(d), parts, 1e-12, 1e-15)), 12)
+    rounding = parts.shape[1] * 0.5 * 10.0**-digits
     # Small whole numbers that differ by one are counts, so the error must be small as well.
-    digits = next((d for d in range(12) if (parts.round(d) == parts).all()), 12)
-    allowed = min(parts.shape[1] * 0.5 * 10.0**-digits, _COARSEST * np.ptp(parts, axis=0).max())
-    return total if np.abs(sums - total).max() <= allowed * (1 + 1e-9) else None
+    small = _COARSEST * np.ptp(parts, axis=0).max()
+    allowed = {
+        total: max(min(_WEIGHING * total, 2 * small), rounding * (total * 10**digits >= 100))
+        for total in (1.0, 100.0)
+    }
+    allowed.setdefault(median := float(np.median(sums)), 0)
+    allowed[median] = max(allowed[median], min(rounding, small))
+    return next((t for t in allowed if np.abs(sums - t).max() <= allowed[t] * (1 + 1e-9)), None)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from linbandit_fast._tables.columns import Column
@@ -67,3 +68,33 @@ def is_second_result(column: Column, finished: Mask) -> bool:
         return True
     # Once every row is finished, a factor with a gap fits that too. Its values recur, though.
     return values.is_numeric and bool(2 * (len(texts) - 1) > filled.sum())
+
+
+def results_among_replicates(columns: list[Column], reward: Column) -> set[Column]:
+    """The second results in a finished table, where no empty cell gives them away.
+
+    Their numbers mostly differ, even among the replicates of a condition, and follow the reward.
+    So may a factor's that was set at random. A result, though, depends on the conditions, or stands
+    after the reward where they stand before it. This is a heuristic.
+    """
+    rows, places = len(reward.sheet.cells), reward.sheet.names.index
+    varying = [c for c in columns if c.is_numeric and 2 * len(c.levels()[1]) > rows]
+    settings = [column for column in columns if column not in varying]
+    if not varying or not settings:
+        return set()
+    codes = pd.DataFrame({column.name: column.levels()[0] for column in settings})
+    conditions = codes.groupby(list(codes)).ngroup()
+    if (repeats := rows - conditions.nunique()) < max(4, rows / 4):
+        return set()
+    # Ranks, so that neither units nor one wild value matter.
+    ranks = pd.DataFrame({c.name: c.without_marks().numbers() for c in [*varying, reward]}).rank()
+    within = ((ranks - ranks.groupby(conditions).transform("mean")) ** 2).sum() / repeats
+    # For a factor this ratio is near 1, and its logarithm has a variance under 2 / repeats.
+    depends = within < ranks.var() * min(0.5, np.exp(-2 * np.sqrt(2 / repeats)))
+    after = max(places(c.name) for c in settings) < places(reward.name)
+    measured = all(
+        within[c.name] > 0 and (depends[c.name] or (after and places(c.name) > places(reward.name)))
+        for c in varying
+    )
+    follows = (ranks.corr()[reward.name].drop(reward.name).abs() >= 0.5).any()
+    return set(varying) if measured and follows else set()

@@ -1,10 +1,8 @@
 """Runs for the user: each one's row number, then that row of the table."""
 
-import csv
-import io
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,74 +15,114 @@ from numpy.typing import NDArray
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._support.options import option
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.io import spelling
-from linbandit_fast._tables.io.reading import open_sheet
+from linbandit_fast._tables.io import spelling, writing
+from linbandit_fast._tables.io.layout import find_table
+from linbandit_fast._tables.io.reading import read_grid
 from linbandit_fast._tables.io.sheet import RUNS, Sheet, is_workbook
+from linbandit_fast._tables.io.writing import Cell
 
 ROW = "row"
 SHEET = RUNS
 FORECASTS = ("predicted", "uncertainty")
 MAX_RUNS = 1_000_000  # about what a spreadsheet can open
 
-Cell = tuple[str, float | None]  # its text, and its value if it is a number
+
+def is_forecast(name: str) -> bool:
+    """Whether runs are written with such a column, as `predicted` or `predicted yield` is."""
+    return name.partition(" ")[0] in FORECASTS and not name.endswith(" (table)")
 
 
-def output_name(name: str, added: Sequence[str] = ()) -> str:
+def output_name(name: str, added: Collection[str] = ()) -> str:
     """A table's column as it is headed in the output, where `row` and `added` are taken."""
     return f"{name} (table)" if name.casefold() in (ROW, *added) else name
 
 
 @dataclass(frozen=True)
 class Runs:
-    """Rows of a sheet. The columns `blank` are left empty to be filled in; `added` come last."""
+    """Rows of a sheet. The columns `blank` are left empty to be filled in; `added` come last.
+
+    If the sheet's rows are made up, `new` names the columns that were, and runs have no `row`.
+    """
 
     sheet: Sheet
     rows: Ints
     blank: Sequence[str] = ()
     added: dict[str, Floats] = field(default_factory=dict)
+    new: Sequence[str] = ()
 
     def frame(self) -> pd.DataFrame:
         """The runs as a data frame, in which a file's numbers are numbers, and 007 is text."""
-        columns: dict[str, Any] = {ROW: self.rows}
-        for name in self.sheet.names:
-            cells = self.sheet.cells[name]
-            if self.sheet.lines is not None and not any(
-                map(spelling.CODE.fullmatch, cells.unique())
-            ):
-                with suppress(ValueError):  # a column that the model does not use may hold anything
-                    cells = Column(self.sheet, name).typed()
-            chosen = cells.iloc[self.rows].reset_index(drop=True)
-            columns[output_name(name, list(self.added))] = chosen.infer_objects()
-        for name in self.blank:
-            columns[output_name(name)] = np.full(len(self.rows), np.nan)
-        return pd.DataFrame(columns | self.added)
+        if self.sheet.lines is None:
+            chosen = self.sheet.cells.iloc[self.rows].reset_index(drop=True)
+            for name in chosen.columns[chosen.dtypes == np.object_]:
+                chosen[name] = chosen[name].infer_objects()
+        else:
+            chosen = pd.DataFrame({name: self._typed(name) for name in self.sheet.names})
+        chosen.columns = [output_name(name, self.added) for name in chosen.columns]
+        blank = dict.fromkeys(map(output_name, self.blank), np.nan)
+        for name in blank.keys() & set(chosen):
+            chosen[name] = blank.pop(name)
+        first, last = {ROW: np.nan if self.new else self.rows}, blank | self.added
+        parts = [pd.DataFrame(first, chosen.index), chosen, pd.DataFrame(last, chosen.index)]
+        return pd.concat(parts, axis="columns")
+
+    def _typed(self, name: str) -> Any:
+        column = Column(self.sheet, name)
+        if not any(map(spelling.CODE.fullmatch, column.levels()[1])):
+            with suppress(ValueError):  # a column that the model does not use may hold anything
+                return column.typed()[self.rows].tolist()
+        return column.texts[self.rows]
 
     def write(self, stream: TextIO) -> None:
         """Write them as CSV."""
-        lines = ([_inert(text) for text, _ in line] for line in self._lines())
-        csv.writer(stream, lineterminator="\n").writerows(lines)
+        stream.write(writing.as_csv(self._lines()))
 
     def save(self, path: str) -> None:
-        """Write them to `path`, unless that would wipe out results that were typed into it."""
-        if os.path.isfile(path) and os.path.getsize(path) and not _only_runs(path, self.sheet):
+        """Write them to `path`, unless that would wipe out anything that was added to it."""
+        if os.path.isfile(path) and os.path.getsize(path) and not self._may_replace(path):
             raise ValueError(
                 f"{option('output')} would overwrite {path}, which holds data that "
-                f"{self.sheet.source} does "
-                "not; choose another file, or delete it"
+                f"{self.sheet.source} does not; choose another file, or delete it"
             )
         if is_workbook(path):
-            from linbandit_fast._tables.io import workbooks  # openpyxl is slow to load
+            writing.refuse_past_a_sheet(len(self.rows) + 1, "rows")
+        lines = self._lines()
+        data = writing.as_workbook(lines) if is_workbook(path) else writing.as_csv(lines).encode()
+        Path(path).write_bytes(data)
 
-            Path(path).write_bytes(workbooks.write(RUNS, self._lines()))
-        else:
-            self.write(text := io.StringIO())
-            Path(path).write_bytes(text.getvalue().encode())
+    def _may_replace(self, path: str) -> bool:
+        """Whether `path` is a list of runs from the same sheet, with nothing added since."""
+        with suppress(ValueError):  # it is not even a table
+            grid = read_grid(path, None, None)
+            written = find_table(grid, 1)
+            if grid.has_more or written.beside:
+                return False
+            numbers = Column(written, written.find(ROW))
+            columns = [Column(written, name) for name in written.names if name != numbers.name]
+            if self.new and numbers.is_empty:
+                return not any(self._was_typed(c, None) for c in columns)
+            if all(row.isdecimal() and int(row) < len(self.sheet.cells) for row in numbers.texts):
+                return not any(self._was_typed(c, numbers.texts.astype(int)) for c in columns)
+        return False
+
+    def _was_typed(self, cells: Column, rows: Ints | None) -> bool:
+        if is_forecast(cells.name):
+            return not all(map(spelling.is_number, filter(None, cells.levels()[1])))
+        if (source := self.sheet.match(cells.name.removesuffix(" (table)"))) is None:
+            return not (cells.is_empty and cells.name in map(output_name, self.blank))
+        if rows is None:
+            return "" in cells.levels()[1] if source in self.new else not cells.is_empty
+        return bool(
+            ((cells.texts != "") & differences(cells, Column(self.sheet, source), rows)).any()
+        )
 
     def _lines(self) -> list[Sequence[Cell]]:
-        columns: dict[str, list[Cell]] = {ROW: [(str(row), int(row)) for row in self.rows]}
+        columns: dict[str, list[Cell]] = {
+            ROW: [("", None) if self.new else (str(row), int(row)) for row in self.rows]
+        }
         for name in self.sheet.names:
             cells = _with_decimal_points(Column(self.sheet, name), self.rows)
-            columns[output_name(name, list(self.added))] = cells
+            columns[output_name(name, self.added)] = cells
         for name in self.blank:
             columns[output_name(name)] = [("", None)] * len(self.rows)
         for name, values in self.added.items():
@@ -107,12 +145,6 @@ def _with_decimal_points(column: Column, rows: Ints) -> list[Cell]:
                 plain = spelling.plain(text, numbers.decimal_mark) + "%" * text.endswith("%")
                 cells[i] = (plain if respell else text, float(value))
     return cells
-
-
-def _inert(cell: str) -> str:
-    """`cell`, marked as text if a spreadsheet would run it as a formula."""
-    runs = len(cell) > 1 and cell[0] in "=+-@" and not spelling.is_number(cell)
-    return f"'{cell}" if runs else cell
 
 
 def respellings(text: str) -> set[str]:
@@ -145,21 +177,3 @@ def differences(given: Column, known: Column, rows: Ints) -> NDArray[np.bool_]:
             return min(wrong, unformatted, key=np.count_nonzero)
         return wrong
     return differs
-
-
-def _only_runs(path: str, sheet: Sheet) -> bool:
-    """Whether `path` is a list of runs from `sheet`, with nothing typed into it since."""
-    with suppress(ValueError):  # it is not even a table
-        written = open_sheet(path, {"header_row": 1})
-        numbered = Column(written, written.find(ROW)).texts
-        if not all(row.isdecimal() and int(row) < len(sheet.cells) for row in numbered):
-            return False
-        for name in set(written.names) - {ROW, *FORECASTS}:
-            cells, source = Column(written, name), sheet.match(name.removesuffix(" (table)"))
-            typed = cells.texts != ""
-            if source is not None:
-                typed &= differences(cells, Column(sheet, source), numbered.astype(int))
-            if typed.any():
-                return False
-        return True
-    return False

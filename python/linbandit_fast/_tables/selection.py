@@ -14,11 +14,17 @@ from linbandit_fast._support.options import option
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.options import TableOptions
-from linbandit_fast._tables.rewards import Mask, finished_rows, is_second_result
-from linbandit_fast._tables.runs import FORECASTS
+from linbandit_fast._tables.rewards import (
+    Mask,
+    finished_rows,
+    is_second_result,
+    results_among_replicates,
+)
+from linbandit_fast._tables.runs import FORECASTS, is_forecast
 from linbandit_fast._tables.sequences import holds_sequences, positions
 from linbandit_fast._tables.terms import Factor
 
+_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 _SLIPS_PER_COLUMN = 3
 _COMMON = 5  # rows for a typical level, above which a level with a single row stands out
 
@@ -27,11 +33,18 @@ class Selection:
     """The columns of a sheet, and what the user has said about them."""
 
     def __init__(
-        self, sheet: Sheet, rewards: list[Column], options: TableOptions, *, is_experiment: bool
+        self,
+        sheet: Sheet,
+        rewards: list[Column],
+        options: TableOptions,
+        *,
+        is_experiment: bool,
+        keep_text: bool,
     ) -> None:
-        self.sheet, self._is_experiment = sheet, is_experiment
+        self.sheet, self._is_experiment, self._keep_text = sheet, is_experiment, keep_text
         self.rewards = [column.name for column in rewards]
         self._columns = {name: Column(sheet, name) for name in sheet.names}
+        self._is_guessed = options.get("columns") is None
         self._ignored = {sheet.find(name) for name in _names(options, "ignore")}
         self._sequences = [self.column(name) for name in _names(options, "sequences")]
 
@@ -79,6 +92,8 @@ class Selection:
     @cached_property
     def _labels(self) -> set[Column]:
         labels = {column for column in self._inputs if column.is_label}
+        if self._keep_text:
+            labels = {column for column in labels if column.is_numeric or column.is_named_as_label}
         rest = [column for column in self._inputs if column not in labels]
         if self._is_experiment and (named := [c for c in rest if c.is_named_as_label]):
             # A row that was copied, to enter a repeat run, has brought its label along.
@@ -90,9 +105,9 @@ class Selection:
     @cached_property
     def _forecasts(self) -> set[Column]:
         """The columns that `suggest` and `explain` add to the rows that they write."""
-        if not self._is_experiment or not self._columns.keys() >= set(FORECASTS):
-            return set()
-        return {self._columns[name] for name in FORECASTS}
+        goals = {"".join(name.partition(" ")[1:]) for name in self._columns if is_forecast(name)}
+        pairs = [[kind + goal for kind in FORECASTS] for goal in goals if self._is_experiment]
+        return {self._columns[n] for pair in pairs if self._columns.keys() >= {*pair} for n in pair}
 
     @cached_property
     def _finished(self) -> Mask | None:
@@ -105,7 +120,11 @@ class Selection:
         if (finished := self._finished) is None:
             return set()
         columns = [c for c in self._others(self._sequences) if c not in self._forecasts]
-        return {column for column in columns if is_second_result(column, finished)}
+        found = {column for column in columns if is_second_result(column, finished)}
+        if finished.all() and self._is_guessed:
+            rest = [c for c in columns if not (c in found or c.is_empty or c.is_label)]
+            found |= results_among_replicates(rest, self._columns[self.rewards[0]])
+        return found
 
     def second_results(self, factors: list[Column]) -> list[Column]:
         """The other columns that were measured along with the reward."""
@@ -118,6 +137,7 @@ class Selection:
             how = f"with {option('ignore', [column.name])}"
         why = "" if self.sheet.lines is None else " if it is a footnote or units"
         column.refuse_empty_cells(f"fill it in, delete the row{why}, or leave the column out {how}")
+        column.refuse_errors()
         return positions(column) if column in self._sequences else [Factor.of_column(column)]
 
     def doubt(self, factors: list[Column]) -> str | None:
@@ -212,6 +232,8 @@ def _slips(column: Column) -> Iterator[str]:
         if (twin := first.setdefault(key, level)) != level:
             how = "case" if twin.casefold() == level.casefold() else "how they are typed"
             yield f"{twin!r} and {level!r} differ only in {how}, and count as two levels"
+    for level in filter(_ERROR.fullmatch, levels):
+        yield f"{level!r} looks like a formula that failed, but counts as a level"
     counts = np.bincount(codes)
     if np.median(counts) >= _COMMON:
         for row in np.flatnonzero(counts[codes] == 1):

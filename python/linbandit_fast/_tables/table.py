@@ -14,6 +14,7 @@ from linbandit_fast._support.options import option
 from linbandit_fast._support.text import listed
 from linbandit_fast._tables import mixtures
 from linbandit_fast._tables.columns import Column
+from linbandit_fast._tables.io.layout import refuse_second_header
 from linbandit_fast._tables.io.reading import Source, open_sheet
 from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.options import TableOptions
@@ -152,11 +153,13 @@ def interpret(
     *,
     missing_rewards: bool = False,
     may_be_new: bool = False,
+    keep_text: bool = False,
 ) -> Table:
     """Give each column its part. The `rewards` are results, and never factors.
 
     With `missing_rewards` it is an experiment's table: rewards may be empty or marked, and second
-    results and mixtures are looked for. With `may_be_new` a reward needs no column.
+    results and mixtures are looked for. With `may_be_new` a reward needs no column. With
+    `keep_text`, text whose values all differ is a label only if it is named as one.
     """
     if unknown := sorted(options.keys() - (known := TableOptions.__annotations__).keys()):
         raise TypeError(f"unexpected argument {unknown[0]!r}; a table takes {', '.join(known)}")
@@ -168,7 +171,9 @@ def interpret(
     cells.refuse_no_rows()
     found = [_find_reward(cells, reward, may_be_new=may_be_new) for reward in rewards]
     results = [_results(cells, name, may_lack=missing_rewards) for name in found if name]
-    selection = Selection(cells, results, options, is_experiment=missing_rewards)
+    selection = Selection(
+        cells, results, options, is_experiment=missing_rewards, keep_text=keep_text
+    )
 
     model: Formula | None = None
     if formula is not None:
@@ -178,6 +183,7 @@ def interpret(
         factors = model.columns
     else:
         factors = selection.default() if columns is None else selection.named(columns)
+    refuse_second_header(cells, names_are_known=True)
     parts = {column.name: selection.factors_of(column) for column in factors}
     inputs = [factor for part in parts.values() for factor in part]
 

@@ -15,6 +15,8 @@ from linbandit_fast._support.text import counted, listed
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.io.sheet import Sheet
 
+_ROUNDING = 1e-13  # relative: a few hundred units in the last place
+
 
 @dataclass(frozen=True, eq=False)
 class Factor:
@@ -28,7 +30,7 @@ class Factor:
     def of_column(cls, column: Column) -> "Factor":
         """Numbers if the column holds numbers, and levels if not."""
         if column.is_numeric:
-            return cls(column.name, column.numbers()[:, None])
+            return cls(column.name, without_rounding(column.numbers())[:, None])
         return cls(column.name, *column.levels())
 
     @property
@@ -80,6 +82,18 @@ def standard_terms(sheet: Sheet, factors: list[Factor], *, interactions: bool) -
         _refuse_too_many(sheet, 1 + sum(widths) + pairs, factors)
         terms += combinations(factors, 2)
     return terms
+
+
+def without_rounding(values: Floats) -> Floats:
+    """`values` with those made equal that differ only as 0.3 and 0.1 + 0.2 do."""
+    distinct, places = np.unique(values, return_inverse=True)
+    sizes = np.abs(distinct)
+    if distinct[0] <= 0 <= distinct[-1]:  # steps that pass 0 keep the errors of larger numbers
+        sizes[:] = sizes.max()
+    with np.errstate(over="ignore"):
+        gaps = np.diff(distinct)
+    is_new = np.append(True, gaps >= np.minimum(_ROUNDING * sizes[1:], 1))
+    return np.asarray(distinct[is_new][np.cumsum(is_new) - 1][places])
 
 
 def _or_one(scales: Floats) -> Floats:

@@ -10,6 +10,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,8 @@ from typing import Any
 import chardet
 
 from linbandit_fast._support.options import named, option
-from linbandit_fast._tables.io.sheet import MAX_BYTES, SAMPLE, Grid, unmarked
-from linbandit_fast._tables.io.spelling import tidy
+from linbandit_fast._tables.io.sheet import MAX_BYTES, SAMPLE, Grid
+from linbandit_fast._tables.io.spelling import tidy, unmarked
 
 _UNPACK: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"]
@@ -32,11 +33,12 @@ def read_grid(path: str, encoding: str | None, code_page: str | None = None) -> 
         raise ValueError(f"{path}: this is not CSV text; save a workbook with the type .xlsx")
     text, notes = _decode(path, data, encoding, code_page)
     delimiter = _delimiter(text)
-    has_apostrophes = "'" in text
+    # Cells recur, and sharing them saves most of the time and memory.
+    clean = lru_cache(1 << 16)(lambda cell: tidy(unmarked(cell)))
     lines, rows, line = [], [], 0
     try:
         for line, cells in enumerate(_parse(text, delimiter, strict=True), 1):
-            if any(row := list(map(tidy, map(unmarked, cells) if has_apostrophes else cells))):
+            if any(row := list(map(clean, cells))):
                 lines.append(line)
                 rows.append(row)
     except csv.Error as error:

@@ -2,12 +2,16 @@
 
 import re
 import statistics
+from collections import Counter
+from dataclasses import replace
 from itertools import islice, zip_longest
 
 import pandas as pd
 
 from linbandit_fast._support import checks
 from linbandit_fast._support.options import option
+from linbandit_fast._support.text import listed
+from linbandit_fast._tables.io import neighbours
 from linbandit_fast._tables.io.sheet import SAMPLE, Grid, Sheet
 from linbandit_fast._tables.io.spelling import MARKS, is_number
 
@@ -28,38 +32,58 @@ def find_table(grid: Grid, header_row: int | None) -> Sheet:
     """The table in `grid`, with notes on whatever was skipped or filled in."""
     if not grid.rows:
         raise ValueError(f"{grid.source}: it is empty; it needs column names and rows")
-    start = _header_index(grid.rows[:SAMPLE]) if header_row is None else _index(grid, header_row)
-    header, body, line = grid.rows[start], grid.rows[start + 1 :], grid.lines[start]
-    _refuse_merges(grid, line)
-    notes = [f"{grid.source}: the column names are on line {line}"] if start else []
-    notes += _square_up(grid.source, len(header), body, grid.lines[start + 1 :])
+    blocks = neighbours.blocks(grid.rows)
+    main = neighbours.main_block(grid.rows[:SAMPLE], blocks)
     if header_row is None:
-        _refuse_odd_header(grid, start)
+        start = _header_index([row[main.start : main.stop] for row in grid.rows[:SAMPLE]])
+    elif (line := checks.count(header_row, "header_row")) in grid.lines:
+        start = grid.lines.index(line)
+    else:
+        fix = f"{option('header_row')} counts lines from 1"
+        raise ValueError(f"{grid.source}: line {line} is empty; {fix}")
+    notes = [f"{grid.source}: the column names are on line {grid.lines[start]}"] if start else []
+    grid = replace(grid, lines=grid.lines[start:], rows=grid.rows[start:])
+    beside: list[str] = []
+    if others := neighbours.other_tables(grid.rows, blocks, main):
+        beside = [row[i] for row in grid.rows for i in others if i < len(row) and row[i]]
+        grid = neighbours.without(grid, others)
+    if beside:
+        notes.append(
+            f"{grid.source}: the cells beside the table ({listed(beside, 3)}) are left out"
+        )
+
+    (header, *body), (line, *lines) = grid.rows, grid.lines
+    _refuse_merges(grid, line)
+    notes += _square_up(grid.source, len(header), body, lines)
+    if header_row is None:
+        _refuse_odd_header(grid)
     kept = [i for i, name in enumerate(header) if name or any(row[i] for row in body)]
     frame = pd.DataFrame(body, columns=header, dtype=object).iloc[:, kept]
-    cells = Sheet(grid.source, frame, grid.lines[start + 1 :], grid.notes + notes, grid.delimiter)
+    cells = Sheet(
+        grid.source, frame, lines, grid.notes + notes, grid.delimiter, grid.errors, beside
+    )
     refuse_second_header(cells)
     if header_row is None:
         _refuse_summary_row(cells, line)
     return cells
 
 
-def _index(grid: Grid, header_row: int) -> int:
-    if (line := checks.count(header_row, "header_row")) not in grid.lines:
-        raise ValueError(
-            f"{grid.source}: line {line} is empty; {option('header_row')} counts lines from 1"
-        )
-    return grid.lines.index(line)
-
-
 def _header_index(rows: list[list[str]]) -> int:
     """The first row as full as the rest: titles and export details are narrower."""
     filled = [sum(map(bool, row)) for row in rows]
-    enough = max(statistics.median_high(filled), min(2, max(filled)))
+    enough = max(statistics.median_high(filter(None, filled)), min(2, max(filled)))
     # A first column of row names often has no name of its own.
-    first = next(i for i, row in enumerate(rows) if filled[i] + (not row[0]) >= enough)
-    if first and 2 * filled[first - 1] > enough and _is_data(rows[first], rows[first + 1 :]):
-        return first - 1  # not a title after all: it leaves other columns without a name
+    first = next(
+        i for i, row in enumerate(rows) if filled[i] and filled[i] + (not row[0]) >= enough
+    )
+    # If its cells under those of the row above are data, that row is no title after all.
+    while first and filled[first - 1] > 1:
+        under = [
+            cell if above else "" for cell, above in zip(rows[first], rows[first - 1], strict=False)
+        ]
+        if not _is_data(under, rows[first + 1 :]):
+            break
+        first -= 1
     return first
 
 
@@ -92,8 +116,8 @@ def _square_up(source: str, width: int, body: list[list[str]], lines: list[int])
     return [f"{source}: missing cells at the end of line {short[0]} and its like count as empty"]
 
 
-def _refuse_odd_header(grid: Grid, start: int) -> None:
-    header, body, line = grid.rows[start], grid.rows[start + 1 :], grid.lines[start]
+def _refuse_odd_header(grid: Grid) -> None:
+    (header, *body), line = grid.rows, grid.lines[0]
     if _is_data(header, [row for row in body[:SAMPLE] if row != header]):
         raise ValueError(
             f"{grid.source}, line {line}: this looks like data, not column names; put a row above "
@@ -101,7 +125,7 @@ def _refuse_odd_header(grid: Grid, start: int) -> None:
             f"{option('header_row', line)}"
         )
     if header in body:  # two exports were joined
-        again = grid.lines[grid.rows.index(header, start + 1)]
+        again = grid.lines[grid.rows.index(header, 1)]
         raise ValueError(f"{grid.source}, line {again}: it repeats the column names; delete it")
 
 
@@ -117,18 +141,38 @@ def _refuse_merges(grid: Grid, header: int) -> None:
         raise ValueError(f"{grid.source}: the cells {merge.name} are merged; {fix}")
 
 
-def refuse_second_header(sheet: Sheet) -> None:
-    """A first row without numbers, but with a unit above a column of numbers or of nothing."""
-    if len(sheet.cells) < 2:
+def refuse_second_header(sheet: Sheet, *, names_are_known: bool = False) -> None:
+    """Refuse a first row that describes the columns, with their units or types.
+
+    Until the names are known to be right, a row of different words may be the real ones.
+    """
+    if len(sheet.cells) < 2 or any(is_number(str(cell).strip()) for cell in sheet.cells.iloc[0]):
         return
-    if any(map(is_number, first := [str(cell).strip() for cell in sheet.cells.iloc[0]])):
-        return
-    for name, cell in zip(sheet.names, first, strict=True):
-        if _UNIT.fullmatch(cell):
-            below = {str(each).strip().casefold() for each in sheet.cells[name].iloc[1:].dropna()}
-            if all(map(is_number, below - {"", *MARKS})):
-                message = f"{cell!r} is not a number but a unit; delete that row of units"
-                raise sheet.error(message, 0, name)
+    top = sheet.cells.head(SAMPLE)
+    first, below = {}, {}
+    for name, (word, *rest) in top.astype(object).fillna("").map(str).items():
+        if (word := word.strip()) and word.casefold() not in MARKS:
+            first[name], below[name] = word, set(rest) - {""}
+    numeric = [n for n in below if all(is_number(x) or x.casefold() in MARKS for x in below[n])]
+    # A row of types is full, and none of its words comes again in its column.
+    is_apart = len(first) >= max(2, top.shape[1] - 1) and not any(
+        first[n] in below[n] for n in first
+    )
+    all_wrong = names_are_known and sum(bool(below[name]) for name in numeric) > 1
+    times = Counter(first.values())
+    for name, word in first.items():
+        if name in numeric and _UNIT.fullmatch(word):
+            message = f"{word!r} is not a number but a unit; delete that row of units"
+            raise sheet.error(message, 0, str(name))
+        is_type = (
+            (times[word] > 1 or all_wrong)
+            if name in numeric
+            else times[word] > 2 and word.isupper()
+        )
+        if is_apart and is_type:
+            raise sheet.error(
+                f"{word!r} seems to describe its column; delete that row", 0, str(name)
+            )
 
 
 def _refuse_summary_row(sheet: Sheet, header: int) -> None:

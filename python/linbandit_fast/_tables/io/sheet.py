@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -26,6 +26,7 @@ class Merge:
     name: str
     top: int
     bottom: int
+    column: int  # the first of them, as a place in the grid's rows
     across: bool  # whether they span several columns
 
 
@@ -39,6 +40,8 @@ class Grid:
     notes: list[str]
     delimiter: str | None  # a workbook has none
     merges: Sequence[Merge] = ()
+    errors: Collection[str] = ()  # the texts, such as #N/A, that stand for failed formulas
+    has_more: bool = False  # whether the file also has other sheets, formulas, notes or pictures
 
 
 @dataclass
@@ -50,6 +53,8 @@ class Sheet:
     lines: Sequence[int] | None = None  # where each row is in the file
     notes: list[str] = field(default_factory=list)
     delimiter: str | None = ","
+    errors: Collection[str] = ()
+    beside: Collection[str] = ()  # the cells of other tables in the file
     parsed: dict[str, Any] = field(default_factory=dict)  # what `columns` has worked out so far
 
     def __post_init__(self) -> None:
@@ -57,7 +62,8 @@ class Sheet:
         for name, times in Counter(names).items():
             if times > 1:
                 raise self.error(f"{times} columns are named {name!r}; give each its own name")
-        self.cells = self.cells.set_axis(names, axis="columns")
+        if names != self.names:
+            self.cells = self.cells.set_axis(names, axis="columns")
 
     @property
     def names(self) -> list[str]:
@@ -73,7 +79,10 @@ class Sheet:
     def decimal_mark(self) -> str:
         """The decimal mark that its cells show, or "?" if it is in doubt."""
         texts = self.cells.select_dtypes(exclude="number")
-        columns = [Counter(map(str, texts[name])) for name in texts]
+        cells = texts.to_numpy().T.tolist()
+        if self.lines and self.delimiter != ";" and not any("," in "".join(each) for each in cells):
+            return "."
+        columns = [Counter(map(str, each)) for each in cells]
         commas, points = (
             [column for column in columns if any(needs(cell, mark) for cell in column)]
             for mark in ",."
@@ -109,6 +118,8 @@ class Sheet:
             if str(name).casefold() in map(str.casefold, row):  # a wide title passed for the names
                 fix = f"if the column names are on line {line}, give {option('header_row', line)}"
                 raise self.error(f"there is no column {name!r}; {fix}")
+        if str(name).casefold() in map(str.casefold, self.beside):
+            raise self.error(f"{name!r} is in a table beside the runs; move it next to them")
         if close := self.closest(name):
             raise self.error(f"there is no column {name!r}; did you mean {close!r}?{otherwise}")
         raise self.error(f"there is no column {name!r}; choose from {listed(self.names, 12)}")
@@ -126,11 +137,6 @@ class Sheet:
 def is_workbook(path: str) -> bool:
     """Whether `path` names an Excel workbook."""
     return path.lower().endswith((".xlsx", ".xlsm"))
-
-
-def unmarked(cell: str) -> str:
-    """`cell` without the apostrophe that `runs` puts before what looks like a formula."""
-    return cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell
 
 
 def issue_warnings(notes: Iterable[str]) -> None:

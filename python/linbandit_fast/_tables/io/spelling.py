@@ -17,8 +17,12 @@ _PLAIN = {
     ",": str.maketrans("\u2212,", "-.", ".' \xa0\u202f%"),
 }
 _SIMPLE = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?")
-CODE = re.compile(r"0\d+|\d{16,}")  # digits that a spreadsheet would change if they were a number
+CODE = re.compile(r"0\d+|[-+]?\d{16,}")  # digits that a spreadsheet would change as a number
 MARKS = ("running", "pending", "failed", "skip")  # words that stand where a result would
+# Where a formula could start: a spreadsheet may also split a cell at a semicolon, a tab or a line.
+_FORMULA = r"""(?=['"]*[=+@-]|['" ]*=)"""
+_TO_MARK = re.compile(rf"(?:^|(?<=[;\t\r\n])){_FORMULA}")
+_MARKED = re.compile(rf"(?:^|(?<=[;\t\r\n]))'{_FORMULA}")
 _UNSEEN = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
@@ -27,6 +31,16 @@ def tidy(text: str) -> str:
     if text.isascii() and "\0" not in text:
         return text.strip()
     return unicodedata.normalize("NFC", text.translate(_UNSEEN)).strip()
+
+
+def marked(text: str) -> str:
+    """`text` with an apostrophe before whatever a spreadsheet would run as a formula."""
+    return text if len(text) == 1 or is_number(text) else _TO_MARK.sub("'", text)
+
+
+def unmarked(text: str) -> str:
+    """`text` without those apostrophes."""
+    return _MARKED.sub("", text) if "'" in text else text
 
 
 def plain(text: str, mark: str) -> str:

@@ -1,4 +1,8 @@
-"""Excel workbooks, in and out, through openpyxl."""
+"""From an Excel workbook to rows of text, in one pass of openpyxl's parser of cells.
+
+`load_workbook` gives either formulas or their values, streams no merged cells, and refuses a file
+for a fault in its fills or print titles. So only the parts that bear on values are read here.
+"""
 
 import datetime
 import io
@@ -6,209 +10,221 @@ import re
 import warnings
 import zipfile
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
-from xml.etree.ElementTree import iterparse
+from xml.etree.ElementTree import Element, fromstring, iterparse
 
 from linbandit_fast._support.extras import needs
 from linbandit_fast._support.options import option
 from linbandit_fast._support.progress import bar
 from linbandit_fast._support.text import listed
-from linbandit_fast._tables.io.sheet import MAX_BYTES, Grid, Merge, unmarked
-from linbandit_fast._tables.io.spelling import tidy
+from linbandit_fast._tables.io.sheet import MAX_BYTES, Grid, Merge
+from linbandit_fast._tables.io.spelling import tidy, unmarked
 
 with needs("tables"):
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.reader.excel import ExcelReader
+    from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
     from openpyxl.utils import range_boundaries
+    from openpyxl.utils.datetime import from_excel, to_excel
+    from openpyxl.utils.escape import unescape
+    from openpyxl.worksheet._reader import WorkSheetParser
+    from openpyxl.xml.constants import REL_NS, SHEET_MAIN_NS
 
-MAX_CELLS = 20_000_000  # with the empty ones to the left of each row's last
+MAX_CELLS = 20_000_000
+_TAG = f"{{{SHEET_MAIN_NS}}}"
+# The form that Excel calls Strict has other names for the same namespaces.
+_STRICT = {
+    b"http://purl.oclc.org/ooxml/spreadsheetml/main": SHEET_MAIN_NS.encode(),
+    b"http://purl.oclc.org/ooxml/officeDocument/relationships": REL_NS.encode(),
+}
+# openpyxl lacks the built-in formats for East Asian and Thai dates.
+_FORMATS = BUILTIN_FORMATS | dict.fromkeys([*range(27, 37), *range(50, 59), *range(71, 82)], "d")
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # parts of a number format that are only displayed
 # openpyxl's own `calculation` says so even where the file does not.
 _STALE = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
-_TAG = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
-
-Cells = dict[int, dict[int, str]]  # text by line and column, both from 1
+# Parts that hold what someone added outside the cells.
+_ADDITIONS = re.compile(r"xl.*(comment|drawing|vba)", re.IGNORECASE)
+_COPY = "copy the table alone to a new workbook, or save it as CSV"
 
 
 class _Refusal(ValueError):
-    """What is wrong with a workbook that openpyxl can read."""
+    """What is wrong with a workbook that can be parsed."""
 
 
 def read_grid(path: str, sheet: str | None, *, prefer: str | None) -> Grid:
-    """The cells of one sheet, as text, with the values that its formulas had when it was saved."""
-    with open(path, "rb") as file, _explained(path):
-        if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+    """The sheet called `sheet`, or else `prefer`, or else the only visible one with any cells."""
+    with open(path, "rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")
+        try:
+            book = _Book(file)
+            return _Worksheet(book, book.choose(sheet, prefer)).grid(path)
+        except _Refusal as error:
+            raise ValueError(f"{path}: {error}") from None
+        except MemoryError:
+            raise
+        except Exception as error:  # openpyxl has no class of its own for a damaged file
+            fix = "save it again as .xlsx, without a password"
+            raise ValueError(f"{path}: cannot open it as a workbook ({error}); {fix}") from None
+
+
+class _Parts(zipfile.ZipFile):
+    """A workbook's parts, under their usual names and namespaces."""
+
+    def read(self, name: Any, pwd: Any = None) -> bytes:
+        parts = {part.replace("\\", "/").lower(): part for part in self.namelist()}
+        xml = super().read(parts[name.replace("\\", "/").lower()])
+        for strict, usual in _STRICT.items():
+            xml = xml.replace(strict, usual)
+        return xml
+
+
+class _Book:
+    """What the sheets of a workbook share."""
+
+    def __init__(self, file: Any) -> None:
+        reader = ExcelReader(file, keep_links=False)
+        reader.archive = self.parts = _Parts(file)
+        if sum(part.file_size for part in self.parts.infolist()) > MAX_BYTES:
+            raise _Refusal(f"it unpacks to more than the limit of {MAX_BYTES >> 20} MiB; {_COPY}")
+        reader.read_manifest()
+        reader.read_workbook()
+        self._index, self.epoch = reader.parser, reader.wb.epoch
+        self.is_stale = bool(_STALE.search(self.parts.read(self._index.workbook_part_name)))
+        sheets = [(s, to) for s, to in self._index.find_sheets() if to.Type.endswith("/worksheet")]
+        self.sheets = {sheet.name: to.target for sheet, to in sheets}
+        self._visible = [sheet.name for sheet, _ in sheets if sheet.state == "visible"]
+        # openpyxl's own list of strings loses the escapes that keep _x0041_ from being an A.
+        self.strings = [
+            "".join(run.findtext(f"{_TAG}t", "") for run in [text, *text.iterfind(f"{_TAG}r")])
+            for text in self._part("sharedStrings")
+        ]
+        styles = self._part("styles")
+        codes = _FORMATS | {
+            int(form.attrib["numFmtId"]): form.attrib["formatCode"]
+            for form in styles.iterfind(f"{_TAG}numFmts/*")
+        }
+        numbers = (int(xf.get("numFmtId", 0)) for xf in styles.iterfind(f"{_TAG}cellXfs/*"))
+        self.kinds = {style: _kind(codes.get(number, "")) for style, number in enumerate(numbers)}
+
+    def _part(self, kind: str) -> Element:
+        names = [to.target for to in self._index.rels.values() if to.Type.endswith(f"/{kind}")]
+        return fromstring(self.parts.read(names[0])) if names else Element(kind)
+
+    def choose(self, wanted: str | None, prefer: str | None) -> str:
+        titles = {tidy(title).casefold(): title for title in self.sheets}
+        if title := titles.get(tidy(str(wanted or prefer or "")).casefold()):
+            return str(title)
+        if wanted is not None:
             raise _Refusal(
-                f"it unpacks to more than the limit of {MAX_BYTES >> 20} MiB; "
-                "copy the table alone to a new workbook, or save it as CSV"
+                f"there is no sheet {wanted!r}; choose from {listed([*self.sheets], 12)}"
             )
-        # This is `load_workbook`, but for keeping the way to each sheet's XML.
-        reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
-        reader.read()
-        chosen = _choose(
-            reader.wb.worksheets,
-            sheet or (prefer if prefer in map(str.casefold, reader.wb.sheetnames) else None),
-        )
-        cells = _cells(chosen)
-        part = next(r.target for s, r in reader.parser.find_sheets() if s.name == chosen.title)
-        stale = bool(_STALE.search(reader.archive.read(reader.parser.workbook_part_name)))
-        merges = _fill_down(cells, _merged_ranges(reader.archive.read(part), stale=stale))
-        used = sorted(set().union(*cells.values()))
+        filled: list[str] = self._visible
+        if len(filled) > 1:
+            filled = [each for each in filled if any(_Worksheet(self, each).rows())] or filled[:1]
+        if len(filled) > 1:
+            raise _Refusal(
+                f"it has several sheets ({listed(filled, 12)}); say which holds the table with "
+                f"{option('sheet')} or, in a batch of results, name that one 'runs'"
+            )
+        return filled[0]
+
+
+def _kind(number_format: str) -> str:
+    if is_date_format(number_format):
+        return "duration" if is_timedelta_format(number_format) else "date"
+    return "percent" if "%" in _LITERAL.sub("", number_format) else "number"
+
+
+class _Worksheet:
+    """One sheet. Going through its rows gathers its merged cells, errors and formulas."""
+
+    def __init__(self, book: _Book, title: str) -> None:
+        self._book, self._title = book, title
+        self._ranges: list[str] = []
+        self._errors: set[str] = set()
+        self._formulas: dict[Any, str | None] = {}  # the value that each was saved with
+
+    def grid(self, path: str) -> Grid:
+        cells = dict(bar(self.rows(), desc="reading", unit=" rows", delay=1))
+        self._refuse_unsaved_formulas()
+        filled = set[int]().union(*cells.values())
+        used = sorted(
+            filled | {column - 1 for column in filled if column > min(filled)}
+        )  # with gaps
         _refuse_past_limit(len(cells) * len(used))
-    rows = [[row.get(column, "") for column in used] for row in cells.values()]
-    notes = [f"{path}: read from the sheet {chosen.title!r}"]
-    if down := [merge.name for merge in merges if not merge.across]:
-        notes.append(f"{path}: {down[0]} and its like are merged, and count in each of their rows")
-    return Grid(path, list(cells), rows, notes, delimiter=None, merges=merges)
-
-
-@contextmanager
-def _explained(path: str) -> Iterator[None]:
-    try:
-        with warnings.catch_warnings():
-            # These are about parts, such as drop-down lists, that saving it again would lose.
-            warnings.filterwarnings("ignore", module="openpyxl")
-            yield
-    except _Refusal as error:
-        raise ValueError(f"{path}: {error}") from None
-    except MemoryError:
-        raise
-    except Exception as error:  # openpyxl has no class of its own for a damaged file
-        raise ValueError(
-            f"{path}: cannot open it as a workbook ({error}); save it again as .xlsx, "
-            "without a password"
-        ) from None
-
-
-def _choose(sheets: list[Any], wanted: str | None) -> Any:
-    """The sheet of that name, or else the only visible one that holds anything."""
-    if not sheets:  # openpyxl finds none in the format that Excel calls Strict Open XML
-        raise _Refusal('it has no sheet that can be read; save it as "Excel Workbook (.xlsx)"')
-    for sheet in sheets:
-        sheet.reset_dimensions()  # some programs declare too few rows, and some a million
-    if wanted is not None:
-        for sheet in sheets:
-            if tidy(sheet.title).casefold() == tidy(str(wanted)).casefold():
-                return sheet
-        titles = listed([sheet.title for sheet in sheets], 12)
-        raise _Refusal(f"there is no sheet {wanted!r}; choose from {titles}")
-    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    filled = [sheet for sheet in visible if next(_rows(sheet), None)]
-    if len(filled) > 1:
-        titles = listed([sheet.title for sheet in filled], 12)
-        raise _Refusal(
-            f"it has several sheets ({titles}); say which holds the table with "
-            f"{option('sheet')} or, "
-            "in a batch of results, name that one 'runs'"
+        lines, merges = list(cells), []
+        for name in self._ranges:
+            left, top, right, bottom = range_boundaries(name)
+            if text := cells.get(top, {}).get(left):
+                merges.append(Merge(name, top, bottom, used.index(left), across=right > left))
+                for line in lines[bisect_right(lines, top) : bisect_right(lines, bottom)]:
+                    cells[line][left] = text
+        notes = [f"{path}: read from the sheet {self._title!r}"]
+        if down := [merge.name for merge in merges if not merge.across]:
+            notes.append(f"{path}: {down[0]} and its like are merged, and count in each row")
+        rows = [[row.get(column, "") for column in used] for row in cells.values()]
+        has_more = len(self._book.sheets) > 1 or any(
+            map(_ADDITIONS.match, self._book.parts.namelist())
         )
-    return (filled or visible)[0]
+        return Grid(
+            path, lines, rows, notes, None, merges, self._errors, has_more or bool(self._formulas)
+        )
 
+    def rows(self) -> Iterator[tuple[int, dict[int, str]]]:
+        """The text in each row that holds any, by column. Both count from 1."""
+        book, span = self._book, 0
+        parser = WorkSheetParser(None, book.strings, data_only=True)
+        for _, element in iterparse(io.BytesIO(book.parts.read(book.sheets[self._title]))):
+            if element.tag == f"{_TAG}mergeCell":
+                self._ranges.append(element.attrib["ref"])
+            elif element.tag == f"{_TAG}row":
+                line, cells = parser.parse_row(element)
+                _refuse_past_limit(span := span + max(parser.col_counter, 1))
+                for cell in element.iterfind(f"{_TAG}c[{_TAG}f]"):
+                    value = cell.findtext(f"{_TAG}v")  # only text can rightly be empty
+                    self._formulas[cell.get("r")] = (
+                        value if cell.get("t") == "str" else value or None
+                    )
+                element.clear()
+                texts = {c["column"]: self._text(c) for c in cells if c["value"] is not None}
+                if filled := {column: text for column, text in texts.items() if text}:
+                    yield line, filled
 
-def _rows(sheet: Any) -> Iterator[tuple[int, dict[int, str]]]:
-    """The rows that hold anything, with their line numbers."""
-    count = 0
-    for line, row in enumerate(sheet.iter_rows(), 1):
-        _refuse_past_limit(count := count + max(len(row), 1))
-        texts = ((cell.column, _text(cell)) for cell in row if cell.value is not None)
-        if filled := {column: text for column, text in texts if text}:
-            yield line, filled
+    def _text(self, cell: dict[str, Any]) -> str:
+        """A cell as it would be typed."""
+        value, kind, epoch = (
+            cell["value"],
+            self._book.kinds.get(cell["style_id"] or 0),
+            self._book.epoch,
+        )
+        if cell["data_type"] == "e":
+            self._errors.add(value)
+        if isinstance(value, str | bool):
+            return unmarked(tidy(unescape(str(value))))
+        if cell["data_type"] == "d":  # as Strict workbooks hold dates and times
+            value = to_excel(value, epoch)
+        if kind == "duration":
+            value = from_excel(value, timedelta=True) / datetime.timedelta(hours=1)
+        elif kind == "date" or cell["data_type"] == "d":
+            with suppress(OverflowError, ValueError):  # a spreadsheet shows such a date as ####
+                return str(from_excel(value, epoch)).removesuffix(" 00:00:00")
+        # A spreadsheet shows 15 digits, which hides the rounding errors of its formulas.
+        if kind == "percent":
+            return f"{100 * value:.15g}%"
+        return str(value) if isinstance(value, int) else f"{value:.15g}"
 
-
-def _cells(sheet: Any) -> Cells:
-    return dict(bar(_rows(sheet), desc="reading", unit=" rows", delay=1))
+    def _refuse_unsaved_formulas(self) -> None:
+        """A program that cannot work them out saves no values, or blanks in a stale workbook."""
+        blank = self._book.is_stale and set(self._formulas.values()) <= {"0", ""}
+        for cell, value in self._formulas.items():
+            if blank or value is None:
+                raise _Refusal(
+                    f"the formula in cell {cell} was saved without its value; "
+                    "open the workbook in a spreadsheet, recalculate it and save it"
+                )
 
 
 def _refuse_past_limit(cells: int) -> None:
     if cells > MAX_CELLS:
-        raise _Refusal(
-            f"the sheet spans more than the limit of {MAX_CELLS:,} cells; "
-            "copy the table alone to a new workbook"
-        )
-
-
-def _text(cell: Any) -> str:
-    """A cell as it would be typed."""
-    value = cell.value
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        # Excel escapes a carriage return, and openpyxl leaves the escape in.
-        return unmarked(tidy(str(value).replace("_x000D_", "")))
-    # A spreadsheet shows 15 digits, which hides the rounding errors of its formulas.
-    if "%" in cell.number_format and "%" in _LITERAL.sub("", cell.number_format):
-        return f"{100 * value:.15g}%"
-    return str(value) if isinstance(value, int) else f"{value:.15g}"
-
-
-def _merged_ranges(xml: bytes, *, stale: bool) -> list[str]:
-    """The merged ranges, which openpyxl does not stream. A formula without a value is refused.
-
-    Programs that cannot work formulas out save no value, or save 0 and mark the workbook `stale`.
-    """
-    if not re.search(rb"[<:](?:f[ />]|mergeCell )", xml):
-        return []
-    ranges, formulas, unknown = [], 0, []
-    for _, element in iterparse(io.BytesIO(xml)):
-        if element.tag == f"{_TAG}mergeCell":
-            ranges.append(element.attrib["ref"])
-        elif element.tag == f"{_TAG}c" and element.find(f"{_TAG}f") is not None:
-            formulas += 1
-            value = element.findtext(f"{_TAG}v")
-            if not value and element.get("t") != "str":
-                raise _no_value(element.get("r"))
-            if stale and value == "0":
-                unknown.append(element.get("r"))
-        elif element.tag == f"{_TAG}row":
-            element.clear()
-    if unknown and len(unknown) == formulas:
-        raise _no_value(unknown[0])
-    return ranges
-
-
-def _no_value(cell: str | None) -> _Refusal:
-    return _Refusal(
-        f"the formula in cell {cell} was saved without its value; "
-        "open the workbook in a spreadsheet, recalculate it and save it"
-    )
-
-
-def _fill_down(cells: Cells, ranges: list[str]) -> list[Merge]:
-    """Give each row of a merged range its text, in place, and list the ranges that hold any."""
-    lines, merges = list(cells), []
-    for name in ranges:
-        left, top, right, bottom = range_boundaries(name)
-        if text := cells.get(top, {}).get(left):
-            merges.append(Merge(name, top, bottom, across=right > left))
-            for line in lines[bisect_right(lines, top) : bisect_right(lines, bottom)]:
-                cells[line][left] = text
-    return merges
-
-
-def write(title: str, rows: Sequence[Sequence[tuple[str, float | None]]]) -> bytes:
-    """A workbook of one sheet. Each cell is its text, and its value if it is a number."""
-    for text in (text for row in rows for text, _ in row):
-        if ILLEGAL_CHARACTERS_RE.search(text) or len(text) > 32_767:
-            raise ValueError(f"a workbook cannot hold the cell {listed([text], 1)}; write CSV")
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet(title)
-    sheet.freeze_panes = "A2"
-    for row in rows:
-        sheet.append([_cell(sheet, text, value) if text else None for text, value in row])
-    book.save(packed := io.BytesIO())
-    return packed.getvalue()
-
-
-def _cell(sheet: Any, text: str, value: float | None) -> Any:
-    if value is not None and not text.endswith("%"):
-        return value
-    cell = WriteOnlyCell(sheet, text if value is None else value / 100)
-    if value is None:
-        cell.data_type = "s"  # openpyxl takes "=A1" for a formula, and "#N/A" for an error
-        cell.quotePrefix = text[0] in "=+-@"  # so would a spreadsheet, once the cell is edited
-    else:
-        cell.number_format = "0.0#%"
-    return cell
+        raise _Refusal(f"the sheet spans more than the limit of {MAX_CELLS:,} cells; {_COPY}")
