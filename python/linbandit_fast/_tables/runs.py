@@ -18,11 +18,10 @@ from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.io import spelling, writing
 from linbandit_fast._tables.io.layout import find_table
 from linbandit_fast._tables.io.reading import read_grid
-from linbandit_fast._tables.io.sheet import RUNS, Sheet, is_workbook
+from linbandit_fast._tables.io.sheet import Sheet, is_workbook
 from linbandit_fast._tables.io.writing import Cell
 
 ROW = "row"
-SHEET = RUNS
 FORECASTS = ("predicted", "uncertainty")
 MAX_RUNS = 1_000_000  # about what a spreadsheet can open
 

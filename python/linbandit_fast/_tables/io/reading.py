@@ -62,8 +62,3 @@ def as_pandas(frame: Any, name: str, wanted: str = "a data frame") -> pd.DataFra
         )
         columns[series.name] = cells
     return pd.DataFrame(columns)
-
-
-def read_sheet(path: Source, **options: Any) -> Sheet:
-    """As `open_sheet`."""
-    return open_sheet(path, options)
