@@ -9,6 +9,7 @@ import pytest
 from scipy import optimize, stats
 
 import linbandit_fast as lb
+from linbandit_fast._evaluation import reward_models
 from linbandit_fast._evaluation.intervals import lower_bound
 
 MEANS = np.array([0.1, 0.5, 0.9])
@@ -36,12 +37,52 @@ def test_one_axis_means_rows_even_when_they_are_as_many_as_arms():
     assert lb.evaluate([0.25, 0.75], [1, 0], [1, 0], [0.5, 0.5]).ips == 0.25
 
 
-def test_the_logger_itself_gets_the_normal_interval_of_its_mean():
-    arms, rewards, probabilities = log_of([0.2, 0.3, 0.5], 500, 0)
-    found = lb.evaluate(probabilities, arms, rewards, probabilities, delta=0.1)
-    expected = stats.norm.interval(0.9, rewards.mean(), stats.sem(rewards))
-    assert found.interval == pytest.approx(expected)
+def test_the_logger_itself_gets_the_normal_interval_of_a_fair_coin():
+    rewards, halves = np.arange(500) % 2, np.full(500, 0.5)
+    found = lb.evaluate(halves, [0] * 500, rewards, halves, delta=0.1)
+    assert found.interval == pytest.approx(stats.norm.interval(0.9, 0.5, stats.sem(rewards)))
     assert found.effective_size == pytest.approx(500)
+
+
+@pytest.mark.parametrize("clicks", [1, 3, 30])
+def test_the_far_end_for_rare_clicks_is_wilsons(clicks):
+    rewards, ones = np.arange(10_000) < clicks, np.ones(10_000)
+    wilson = stats.binomtest(clicks, 10_000).proportion_ci(method="wilson").high
+    high = lb.evaluate(ones, [0] * 10_000, rewards, ones).interval[1]
+    low = lb.evaluate(ones, [0] * 10_000, ~rewards, ones).interval[0]
+    assert [high, 1 - low] == pytest.approx([wilson] * 2, rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:poor overlap")
+@pytest.mark.parametrize("form", ["a policy", "chances of the logged arms"])
+def test_one_arm_of_many_with_rare_clicks_is_covered_and_never_by_a_point(form):
+    policy, covered = lb.Uniform(80), 0
+    for seed in range(200):
+        arms, *rest = log_of(np.full(80, 1 / 80), 10_000, seed, np.full(80, 0.004))
+        if form == "a policy":
+            low, high = lb.evaluate(policy, arms, *rest, among=[7]).interval
+        else:
+            low, high = lb.evaluate(arms == 7, arms, *rest).interval
+        assert 0 <= low < high < 0.2
+        covered += low <= 0.004 <= high
+    assert covered >= 185
+
+
+def test_rewards_that_are_all_equal_bound_nothing():
+    found = lb.evaluate(lb.Uniform(2), [0, 1] * 100, [0] * 200, [0.5] * 200)
+    assert (found.value, found.interval) == (0, (-math.inf, math.inf))
+
+
+@pytest.mark.filterwarnings("ignore:poor overlap")
+@pytest.mark.parametrize("reward_range", [(0, 1), None])
+def test_the_value_lies_within_the_rewards_and_its_interval(reward_range):
+    beyond = 0
+    for seed in range(20):
+        log = log_of([0.499, 0.499, 0.002], 1000, seed)
+        found = lb.evaluate(lb.Uniform(3), *log, among=[2], reward_range=reward_range)
+        assert 0 <= found.interval[0] <= found.value <= found.interval[1] <= 1
+        beyond += found.doubly_robust > 1
+    assert beyond
 
 
 def test_the_lower_bound_is_where_the_mixture_reaches_its_level():
@@ -65,7 +106,7 @@ def test_the_lower_bound_is_where_the_mixture_reaches_its_level():
 
 @pytest.mark.filterwarnings("ignore:poor overlap")
 @pytest.mark.parametrize("means", [MEANS, MEANS / 30], ids=["common", "rare"])
-def test_the_guarantee_holds_where_the_normal_interval_fails(means):
+def test_both_intervals_hold_where_a_few_rows_carry_the_estimate(means):
     # The target's one arm is logged about three times.
     truth, covered = means[2], []
     for seed in range(60):
@@ -74,7 +115,7 @@ def test_the_guarantee_holds_where_the_normal_interval_fails(means):
         covered.append([each.interval[0] <= truth <= each.interval[1] for each in found])
     guaranteed, approximate = np.mean(covered, axis=0)
     assert guaranteed >= 0.95
-    assert approximate < 0.6
+    assert approximate >= 0.95
 
 
 def test_the_guarantee_is_for_the_average_when_rewards_drift_and_is_not_much_wider():
@@ -87,10 +128,11 @@ def test_the_guarantee_is_for_the_average_when_rewards_drift_and_is_not_much_wid
         assert high - low < 2 * np.ptp(lb.evaluate(ones, *log).interval)
 
 
-def test_the_guarantee_holds_when_the_logger_never_pulls_an_arm():
+@pytest.mark.parametrize("reward_range", [(0, 1), None])
+def test_both_intervals_hold_when_the_logger_never_pulls_an_arm(reward_range):
     log = log_of([0.5, 0.5, 0], 2000, 0)
     with pytest.warns(UserWarning, match=r"weights average 0\.6.*higher `floor`") as caught:
-        found = lb.evaluate(np.full((2000, 3), 1 / 3), *log, reward_range=(0, 1))
+        found = lb.evaluate(np.full((2000, 3), 1 / 3), *log, reward_range=reward_range)
     assert found.interval[0] <= MEANS.mean() <= found.interval[1]
     assert caught[0].filename == __file__
 
@@ -141,16 +183,18 @@ def test_contexts_in_any_units_make_the_doubly_robust_estimate_the_most_precise(
     assert robust < min(ips / 5, snips / 2)
 
 
-@pytest.mark.parametrize("shape", ["vectors", "candidates", None])
-def test_the_model_never_sees_the_row_that_it_predicts(shape):
-    """Then the last reward enters the estimate through its weight alone."""
-    _, (arms, rewards, probabilities), contexts, _ = contextual_log(shape, 90, 0)
-    policy = np.tile([0.1, 0.2, 0.3, 0.4], (90, 1))
-    before, after = (
-        lb.evaluate(policy, arms, each, probabilities, contexts=contexts if shape else None).value
-        for each in (rewards, rewards + 7 * np.eye(90)[-1])
-    )
-    assert after - before == pytest.approx(7 * policy[-1, arms[-1]] / 0.25 / 90)
+def test_the_model_never_sees_the_row_that_it_predicts(monkeypatch):
+    learnt = []
+
+    def memorise(n_arms, pulls):
+        learnt.extend(pulls.rows)
+        return lambda rows: np.outer(np.isin(rows, pulls.rows), np.ones(n_arms))
+
+    monkeypatch.setattr(reward_models, "_of_averages", memorise)
+    found = lb.evaluate(np.tile([0.1, 0.2, 0.7], (91, 1)), *log_of([0.4, 0.3, 0.3], 91, 0))
+    # A model that predicts 0 for every row that it has not seen leaves IPS.
+    assert found.doubly_robust == pytest.approx(found.ips)
+    assert sorted(learnt) == list(range(91))
 
 
 def test_the_doubly_robust_estimate_is_unbiased_under_a_logger_that_learns():
@@ -163,7 +207,7 @@ def test_the_doubly_robust_estimate_is_unbiased_under_a_logger_that_learns():
             arms.append(int((sums[1] > sums[0]) == greedy))
             probabilities.append(0.8 if greedy else 0.2)
             sums[arms[-1]] += reward
-        values.append(lb.evaluate([[0.5, 0.5]] * 12, arms, rewards, probabilities).value)
+        values.append(lb.evaluate([[0.5, 0.5]] * 12, arms, rewards, probabilities).doubly_robust)
     assert abs(np.mean(values)) < 3 * stats.sem(values)
 
 
@@ -178,12 +222,28 @@ def test_the_printed_form_says_which_interval_it_has():
     assert "approximate" in str(lb.evaluate(lb.Uniform(3), arms, rewards, probabilities))
 
 
-def test_a_log_that_is_sorted_by_arm_gets_a_warning():
-    log, last = log_of([1 / 3] * 3, 3000, seed=0), np.tile([0, 0, 1.0], (3000, 1))
-    assert lb.evaluate(last, *log).value == pytest.approx(0.9, abs=0.03)
-    order = np.argsort(log[0], kind="stable")
-    with pytest.warns(UserWarning, match="order of the decisions"):
-        lb.evaluate(last, *(column[order] for column in log))
+ORDERS = {"clicks first": lambda log: -log[1], "arm by arm": lambda log: log[0]}
+
+
+def sorted_log(order, seed):
+    log = log_of([0.25] * 4, 4000, seed, np.array([0.1, 0.2, 0.3, 0.4]))
+    rows = np.argsort(ORDERS[order](log), kind="stable")
+    return [column[rows] for column in log]
+
+
+@pytest.mark.parametrize("reward_range", [None, (0, 1)])
+@pytest.mark.parametrize("order", ORDERS)
+def test_the_order_of_the_rows_does_not_matter(order, reward_range):
+    last = np.tile([0, 0, 0, 1.0], (4000, 1))
+    found = [lb.evaluate(last, *sorted_log(order, s), reward_range=reward_range) for s in range(40)]
+    assert sum(each.interval[0] <= 0.4 <= each.interval[1] for each in found) >= 35
+    assert np.mean([each.value for each in found]) == pytest.approx(0.4, abs=0.008)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_policy_is_not_let_learn_from_a_sorted_log(order):
+    with pytest.raises(ValueError, match="order of the decisions"):
+        lb.evaluate(lb.GaussianTS(4), *sorted_log(order, 0), learn=True)
 
 
 def test_choices_between_two_arms_are_not_taken_for_chances_in_silence():

@@ -1,7 +1,6 @@
 """Intervals for a policy's mean reward: one that is guaranteed, and one that is approximate."""
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 
@@ -14,15 +13,19 @@ _STAKES = np.maximum(np.arange(1, 19) - 9, 1) ** -2.0
 _STAKES /= _STAKES.sum()
 # The share of delta that pays for the error of chances that are frequencies.
 _FOR_DRAWS = 0.2
+_ROUNDING = 1e-9
 
 
 def guaranteed(
     weights: Floats, rewards: Floats, delta: float, shared_draws: int | None
 ) -> tuple[float, float]:
-    """For rewards from 0 to 1. The upper end is a lower bound on what the policy fails to earn."""
+    """For rewards from 0 to 1. The upper end is a lower bound on what the policy fails to earn.
+
+    Here and below, arrays are of (rows, slots), and only rows are taken as independent.
+    """
     alpha = delta / 2 * (1 if shared_draws is None else 1 - _FOR_DRAWS)
-    low = lower_bound(weights * rewards, alpha)
-    high = 1 - lower_bound(weights * (1 - rewards), alpha)
+    low = lower_bound((weights * rewards).mean(axis=1), alpha)
+    high = 1 - lower_bound((weights * (1 - rewards)).mean(axis=1), alpha)
     if shared_draws is not None:
         # The frequencies' worth is an average of independent draws' worth. Chernoff's bound, with
         # KL(p, q) >= (p - q)² / (2 max(p, q)), limits how far that is from the policy's.
@@ -30,6 +33,25 @@ def guaranteed(
         low -= math.sqrt(2 * low * slack)
         high += slack + math.sqrt(slack**2 + 2 * high * slack)
     return max(low, 0.0), min(high, 1.0)
+
+
+def guaranteed_difference(
+    excess: Floats, shared: Floats, rewards: Floats, delta: float, shared_draws: list[int]
+) -> tuple[float, float]:
+    """For the lead of one policy over another, with rewards from 0 to 1.
+
+    `excess` is the first one's weight less the other's, and `shared` has the mean of the chance
+    that they share. The sum in `lead` is never negative, and its mean is 1 plus the lead.
+    """
+    alpha = delta / 2 * (1 - _FOR_DRAWS if shared_draws else 1)
+    # By Hoeffding's bound, on each side of each policy whose chances are frequencies.
+    slack = sum(math.sqrt(math.log(4 / (_FOR_DRAWS * delta)) / (2 * n)) for n in shared_draws)
+
+    def lead(excess: Floats) -> float:
+        sums = excess.clip(0) * rewards + (-excess).clip(0) * (1 - rewards) + shared
+        return max(2 * lower_bound(sums.mean(axis=1) / 2, alpha) - 1 - slack, -1.0)
+
+    return lead(excess), -lead(-excess)
 
 
 def lower_bound(values: Floats, alpha: float) -> float:
@@ -56,9 +78,34 @@ def lower_bound(values: Floats, alpha: float) -> float:
     return low
 
 
-def approximate(value: float, terms: Floats, delta: float) -> tuple[float, float]:
-    """The normal interval for a `value` whose error is that of the mean of `terms`."""
-    if len(terms) == 1 or math.isnan(value):
-        return -math.inf, math.inf
-    half = -NormalDist().inv_cdf(delta / 2) * float(terms.std(ddof=1)) / math.sqrt(len(terms))
-    return value - half, value + half
+def approximate_margins(
+    terms: Floats, weights: Floats, rewards: Floats, errors: Floats, more_variance: float, z: float
+) -> tuple[float, float]:
+    """How far below and above an estimate the truth may lie, at `z` standard errors.
+
+    The estimate errs as the mean of `terms` does, in which a reward's error, from `errors`, enters
+    times its weight. A log that happens to lack the rare rewards also understates their variance.
+    So, as in Wilson's interval, the variance is the one that would hold at each end: it is what
+    results if a share of the rewards moves to the extreme that takes the estimate there.
+    """
+    n, slots = weights.shape
+    variance = float(terms.var(ddof=1)) / n + more_variance
+    margins = []
+    for side in (-1, 1):
+        moves = np.where(side * weights > 0, rewards.max(), rewards.min()) - rewards
+        shift = side * float(np.sum(weights * moves))
+        added = float(np.sum(weights**2 * moves * (moves + 2 * errors)))
+        # The variance grows by `slope` for each unit of the margin.
+        slope = max(added, 0) / (shift * n * slots) if shift > 0 else 0.0
+        margins.append(z**2 * slope / 2 + math.hypot(z**2 * slope / 2, z * math.sqrt(variance)))
+    return margins[0], margins[1]
+
+
+def unseen_share(weights: Floats, z: float) -> float:
+    """The share of a policy's choices that the log lacks: what its weights fall short of 1."""
+    by_row = weights.mean(axis=1)
+    return max(1 - float(by_row.mean()) - z * standard_error(by_row) - _ROUNDING, 0.0)
+
+
+def standard_error(values: Floats) -> float:
+    return float(values.std()) / math.sqrt(len(values))

@@ -1,13 +1,15 @@
-"""A log, checked: the arms that were pulled, how likely they were, and what they paid."""
+"""A log, checked: the arms that were shown, how likely they were, and what they paid."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats, Ints
 
 # Within these, neither a weight's fourth power nor the square of a weighted reward overflows.
 _LEAST_PROBABILITY = 1e-50
@@ -15,35 +17,54 @@ _LARGEST_REWARD = 1e100
 
 
 class Log:
+    """`arms`, `rewards` and `probabilities` are arrays of (decisions, slots).
+
+    `arms` holds numbers. Given the ids that the policies know, it holds places in `ids`, which
+    lists those and then the other ids of the log.
+    """
+
     def __init__(
         self,
-        arms: ArrayLike,
+        arms: Any,
         rewards: ArrayLike,
         probabilities: ArrayLike,
-        contexts: Any,
         among: Any,
         reward_range: ArrayLike | None,
+        ids: Sequence[str | int] | None,
     ) -> None:
-        self.arms = checks.rows(arms, "arms", checks.MAX_ARMS)
-        if not len(self.arms):
-            raise ValueError("arms is empty: a log needs at least one row")
-        self.rewards = self.column(checks.array(rewards, "rewards", (None,)), "rewards")
-        self.probabilities = logged = self.column(
-            checks.array(probabilities, "probabilities", (None,)), "probabilities"
-        )
+        self.ids: dict[str | int, int] | None = None
+        if ids is not None:
+            self.ids = {id: place for place, id in enumerate(dict.fromkeys(ids))}
+            arms = _places(arms, self.ids)
+        try:
+            given = checks.numbers(arms, "arms")
+        except TypeError as error:
+            advice = (
+                "ids need a policy that has them, such as a Bandit, or its chances of those arms"
+            )
+            raise TypeError(f"{str(error).partition(';')[0]}; {advice}") from None
+        self.of_slates = given.ndim == 2
+        self._shape = (None, given.shape[1]) if self.of_slates else (None,)
+        self.arms = _arm_numbers(given)
+        self.slots = self.arms.shape[1]
+        self.rewards = self.table(rewards, "rewards")
+        self.probabilities = logged = self.table(probabilities, "probabilities")
         require((logged > 0) & (logged <= 1), logged, "probabilities must be above 0 and at most 1")
         require(logged >= _LEAST_PROBABILITY, logged, "probabilities must be at least 1e-50")
         small = np.abs(self.rewards) <= _LARGEST_REWARD
         require(small, self.rewards, "rewards must be rescaled to lie within 1e100")
         self.reward_range = None if reward_range is None else self._checked_range(reward_range)
 
-        # An array with a vector or a matrix of candidates for each row, a list, or None.
-        self.contexts = None if contexts is None else self.column(_contexts(contexts), "contexts")
         self.among_varies = among is not None and _is_nested(among := _indexable(among))
         self.among = self.column(among, "among") if self.among_varies else among
 
     def __len__(self) -> int:
         return len(self.arms)
+
+    def table(self, values: ArrayLike, name: str) -> Floats:
+        """`values`, which must have the shape of the arms as they were given."""
+        self.column(clean := checks.array(values, name, self._shape), name)
+        return clean.reshape(self.arms.shape)
 
     def column(self, values: Any, name: str) -> Any:
         """`values`, which must have an entry for each row."""
@@ -57,23 +78,6 @@ class Log:
     def among_of(self, row: int) -> Any:
         return self.among[row] if self.among_varies else self.among
 
-    def among_mask(self, rows: slice, n_arms: int) -> NDArray[np.bool_] | None:
-        """Which arms are on offer in each of these rows."""
-        if self.among is None:
-            return None
-        mask = np.zeros((rows.stop - rows.start, n_arms), np.bool_)
-        if not self.among_varies:
-            mask[:, checks.among(self.among, n_arms)] = True
-        elif getattr(self.among, "dtype", None) == np.bool_ and self.among.shape[1:] == (n_arms,):
-            mask[:] = self.among[rows]
-        else:
-            for place, row in enumerate(range(rows.start, rows.stop)):
-                with naming_row(row):
-                    mask[place, checks.among(self.among[row], n_arms)] = True
-        if not (offers := mask.any(axis=1)).all():
-            raise ValueError(f"row {rows.start + offers.argmin()}: among must name an arm")
-        return mask
-
     def _checked_range(self, reward_range: ArrayLike) -> tuple[float, float]:
         low, high = checks.array(reward_range, "reward_range", (2,)).tolist()
         if not 0 < high - low < np.inf:
@@ -86,45 +90,50 @@ class Log:
 def require(kept: NDArray[np.bool_], values: NDArray[Any], rule: str, first_row: int = 0) -> None:
     """Refuse the first row that has not `kept` the rule."""
     if not kept.all():
-        place = int(kept.argmin())
-        raise ValueError(f"{rule}, but row {first_row + place} has {values[place]}")
+        place = np.unravel_index(kept.argmin(), kept.shape)
+        raise ValueError(f"{rule}, but row {first_row + place[0]} has {values[place]}")
 
 
 @contextmanager
 def naming_row(row: int) -> Iterator[None]:
+    kinds = ValueError, TypeError, IndexError, KeyError
     try:
         yield
-    except (ValueError, TypeError, IndexError) as error:
-        kind = next(k for k in (ValueError, TypeError, IndexError) if isinstance(error, k))
+    except kinds as error:
+        kind = next(kind for kind in kinds if isinstance(error, kind))
         raise kind(f"row {row} of the log: {error}") from error
 
 
-def _contexts(contexts: Any) -> NDArray[Any] | list[Any]:
-    """An array of numbers where they make one. A list of anything else is the policy's to read."""
-    try:
-        given = checks.numbers(contexts, "contexts")
-    except (TypeError, ValueError) as error:
-        if hasattr(contexts, "columns"):
-            raise type(error)(f"{error}; a policy of your own can take a list of dicts") from None
-        if getattr(contexts, "ndim", 1) != 1 or isinstance(contexts, str | dict):
-            raise
-        return list(contexts)
-    if not given.ndim or not given.size:
-        raise ValueError(f"contexts must have an entry for each row, not shape {given.shape}")
-    # By their extremes, so that the check takes no memory.
-    if not np.isfinite([given.min(), given.max()]).all():
-        checks.array(given, "contexts", given.shape)
-    return given
+def _places(arms: Any, ids: dict[str | int, int]) -> Ints:
+    """The place of each arm in `ids`, to which those that it lacks are added."""
+    given = np.asarray(arms, dtype=object)
+    for kind in set(map(type, given.flat)):
+        if kind is bool or not issubclass(kind, str | int | np.integer):
+            raise TypeError(
+                f"arms must hold ids, which are strings or ints, or slates of equally many, "
+                f"not {kind.__name__}"
+            )
+    places = [ids.setdefault(id, len(ids)) for id in given.flat]
+    return np.array(places, np.int64).reshape(given.shape)
+
+
+def _arm_numbers(given: NDArray[Any]) -> Ints:
+    if not given.size:
+        raise ValueError("arms is empty: a log needs at least one row")
+    slots = given.T if given.ndim == 2 else [given]
+    return np.column_stack([checks.rows(slot, "arms", checks.MAX_ARMS) for slot in slots])
 
 
 def _indexable(among: Any) -> Any:
     """`among` in a form that is indexed by position, as a series or frame is not."""
-    if hasattr(among, "to_list"):  # a series, whose lists may differ in length
-        return among.to_list()
-    if isinstance(among, list | tuple) or getattr(among, "dtype", None) == np.object_:
+    if nw.dependencies.is_into_series(among):  # whose lists may differ in length
+        return nw.from_native(among, series_only=True).to_list()
+    if isinstance(among, list | tuple) or getattr(among, "dtype", np.dtype(int)).kind in "OUT":
         return among
     return checks.numbers(among, "among")
 
 
 def _is_nested(among: Any) -> bool:
-    return bool(getattr(among, "ndim", 1)) and len(among) > 0 and hasattr(among[0], "__len__")
+    if not getattr(among, "ndim", 1) or not len(among):
+        return False
+    return hasattr(among[0], "__len__") and not isinstance(among[0], str)

@@ -1,16 +1,18 @@
-"""The target policy's chance of each arm in each row of a log, a block of rows at a time."""
+"""The chances of the policy that is judged: of each arm, in each slot, in each row of a log."""
 
 import copy
 from inspect import Parameter, signature
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
+from linbandit_fast._evaluation.contexts import as_read_by
+from linbandit_fast._evaluation.ids import Naming, ids_of
 from linbandit_fast._evaluation.log import Log, naming_row, require
-from linbandit_fast._policies.base import WithContext
 from linbandit_fast._policies.baselines import GaussianTS
 from linbandit_fast._policies.fixed import LinTS
-from linbandit_fast._support import checks, names
+from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
 from linbandit_fast._support.settings import is_built_in
 from linbandit_fast._support.warnings import warn
@@ -24,135 +26,176 @@ _SUM_TOLERANCE = 1e-4
 
 
 class ArrayTarget:
-    """Chances that the caller has computed: of every arm, or only of the logged one."""
+    """Chances that the caller has computed: of every arm, or only of the logged ones."""
 
     shared_draws = None
 
-    def __init__(self, chances: Any, log: Log) -> None:
-        rule = "policy must have a probabilities method, or be chances of shape (n, K) or (n,)"
+    def __init__(self, chances: Any, name: str, log: Log) -> None:
+        shapes = "(n, k, K) or (n, k)" if log.of_slates else "(n, K) or (n,)"
+        rule = f"{name} must have a probabilities method, or be chances of shape {shapes}"
         try:
-            self.given = checks.numbers(chances, "policy")
+            given = checks.numbers(chances, name)
         except TypeError:
             raise TypeError(f"{rule}, not {type(chances).__name__}") from None
-        if self.given.ndim not in (1, 2):
-            raise ValueError(f"{rule}, not {checks.describe(self.given.shape)}")
-        log.column(self.given, "policy")
-        if log.among is not None:
-            raise ValueError("among restricts a policy's choices, and an array has made its own")
-        if self.given.ndim == 1:
-            valid = (self.given >= 0) & (self.given <= 1 + _SUM_TOLERANCE)
-            require(valid, self.given, "policy must hold chances from 0 to 1")
-            if self.given.dtype.kind in "iu" and log.arms.max() == 1:
+        if given.ndim and not log.of_slates:
+            given = given[:, np.newaxis]
+        if given.ndim not in (2, 3) or given.shape[1] != log.slots:
+            raise ValueError(f"{rule}, not {checks.describe(np.shape(chances))}")
+        self._given, self._name = log.column(given, name), name
+        # The chances of the logged arms, if no others are known.
+        self.of_logged: Floats | None = given if given.ndim == 2 else None
+        if given.ndim == 2:
+            valid = (given >= 0) & (given <= 1 + _SUM_TOLERANCE)
+            require(valid, given, f"{name} must hold chances from 0 to 1")
+            if given.dtype.kind in "iu" and set(log.ids or np.unique(log.arms)) == {0, 1}:
                 warn(
-                    "policy holds integers, which are read as chances of the logged arms; if they "
-                    "are the arms that it chose, pass `chosen == arms`, and otherwise floats"
+                    f"{name} holds integers, which are read as chances of the logged arms; if "
+                    "they are the arms that it chose, pass `chosen == arms`, and otherwise floats"
                 )
 
     def chances(self, rows: slice) -> Floats:
-        return _distributions(np.asarray(self.given[rows], np.float64), rows.start)
+        return _distributions(np.asarray(self._given[rows], np.float64), self._name, rows.start)
 
 
 class PolicyTarget:
-    """Chances from an object's `probabilities`. With `learn`, a copy learns from each row after."""
+    """Chances that a policy is asked for. With `learn`, a copy learns from each row after."""
 
-    def __init__(self, policy: Any, log: Log, learn: bool, seed: checks.Seed) -> None:
-        self._log, self._learn, self._rng = log, learn, checks.generator(seed)
+    of_logged = None
+
+    def __init__(
+        self, policy: Any, name: str, log: Log, contexts: Any, learn: bool, seed: int
+    ) -> None:
+        self._name, self._log, self._learn = name, log, learn
+        self._rng = np.random.default_rng(seed)
+        self._naming = Naming(ids_of(policy), log, name)
         parameters = signature(policy.probabilities).parameters
-        self._takes_context = _takes_context(list(parameters.values()), log)
+        self._takes_context = _takes_context(list(parameters.values()), contexts is not None)
+        self._contexts = as_read_by(policy, contexts, log) if self._takes_context else None
         if learn and not hasattr(policy, "update"):
-            raise TypeError("with `learn=True`, policy must have an update method")
+            raise TypeError(f"with `learn=True`, {name} must have an update method")
+        if log.of_slates and not hasattr(policy, "top_k"):
+            raise TypeError(f"to be judged on slates, {name} must have a top_k method")
         # Asking does not advance a policy's generator, so fresh draws take a copy and a new seed.
         self._reseeds = hasattr(policy, "reseed")
         self._takes_draws = self._reseeds and "draws" in parameters
-        self._policy = copy.deepcopy(policy) if learn or self._reseeds else policy
+        self._policy = copy.deepcopy(policy) if learn or self._reseeds or log.of_slates else policy
+
         self._shared: Floats | None = None
         # The number of draws behind chances that all rows share, if they are frequencies.
         self.shared_draws: int | None = None
-        stacked = self._takes_context and isinstance(log.contexts, np.ndarray)
+        stacked = isinstance(self._contexts, np.ndarray) and ids_of(policy) is None
         self._in_batches = stacked and is_built_in(policy) and not learn
         if self._in_batches:
             with naming_row(0):  # the public method says what is wrong with a context's shape
-                self._n_arms = len(self._ask(0, 1))
-        elif not (learn or self._takes_context or log.among_varies):
+                self._n_arms = self._ask(0, 1).shape[1]
+        elif not (learn or self._contexts is not None or log.among_varies):
             draws = max(_LEAST_SHARED_DRAWS, _SHARED_DRAWS_PER_ROW * len(log))
             draws = min(draws, _MOST_SHARED_DRAWS)
-            self._shared = _distributions(self._ask(0, draws)[np.newaxis], 0)[0]
-            if isinstance(policy, LinTS | GaussianTS) and self._takes_draws:
+            self._shared = _distributions(self._ask(0, draws)[np.newaxis], name, 0)[0]
+            thompson = isinstance(policy, LinTS | GaussianTS) or ids_of(policy) is not None
+            if log.of_slates or (thompson and self._takes_draws):
                 self.shared_draws = draws
 
     def chances(self, rows: slice) -> Floats:
-        """A row of chances for each of `rows`, or one vector that holds for them all."""
+        """An array of (rows, slots, arms), or one of (slots, arms) that holds for every row."""
         if self._shared is not None:
             return self._shared
         if self._in_batches:
-            return self._ask_many(rows)
+            return _distributions(self._ask_many(rows), self._name, rows.start)
         answers = []
         for row in range(rows.start, rows.stop):
             with naming_row(row):
                 answers.append(self._ask(row, _OWN_DRAWS))
-                arm = checks.row(self._log.arms[row], "arms", len(answers[-1]))
-                if self._learn:
-                    self._policy.update(arm, float(self._log.rewards[row]), *self._context(row))
-        return _distributions(padded(answers), rows.start)
+                arms = [self._naming.arm(arm, answers[-1].shape[1]) for arm in self._log.arms[row]]
+                for arm, reward in zip(arms, self._log.rewards[row].tolist(), strict=True):
+                    if self._learn and arm is not None:
+                        self._policy.update(arm, reward, *self._context(row))
+        width = max(answer.shape[1] for answer in answers)
+        stack = np.array([widened(answer, width) for answer in answers])
+        return _distributions(stack, self._name, rows.start)
 
     def _context(self, row: int) -> tuple[Any, ...]:
-        contexts: Any = self._log.contexts
-        return (contexts[row],) if self._takes_context else ()
+        if self._contexts is not None:
+            return (self._contexts[row],)
+        return (None,) if self._takes_context else ()
 
     def _ask(self, row: int, draws: int) -> Floats:
+        """An array of (slots, arms)."""
+        policy, context = self._policy, self._context(row)
         if self._reseeds:
-            self._policy.reseed(int(self._rng.integers(2**63)))
-        among = self._log.among_of(row)
+            policy.reseed(int(self._rng.integers(2**63)))
+        among = self._naming.among(self._log.among_of(row))
         options = {} if among is None else {"among": among}
-        if self._takes_draws:
-            options["draws"] = draws
-        answer = self._policy.probabilities(*self._context(row), **options)
-        # A copy, since a policy may fill the same array each time.
-        return checks.array(answer, "policy.probabilities()", (None,)).copy()
+        if not self._log.of_slates:
+            if self._takes_draws:
+                options["draws"] = draws
+            answer = policy.probabilities(*context, **options)
+            # A copy, since a policy may fill the same array each time.
+            answer = checks.array(answer, f"{self._name}.probabilities()", (None,)).copy()
+            return self._naming.in_the_logs_order(answer[np.newaxis])
+        if is_built_in(policy):
+            answer = policy._slot_probabilities(*context, self._log.slots, among, draws)
+        else:
+            answer = np.zeros((self._log.slots, len(policy.probabilities(*context, **options))))
+            for _ in range(draws):
+                slate = policy.top_k(*context, self._log.slots, **options)
+                answer[np.arange(len(slate)), self._naming.places(slate)] += 1 / draws
+        return self._naming.in_the_logs_order(answer)
 
     def _ask_many(self, rows: slice) -> Floats:
-        contexts: Any = self._log.contexts
+        contexts: Any = self._contexts
         block = np.ascontiguousarray(contexts[rows], np.float64)
         self._policy.reseed(self._rng)
-        among = self._log.among_mask(rows, self._n_arms)
-        chances: Floats = self._policy._probabilities_many(block, among, _OWN_DRAWS)
-        return chances
+        slates = (self._log.slots,) if self._log.of_slates else ()
+        chances = self._policy._probabilities_many(block, self._mask(rows), _OWN_DRAWS, *slates)
+        return np.reshape(chances, (len(block), self._log.slots, -1))
+
+    def _mask(self, rows: slice) -> NDArray[np.bool_] | None:
+        """Which arms are on offer in each of these rows."""
+        among, n_arms = self._log.among, self._n_arms
+        if among is None:
+            return None
+        mask = np.zeros((rows.stop - rows.start, n_arms), np.bool_)
+        if not self._log.among_varies:
+            mask[:, checks.among(self._naming.among(among), n_arms)] = True
+        elif getattr(among, "dtype", None) == np.bool_ and among.shape[1:] == (n_arms,):
+            mask[:] = among[rows]
+        else:
+            for place, row in enumerate(range(rows.start, rows.stop)):
+                with naming_row(row):
+                    mask[place, checks.among(self._naming.among(among[row]), n_arms)] = True
+        if not (offers := mask.any(axis=1)).all():
+            raise ValueError(f"row {rows.start + offers.argmin()}: among must name an arm")
+        return mask
 
 
-def as_read_by(policy: Any, contexts: Any) -> Any:
-    """A log's contexts with their features in the order that a contextual built-in has them."""
-    if contexts is None or not isinstance(policy, WithContext):
-        return contexts
-    # One axis is the rows, whatever their labels. A polars series of records converts to two.
-    if len(getattr(contexts, "shape", ())) == 1 and (column := np.asarray(contexts)).ndim == 1:
-        contexts = list(column) if column.dtype == np.object_ else column[:, np.newaxis]
-    return names.aligned(contexts, policy._shape.posterior._feature_names, "contexts")
+Target: TypeAlias = ArrayTarget | PolicyTarget
 
 
-def padded(arrays: list[Floats]) -> Floats:
-    """Arrays whose first axes differ in length, filled out with zeros and stacked."""
-    stack = np.zeros((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]))
-    for into, array in zip(stack, arrays, strict=True):
-        into[: len(array)] = array
-    return stack
+def widened(table: Floats, n_arms: int) -> Floats:
+    """With a last axis of this length. The arms on offer may differ in number from row to row."""
+    if (missing := n_arms - table.shape[-1]) > 0:
+        return np.concatenate([table, np.zeros((*table.shape[:-1], missing))], axis=-1)
+    return table[..., :n_arms]
 
 
-def _distributions(chances: Floats, first_row: int) -> Floats:
-    least, total = chances.min(axis=1, initial=0), chances.sum(axis=1)
-    require(least >= 0, least, "policy must give chances of at least 0", first_row)
+def _distributions(chances: Floats, name: str, first_row: int) -> Floats:
+    least, total = chances.min(axis=-1, initial=0), chances.sum(axis=-1)
+    require(least >= 0, least, f"{name} must give chances of at least 0", first_row)
     whole = np.abs(total - 1) <= _SUM_TOLERANCE
-    require(whole, total, "policy must give chances that add up to 1", first_row)
+    rule = "must give chances that add up to 1" + " in every slot" * (chances.shape[1] > 1)
+    require(whole, total, f"{name} {rule}", first_row)
     return chances
 
 
-def _takes_context(parameters: list[Parameter], log: Log) -> bool:
+def _takes_context(parameters: list[Parameter], has_contexts: bool) -> bool:
     """Whether `probabilities` wants a context. Otherwise contexts serve the reward model alone."""
     by_place = [each for each in parameters if each.kind <= Parameter.VAR_POSITIONAL]
     if not by_place or by_place[0].name in ("among", "draws"):
         return False
-    optional = (
-        by_place[0].default is not Parameter.empty or by_place[0].kind is Parameter.VAR_POSITIONAL
-    )
-    if log.contexts is None and not optional:
+    first = by_place[0]
+    if has_contexts or first.default is None:
+        return True
+    if first.default is Parameter.empty and first.kind is not Parameter.VAR_POSITIONAL:
         raise TypeError("contexts must be given, since the policy chooses by context")
-    return log.contexts is not None
+    return False
