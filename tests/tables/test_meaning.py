@@ -41,6 +41,13 @@ def test_a_column_that_follows_the_reward_among_replicates_is_a_second_result(no
     assert factors(frame) == ["base", "temp"]
 
 
+def test_a_real_second_result_is_found_without_replicates(data):
+    table = load(
+        data / "conversion_and_selectivity.csv", "objective_selectivity", missing_rewards=True
+    )
+    assert [column.name for column in table.second_results] == ["objective_conversion"]
+
+
 def test_a_factor_that_was_set_at_random_stays_one():
     rng, frame = np.random.default_rng(0), pd.concat([CONDITIONS] * 4)
     for _ in range(10):

@@ -70,31 +70,41 @@ def is_second_result(column: Column, finished: Mask) -> bool:
     return values.is_numeric and bool(2 * (len(texts) - 1) > filled.sum())
 
 
-def results_among_replicates(columns: list[Column], reward: Column) -> set[Column]:
+def unmarked_results(columns: list[Column], reward: Column) -> set[Column]:
     """The second results in a finished table, where no empty cell gives them away.
 
-    Their numbers mostly differ, even among the replicates of a condition, and follow the reward.
-    So may a factor's that was set at random. A result, though, depends on the conditions, or stands
-    after the reward where they stand before it. This is a heuristic.
+    Their numbers mostly differ, even among replicates, and follow the reward. So may those of a
+    factor that was set at random. A result, though, depends on the other columns, or stands after
+    the reward where they stand before it. This is a heuristic.
     """
-    rows, places = len(reward.sheet.cells), reward.sheet.names.index
+    rows, place = len(reward.sheet.cells), reward.sheet.names.index
     varying = [c for c in columns if c.is_numeric and 2 * len(c.levels()[1]) > rows]
     settings = [column for column in columns if column not in varying]
     if not varying or not settings:
         return set()
-    codes = pd.DataFrame({column.name: column.levels()[0] for column in settings})
-    conditions = codes.groupby(list(codes)).ngroup()
-    if (repeats := rows - conditions.nunique()) < max(4, rows / 4):
-        return set()
     # Ranks, so that neither units nor one wild value matter.
     ranks = pd.DataFrame({c.name: c.without_marks().numbers() for c in [*varying, reward]}).rank()
-    within = ((ranks - ranks.groupby(conditions).transform("mean")) ** 2).sum() / repeats
-    # For a factor this ratio is near 1, and its logarithm has a variance under 2 / repeats.
-    depends = within < ranks.var() * min(0.5, np.exp(-2 * np.sqrt(2 / repeats)))
-    after = max(places(c.name) for c in settings) < places(reward.name)
-    measured = all(
-        within[c.name] > 0 and (depends[c.name] or (after and places(c.name) > places(reward.name)))
+    if not (ranks.corr()[reward.name].drop(reward.name).abs() >= 0.5).any():
+        return set()
+    left, freedom = _unexplained(ranks, settings)
+    # For a factor that share is near 1, and its logarithm has a variance under 2 / freedom.
+    depends = left < min(0.5, np.exp(-2 * np.sqrt(2 / freedom)))
+    is_last = max(place(column.name) for column in settings) < place(reward.name)
+    is_measured = (
+        left[c.name] > 0 and (depends[c.name] or (is_last and place(c.name) > place(reward.name)))
         for c in varying
     )
-    follows = (ranks.corr()[reward.name].drop(reward.name).abs() >= 0.5).any()
-    return set(varying) if measured and follows else set()
+    return set(varying) if freedom >= 4 and all(is_measured) else set()
+
+
+def _unexplained(values: pd.DataFrame, settings: list[Column]) -> "tuple[pd.Series[float], int]":
+    """The share of each column's variance that `settings` leave, and its degrees of freedom."""
+    codes = pd.DataFrame({column.name: column.levels()[0] for column in settings})
+    groups = [codes.groupby(list(codes)).ngroup()]
+    if groups[0].nunique() > 0.75 * len(values):  # with few replicates, main effects must do
+        groups = [codes[name] for name in codes]
+    residuals = values
+    for group in groups * 3:
+        residuals = residuals - residuals.groupby(group).transform("mean")
+    freedom = max(len(values) - 1 - sum(group.nunique() - 1 for group in groups), 1)
+    return (residuals**2).sum() / freedom / values.var(), freedom

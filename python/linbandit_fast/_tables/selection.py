@@ -18,7 +18,7 @@ from linbandit_fast._tables.rewards import (
     Mask,
     finished_rows,
     is_second_result,
-    results_among_replicates,
+    unmarked_results,
 )
 from linbandit_fast._tables.runs import FORECASTS, is_forecast
 from linbandit_fast._tables.sequences import holds_sequences, positions
@@ -123,7 +123,7 @@ class Selection:
         found = {column for column in columns if is_second_result(column, finished)}
         if finished.all() and self._is_guessed:
             rest = [c for c in columns if not (c in found or c.is_empty or c.is_label)]
-            found |= results_among_replicates(rest, self._columns[self.rewards[0]])
+            found |= unmarked_results(rest, self._columns[self.rewards[0]])
         return found
 
     def second_results(self, factors: list[Column]) -> list[Column]:
