@@ -59,13 +59,13 @@ def test_a_round_on_100_candidates(race, rule, dim):
 
         return play
 
-    ours = getattr(lb, f"Contextual{rule}")(dim, exploration=1, seed=0)
+    ours = getattr(lb, f"Contextual{rule}")(dim, exploration=1, auto=False, seed=0)
     theirs = CandidatesLinTS(offers[0]) if rule == "LinTS" else CandidatesLinUCB(dim)
     race(f"Contextual{rule}, 100 × {dim}", playing(ours), {"BLAS": playing(theirs)}, target=1)
 
 
 def trained(dim, n_arms=20):
-    policy, contexts = lb.DisjointLinTS(n_arms, dim, seed=0), embedded(256, dim)
+    policy, contexts = lb.DisjointLinTS(n_arms, dim, auto=False, seed=0), embedded(256, dim)
     policy.update_many(np.arange(256) % n_arms, contexts[:, 0], contexts)
     return policy, contexts
 

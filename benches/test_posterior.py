@@ -18,7 +18,10 @@ def test_rounds_with_forgetting(race, dim, target):
         # The prior is restored once in every 31 rounds.
         return lambda: [policy.update(policy.select(), 1.0) for _ in range(31)]
 
-    ours, theirs = lb.LinTS(arms, forgetting=0.999, seed=0), RefactoringLinTS(arms, 0.999)
+    ours, theirs = (
+        lb.LinTS(arms, forgetting=0.999, auto=False, seed=0),
+        RefactoringLinTS(arms, 0.999),
+    )
     work = f"31 LinTS rounds, forgetting 0.999, 100 × {dim}"
     race(work, rounds_of(ours), {"dpotrf each round": rounds_of(theirs)}, target=target, rounds=5)
 
@@ -29,12 +32,12 @@ def test_many_pulls_of_few_arms(race):
     rewards = rng.standard_normal(10**6)
 
     def ours():
-        policy = lb.LinTS(arms)
+        policy = lb.LinTS(arms, auto=False)
         policy.update_many(pulls, rewards)
         return policy.posterior.mean
 
     def by_arm():
-        counts, posterior = np.bincount(pulls), lb.Posterior(64)
+        counts, posterior = np.bincount(pulls), lb.Posterior(64, auto=False)
         posterior.update_many(arms, np.bincount(pulls, rewards) / counts, counts)
         return posterior.mean
 
@@ -48,7 +51,7 @@ def test_many_rows(race, dim):
     X, y = rng.standard_normal((10**5, dim)), rng.standard_normal(10**5)
 
     def ours():
-        posterior = lb.Posterior(dim)
+        posterior = lb.Posterior(dim, auto=False)
         posterior.update_many(X, y)
         return posterior.mean
 
@@ -71,7 +74,7 @@ def test_many_rows(race, dim):
 def test_questions(race, dim, work, baseline, ask):
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((2000, dim)), rng.standard_normal(2000)
-    ours, theirs = lb.Posterior(dim), Factored(X, y)
+    ours, theirs = lb.Posterior(dim, auto=False), Factored(X, y)
     ours.update_many(X, y)
     if "sample" not in work:
         np.testing.assert_allclose(ask(ours, X), ask(theirs, X), atol=1e-10)

@@ -8,7 +8,7 @@ import linbandit_fast as lb
 
 
 def both(arms, noise_sd, warm_up=0):
-    ours = rounds(lb.LinTS(arms, noise_sd=noise_sd, seed=0), arms, noise_sd, warm_up)
+    ours = rounds(lb.LinTS(arms, noise_sd=noise_sd, auto=False, seed=0), arms, noise_sd, warm_up)
     return ours, {"NumPy": rounds(NumPyLinTS(arms, noise_sd), arms, noise_sd, warm_up)}
 
 
@@ -27,7 +27,7 @@ def test_lints_once_settled(race):
 
 def test_linucb_once_settled(race):
     arms = unit_arms(10**5, 16)
-    ours = rounds(lb.LinUCB(arms, noise_sd=0.1, exploration=2, seed=0), arms, 0.1, 3000)
+    ours = rounds(lb.LinUCB(arms, noise_sd=0.1, exploration=2, auto=False, seed=0), arms, 0.1, 3000)
     theirs = {"NumPy": rounds(NumPyLinUCB(arms, 0.1, exploration=2), arms, 0.1, 3000)}
     race("LinUCB, 10⁵ × 16, σ = 0.1, after 3,000 rounds", ours, theirs, target=10, calls=300)
 
@@ -35,7 +35,7 @@ def test_linucb_once_settled(race):
 @pytest.mark.parametrize(("n_arms", "dim"), [(100, 8), (1000, 32), (10**5, 64), (10**6, 64)])
 def test_select_many(race, n_arms, dim):
     arms = unit_arms(n_arms, dim)
-    ours, theirs = lb.LinTS(arms, seed=0), NumPyLinTS(arms, 1.0)
+    ours, theirs = lb.LinTS(arms, auto=False, seed=0), NumPyLinTS(arms, 1.0)
     baseline = {"NumPy matrix product": lambda: theirs.select_many(256)}
     work = f"`select_many(256)`, {size(n_arms, dim)}"
     race(work, lambda: ours.select_many(256), baseline, target=1, rounds=5)
@@ -43,7 +43,7 @@ def test_select_many(race, n_arms, dim):
 
 def test_adding_arms_to_a_disjoint_policy_takes_linear_time(race):
     def add(n):
-        policy = lb.DisjointLinTS(1, 8)
+        policy = lb.DisjointLinTS(1, 8, auto=False)
         for _ in range(n):
             policy.add_arm()
 

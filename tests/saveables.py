@@ -36,7 +36,9 @@ FORMAT_1 = {
     "LinGapE": lambda: lb.LinGapE(arms(), **GOAL, theta_bound=1.5),
     "StaticDesign": lambda: lb.StaticDesign(arms(), **GOAL, criterion="xy"),
     "ODLinBAI": lambda: lb.ODLinBAI(arms(), budget=30, seed=1),
-    "OnlineToBatch": lambda: lb.OnlineToBatch(lb.LinTS(arms(), seed=2), budget=30, seed=1),
+    "OnlineToBatch": lambda: lb.OnlineToBatch(
+        lb.LinTS(arms(), auto=False, seed=2), budget=30, seed=1
+    ),
 }
 
 

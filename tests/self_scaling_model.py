@@ -1,4 +1,7 @@
-"""The self-scaling model in plain NumPy: it keeps every observation, and solves from scratch."""
+"""The self-scaling model in plain NumPy: it keeps every observation, and solves from scratch.
+
+It is for data with no absurd values.
+"""
 
 import math
 
@@ -6,8 +9,8 @@ import numpy as np
 
 
 class PlainModel:
-    def __init__(self, parts, dim, forgetting=1.0):
-        self.dim, self.forgetting = dim, forgetting
+    def __init__(self, parts, dim, forgetting=1.0, noise_sd=None):
+        self.dim, self.forgetting, self.given = dim, forgetting, noise_sd
         self.seen = [np.empty((0, dim + 2)) for _ in range(parts)]  # rows of [x, y, weight]
         self.catalogue, self.fitted_at = np.empty((0, dim)), None
 
@@ -19,10 +22,11 @@ class PlainModel:
         self.seen[part] = np.vstack([self.seen[part], [*x, reward, weight]])
         if self.fitted_at is None:
             return self.refit()
-        gap = max(2, math.ceil(self.fitted_at / 2))
-        if self.forgetting < 1:
-            gap = min(gap, round(1 / (1 - self.forgetting)))
-        if self.count >= self.fitted_at + gap:
+        memory = round(1 / (1 - self.forgetting)) if self.forgetting < 1 else math.inf
+        gap = min(max(2, math.ceil(self.fitted_at / 2)), memory)
+        self.drift += weight and weight * (reward - self.level) ** 2 / self.variance - 1
+        most_drift = 0.04 * min(self.fitted_at, memory) + 32 + len(self.seen) * self.dim
+        if self.count >= self.fitted_at + gap or abs(self.drift) > most_drift:
             self.refit()
 
     def faded(self, rows):
@@ -33,13 +37,20 @@ class PlainModel:
         X, y = rows[:, :-2], rows[:, -2]
         if len(set(y[rows[:, -1] > 0])) < 2:
             return
-        self.fitted_at, t = self.count, w.sum()
+        self.fitted_at, self.drift, t = self.count, 0, w.sum()
+        n = sum(self.faded(each > 0).sum() for each in self.seen)
         self.centre, self.level = w @ X / t, w @ y / t
-        span = np.ptp(np.vstack([X[rows[:, -1] > 0], self.catalogue]), axis=0)
+        span = np.ptp(X[rows[:, -1] > 0], axis=0)
+        if len(self.catalogue):
+            listed = np.ptp(self.catalogue, axis=0)
+            is_absurd = (span > 0) & (listed > 11 * span) & (self.count >= 8)
+            span = np.where(is_absurd, span, np.maximum(span, listed))
         size = np.where(span > 0, span, np.maximum(abs(self.centre), 1))
         total = np.sum((w @ (X - self.centre) ** 2 / t / size**2)[span > 0])
         self.size = size * (np.sqrt(total) or 1)
-        self.noise = self.prior = v = w @ (y - self.level) ** 2 / t
+        self.variance = w @ (y - self.level) ** 2 / n
+        self.noise = self.given**2 if self.given else self.variance
+        self.prior = v = max(self.variance, self.noise) * n / t
         for _ in range(10):
             used = length = residual = 0
             for part, each in enumerate(self.seen):
@@ -48,7 +59,8 @@ class PlainModel:
                 errors = each[:, -2] - self.level - self.scaled(each[:, :-2]) @ beta
                 length, residual = length + beta @ beta, residual + self.faded(each) @ errors**2
             self.prior = (length + 2 * v) / (used + 2)
-            self.noise = (residual + 2 * v) / (max(t - used, 0) + 2)
+            if not self.given:
+                self.noise = (residual + 2 * self.variance) / (max(n - used, 0) + 2)
 
     def scaled(self, X):
         return np.column_stack([(X - self.centre) / self.size, np.ones(len(X))])

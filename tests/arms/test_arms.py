@@ -91,7 +91,7 @@ def test_adding_never_copies_a_set_that_views_hold():
 def test_adding_never_copies_a_loaded_set_that_a_policy_shares(tmp_path):
     lb.ArmSet(np.random.default_rng(0).normal(size=(5000, 2))).save(tmp_path / "arms")
     arms = lb.load(tmp_path / "arms")
-    before, policy = arms.features, lb.LinUCB(arms, seed=0)
+    before, policy = arms.features, lb.LinUCB(arms, auto=False, seed=0)
     arms.add([100, 0])
     policy.arms.add([[0, 100], [0, -200]])
     assert np.shares_memory(arms.features, before)

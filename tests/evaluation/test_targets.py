@@ -68,9 +68,9 @@ def test_a_built_in_is_scored_as_row_by_row_and_is_not_changed(shape, form, lear
     ("policy", "options"),
     [
         (lb.GaussianTS(2), {}),
-        (lb.LinTS(np.eye(2)), {"among": [[0, 1]] * 400}),
-        (lb.DisjointLinTS(2, 1), {"contexts": np.ones(400)}),
-        (lb.ContextualLinTS(2), {"contexts": np.tile(np.eye(2), (400, 1, 1))}),
+        (lb.LinTS(np.eye(2), auto=False), {"among": [[0, 1]] * 400}),
+        (lb.DisjointLinTS(2, 1, auto=False), {"contexts": np.ones(400)}),
+        (lb.ContextualLinTS(2, auto=False), {"contexts": np.tile(np.eye(2), (400, 1, 1))}),
     ],
 )
 def test_the_error_of_thompson_draws_averages_out_and_the_seed_repeats_it(policy, options):

@@ -12,7 +12,7 @@ import linbandit_fast as lb
 def test_ten_million_nearly_collinear_updates_stay_accurate_and_take_no_memory():
     """Features are integers over 2²⁰, so XᵀX and Xᵀy can be summed exactly."""
     rng, dim, unit = np.random.default_rng(0), 4, 2**20
-    post, process = lb.Posterior(dim), psutil.Process()
+    post, process = lb.Posterior(dim, auto=False), psutil.Process()
     sums = np.zeros((dim + 1, dim + 1), object)
     for batch in range(200):
         X = rng.integers(-unit, unit, (50_000, 1)) + rng.integers(-2, 3, (50_000, dim))

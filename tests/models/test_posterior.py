@@ -11,7 +11,7 @@ X, Y = np.array([[1.0, 0], [0, 1], [1, 1]]), np.array([1.0, 2, 3])
 
 
 def fitted(X, y, weights=None, *, batch=True, **model):
-    post = lb.Posterior(np.shape(X)[1], **model)
+    post = lb.Posterior(np.shape(X)[1], auto=False, **model)
     if batch:
         post.update_many(X, y, weights)
     else:
@@ -99,7 +99,7 @@ def test_forgetting_keeps_the_prior():
 
 def test_asking_does_not_change_a_forgetful_posterior():
     X = np.random.default_rng(0).normal(size=(400, 5))
-    asked = lb.Posterior(5, forgetting=0.9)
+    asked = lb.Posterior(5, forgetting=0.9, auto=False)
     for x in X:
         asked.update(x, x[0])
         asked.width(x)
@@ -115,7 +115,7 @@ def test_many_merges_count_the_prior_once():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(600, 9)), rng.normal(size=600)
     model = {"noise_sd": 3.0, "prior_sd": 0.1, "prior_mean": rng.normal(size=9)}
-    total, whole = lb.Posterior(9, **model), fitted(X, y, **model)
+    total, whole = lb.Posterior(9, auto=False, **model), fitted(X, y, **model)
     for part in np.array_split(np.arange(600), 700):
         total.merge(fitted(X[part], y[part], **model))
     assert_same(total, whole.mean, whole.covariance)
@@ -140,7 +140,7 @@ def test_many_merges_count_the_prior_once():
         (lambda p: p.merge(p), "count twice"),
         (lambda p: p.merge(lb.Posterior(2, prior_sd=2)), "same"),
         (lambda p: p.merge(lb.Posterior(2, prior_mean=[0, 1])), "same"),
-        (lambda p: p.merge(lb.Posterior(3)), "other must have 2 features"),
+        (lambda p: p.merge(lb.Posterior(3, auto=False)), "other must have 2 features"),
     ],
 )
 def test_bad_input_changes_nothing(call, message):
@@ -153,7 +153,9 @@ def test_bad_input_changes_nothing(call, message):
 
 def test_forgetful_posteriors_cannot_be_merged():
     with pytest.raises(ValueError, match="forgetting"):
-        lb.Posterior(2, forgetting=0.9).merge(lb.Posterior(2, forgetting=0.9))
+        lb.Posterior(2, forgetting=0.9, auto=False).merge(
+            lb.Posterior(2, forgetting=0.9, auto=False)
+        )
 
 
 @pytest.mark.parametrize(
@@ -169,7 +171,7 @@ def test_forgetful_posteriors_cannot_be_merged():
 )
 def test_bad_settings_are_named(name, value):
     with pytest.raises(ValueError, match=name):
-        lb.Posterior(**{"dim": 2, name: value})
+        lb.Posterior(**{"dim": 2, "auto": False, name: value})
 
 
 @pytest.mark.filterwarnings("ignore::linbandit_fast.MisfitWarning")

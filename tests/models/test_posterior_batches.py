@@ -16,14 +16,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::linbandit_fast.MisfitWarning")
 
 
 def singly(X, y, weights, **settings):
-    posterior = lb.Posterior(X.shape[1], **settings)
+    posterior = lb.Posterior(X.shape[1], auto=False, **settings)
     for row in zip(X, y, weights, strict=True):
         posterior.update(*row)
     return posterior
 
 
 def together(X, y, weights, **settings):
-    posterior = lb.Posterior(X.shape[1], **settings)
+    posterior = lb.Posterior(X.shape[1], auto=False, **settings)
     posterior.update_many(X, y, weights)
     return posterior
 
@@ -96,7 +96,7 @@ def test_a_large_batch_is_as_accurate_as_rotations_at_condition_ten_million():
 def test_a_fault_in_a_large_batch_is_placed_and_changes_nothing(row, column, bad):
     data = {"x": np.ones((1500, 15)), "reward": np.ones(1500), "weight": np.ones(1500)}
     data[column][row] = bad
-    posterior = lb.Posterior(15)
+    posterior = lb.Posterior(15, auto=False)
     with pytest.raises(ValueError, match=f"row {row}: {column}"):
         posterior.update_many(*data.values())
     assert posterior.count == 0
@@ -119,7 +119,7 @@ def test_a_large_batch_shows_a_misfit(settings):
 def test_a_wide_forgetful_policy_chooses_alike_whatever_is_asked_or_restarted():
     rng = np.random.default_rng(0)
     arms = rng.normal(size=(200, 70))
-    plain, disturbed = (lb.LinTS(arms, forgetting=0.999, seed=0) for _ in range(2))
+    plain, disturbed = (lb.LinTS(arms, forgetting=0.999, auto=False, seed=0) for _ in range(2))
     for round_ in range(100):
         if round_ % 3 == 0:
             disturbed.posterior.width(arms[0])
@@ -137,12 +137,12 @@ def test_predictions_refuse_what_is_not_finite_even_where_the_mean_is_zero(dtype
     X = np.ones((1000, 3), dtype)
     X[700, 1] = np.inf
     with pytest.raises(ValueError, match="X must be finite, but row 700"):
-        lb.Posterior(3).predict(X)
+        lb.Posterior(3, auto=False).predict(X)
 
 
 def test_rows_that_another_thread_rewrites_give_a_sound_answer_or_an_error():
     X = np.random.default_rng(0).normal(size=(3000, 40))
-    clean, posterior = X[1500].copy(), lb.Posterior(40)
+    clean, posterior = X[1500].copy(), lb.Posterior(40, auto=False)
 
     def rewrite():
         time.sleep(1e-4)

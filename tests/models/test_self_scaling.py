@@ -1,4 +1,4 @@
-"""`Posterior(auto=True)`."""
+"""The self-scaling `Posterior`."""
 
 import pickle
 
@@ -21,14 +21,12 @@ def raw_table(n, dim, seed=0):
     return X, 100 + X @ (rng.normal(size=dim) / sizes) + rng.normal(size=n)
 
 
-@pytest.mark.parametrize("forgetting", [1, 0.96])
+@pytest.mark.parametrize(("forgetting", "noise_sd"), [(1, None), (0.96, None), (1, 1.5)])
 @pytest.mark.parametrize(("n", "dim"), [(2, 1), (60, 3), (150, 7), (90, 8), (12, 40), (130, 21)])
-def test_every_answer_is_that_of_the_recipe_in_the_users_units(n, dim, forgetting):
+def test_every_answer_is_that_of_the_recipe_in_the_users_units(n, dim, forgetting, noise_sd):
     (X, y), weights = raw_table(n, dim), np.resize([1, 2.5, 0.5, 0], n)
-    post, plain = (
-        lb.Posterior(dim, auto=True, forgetting=forgetting),
-        PlainModel(1, dim, forgetting),
-    )
+    post = lb.Posterior(dim, forgetting=forgetting, noise_sd=noise_sd)
+    plain = PlainModel(1, dim, forgetting, noise_sd)
     for pull in zip(X, y, weights, strict=True):
         post.update(*pull)
         plain.update(0, *pull)
@@ -41,10 +39,49 @@ def test_every_answer_is_that_of_the_recipe_in_the_users_units(n, dim, forgettin
     draws = (post.sample(20_000, seed=0) - post.mean) / np.sqrt(post.covariance.diagonal())
     assert_allclose([draws.mean(axis=0), draws.std(axis=0) - 1], 0, atol=0.035)
 
-    batched = lb.Posterior(dim, auto=True, forgetting=forgetting)
+    batched = lb.Posterior(dim, forgetting=forgetting, noise_sd=noise_sd)
     for part in np.array_split(np.arange(n), 3):
         batched.update_many(X[part], y[part], weights[part])
     assert pickle.dumps(batched) == pickle.dumps(post)
+
+
+@pytest.mark.parametrize("forgetting", [1, 0.9995])
+@pytest.mark.parametrize("shape", ["rows", "weighted rows", "pulls", "disjoint"])
+def test_a_large_batch_is_its_single_updates_but_for_rounding(shape, forgetting):
+    rng, (arms, means) = np.random.default_rng(0), raw_table(60, 19)
+    rows, weights = rng.integers(60, size=12_000), rng.choice([0, 0.5, 1, 7], 12_000)
+    arms[:, 4] += 1.8e9
+    arms[59, 5], rows[rows == 59], rows[[3, 9000]] = 1e30, 0, 59
+    X, y = arms[rows], means[rows] + rng.normal(size=12_000) * np.linspace(1, 9, 12_000)
+    y[[500, 11_000]] = 1e9
+    kind, sizes, batch = {
+        "rows": (lb.Posterior, [19], (X, y)),
+        "weighted rows": (lb.Posterior, [19], (X, y, weights)),
+        "pulls": (lb.LinTS, [arms], (rows, y)),
+        "disjoint": (lb.DisjointLinTS, [2, 19], (rows % 2, y, X)),
+    }[shape]
+    single, batched = (kind(*sizes, forgetting=forgetting) for _ in range(2))
+    for pull in zip(*batch, strict=True):
+        single.update(*pull)
+    batched.update_many(*batch)
+
+    def answers(thing):
+        post = thing.posteriors[1] if shape == "disjoint" else getattr(thing, "posterior", thing)
+        return [*post.predict(arms[:59]), *post.width(arms[:59]), post.noise_sd, post.count]
+
+    assert_allclose(answers(batched), answers(single), rtol=1e-5)
+
+
+def test_merging_into_each_of_many_arms_is_like_updating_them():
+    rng, (X, y) = np.random.default_rng(0), raw_table(4000, 3)
+    arms, merged, updated = rng.integers(40, size=4000), *(lb.DisjointLinTS(40, 3) for _ in "ab")
+    updated.update_many(arms, y, X)
+    for arm, post in enumerate(merged.posteriors):
+        (own := lb.Posterior(3)).update_many(X[arms == arm], y[arms == arm])
+        post.merge(own)
+    for found, expected in zip(merged.posteriors, updated.posteriors, strict=True):
+        assert_allclose(found.predict(X[:9]), expected.predict(X[:9]), atol=0.05)
+        assert_allclose(found.width(X[:9]), expected.width(X[:9]), rtol=0.05)
 
 
 def test_merging_refits_on_all_the_data():
@@ -58,9 +95,12 @@ def test_merging_refits_on_all_the_data():
     plain.refit()
     assert_allclose([first.predict(X), first.width(X)], plain.means_and_widths(0, X))
     assert (first.count, second.count) == (70, 40)
-    for one, other in [(first, lb.Posterior(5)), (lb.Posterior(5), first)]:
-        with pytest.raises(ValueError, match="auto must be the same"):
+    textbook = lb.Posterior(5, auto=False)
+    for one, other in [(first, textbook), (textbook, first)]:
+        with pytest.raises(ValueError, match=r"auto must be the same.*auto=False"):
             one.merge(other)
+    with pytest.raises(ValueError, match=r"same noise_sd: None, not 2\.0"):
+        first.merge(lb.Posterior(5, noise_sd=2))
     with pytest.raises(ValueError, match="forgetting"):
         first.merge(lb.Posterior(5, auto=True, forgetting=0.9))
 
@@ -76,7 +116,11 @@ def test_a_column_of_unix_times_is_learnt_from():
 
 def test_until_two_rewards_differ_it_predicts_the_one_reward():
     post = lb.Posterior(2, auto=True)
-    assert (post.predict([3, 4]), post.intercept, lb.Posterior(2).intercept) == (0, 0, 0)
+    assert (post.predict([3, 4]), post.intercept, lb.Posterior(2, auto=False).intercept) == (
+        0,
+        0,
+        0,
+    )
     post.update_many(np.random.default_rng(0).normal(size=(500, 2)), np.full(500, 0.1))
     assert (post.predict([3, 4]), post.intercept, *post.mean) == (0.1, 0.1, 0, 0)
 
@@ -100,10 +144,8 @@ def test_a_refused_batch_changes_nothing_even_past_a_refit():
     assert pickle.dumps(post) == before
 
 
-@pytest.mark.parametrize(
-    "setting", [{"noise_sd": 2}, {"prior_sd": 2}, {"prior_mean": [0, 0]}, {"theta_bound": 1}]
-)
-def test_a_scale_beside_auto_is_refused(setting):
+@pytest.mark.parametrize("setting", [{"prior_sd": 2}, {"prior_mean": [0, 0]}, {"theta_bound": 1}])
+def test_a_prior_beside_auto_is_refused(setting):
     for kind, sizes in (
         (lb.LinUCB, [np.eye(2)]),
         (lb.ContextualLinUCB, [2]),

@@ -13,7 +13,7 @@ def radius(precision, ridge, noise_sd, bound, delta):
 
 
 def test_scores_after_one_reward():
-    policy = lb.LinUCB(ARMS, exploration=1)
+    policy = lb.LinUCB(ARMS, exploration=1, auto=False)
     policy.update(0, 1)
     assert_allclose(policy.scores(), [1.2071, 1, 1.7247], atol=1e-4)
     assert policy.select() == 2
@@ -67,7 +67,10 @@ def test_each_disjoint_model_gets_its_share_of_delta(margin):
 def test_fixed_and_contextual_forms_pull_the_largest_dense_bound(forgetting):
     rng = np.random.default_rng(0)
     arms, options = rng.normal(size=(700, 6)), {"exploration": 2, "forgetting": forgetting}
-    fixed, contextual = lb.LinUCB(arms, **options), lb.ContextualLinUCB(6, **options)
+    fixed, contextual = (
+        lb.LinUCB(arms, auto=False, **options),
+        lb.ContextualLinUCB(6, auto=False, **options),
+    )
     gram, moment = np.zeros((6, 6)), np.zeros(6)
     for _ in range(150):
         inverse = np.linalg.inv(np.eye(6) + gram)
@@ -85,7 +88,7 @@ def test_fixed_and_contextual_forms_pull_the_largest_dense_bound(forgetting):
 def test_nothing_goes_stale_when_arms_or_the_posterior_change():
     rng = np.random.default_rng(0)
     arms = rng.normal(size=(5000, 4))
-    policy = lb.LinUCB(arms, noise_sd=0.1, exploration=2, seed=0)
+    policy = lb.LinUCB(arms, noise_sd=0.1, exploration=2, auto=False, seed=0)
     changes = [
         lambda: policy.arms.retire([policy.select()]),
         lambda: setattr(policy, "posterior", lb.Posterior(4, prior_sd=50, prior_mean=[0, 1, 0, 0])),

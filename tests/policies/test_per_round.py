@@ -163,7 +163,7 @@ def test_many_identical_arms_are_all_in_play(kind, odd_one):
 
 
 def test_ties_among_a_few_are_even():
-    shares = np.bincount(lb.LinUCB(np.eye(7), seed=0).select_many(140_000)) / 140_000
+    shares = np.bincount(lb.LinUCB(np.eye(7), auto=False, seed=0).select_many(140_000)) / 140_000
     assert_allclose(shares, 1 / 7, atol=0.004)
 
 
@@ -186,7 +186,7 @@ def test_the_callers_array_is_copied():
 
 
 def test_the_posterior_is_live_and_assigning_installs_a_copy():
-    policy, other = lb.LinTS(np.eye(2), seed=0), lb.Posterior(2, prior_mean=[0, 50])
+    policy, other = lb.LinTS(np.eye(2), auto=False, seed=0), lb.Posterior(2, prior_mean=[0, 50])
     old = policy.posterior
     old.update([1, 0], 50, weight=100)
     assert set(policy.select_many(50)) == {0}
@@ -195,7 +195,7 @@ def test_the_posterior_is_live_and_assigning_installs_a_copy():
     assert set(policy.select_many(50)) == {1}
     assert (old.count, other.count, policy.posterior.count) == (1, 0, 1)
     with pytest.raises(ValueError, match="posterior must have 2 features"):
-        policy.posterior = lb.Posterior(3)
+        policy.posterior = lb.Posterior(3, auto=False)
 
 
 def test_a_subclass_keeps_its_own_attributes_in_a_copy():

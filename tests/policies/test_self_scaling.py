@@ -1,4 +1,4 @@
-"""The linear policies with `auto=True`, and the warning for fixed scales that do not fit."""
+"""The self-scaling linear policies, and the warning for fixed scales that do not fit."""
 
 import pickle
 import tempfile
@@ -26,12 +26,25 @@ def rewards_of(rng, X):
     return 50 + ((X - SHIFTS) / SIZES).sum(axis=1) + rng.normal(size=len(X))
 
 
+def alpha_after(count):
+    """LinUCB's number of widths, which depends on nothing but the count of observations."""
+    policy = lb.LinUCB([[0]])
+    policy.update_many(np.zeros(count, int), np.arange(count) % 2)
+    return (policy.scores()[0] - policy.posterior.predict([0])) / policy.posterior.width([0])
+
+
+def test_linucb_takes_one_width_plus_half_a_standard_normal():
+    alphas = [alpha_after(count) for count in range(2, 1000)]
+    expected = np.quantile(abs(np.random.default_rng(0).normal(1, 0.5, 10**5)), [0.1, 0.5, 0.9])
+    assert_allclose(np.quantile(alphas, [0.1, 0.5, 0.9]), expected, atol=0.07)
+
+
 class Interleaving(RuleBasedStateMachine):
     """What can be done to every shape. `posteriors()` gives the policy's, in the model's order."""
 
     @rule(rng=generators, n=st.integers(1, 12))
     def merge(self, rng, n):
-        X, other = rows(rng, n), lb.Posterior(4, auto=True)
+        X, other = rows(rng, n), lb.Posterior(4)
         y, part = rewards_of(rng, X), rng.integers(len(self.plain.seen))
         other.update_many(X, y)
         self.posteriors()[part].merge(other)
@@ -57,7 +70,7 @@ class CatalogueAndModel(Interleaving):
     @initialize(rng=generators, n_arms=st.sampled_from([5, 300, 4200]))
     def start(self, rng, n_arms):
         self.features, self.active = rows(rng, n_arms), np.ones(n_arms, bool)
-        self.policy, self.plain = lb.LinUCB(self.features, auto=True, seed=0), PlainModel(1, 4)
+        self.policy, self.plain = lb.LinUCB(self.features, seed=0), PlainModel(1, 4)
         self.plain.catalogue = self.features
 
     def posteriors(self):
@@ -92,7 +105,8 @@ class CatalogueAndModel(Interleaving):
     def agree(self):
         if self.plain.fitted_at is None:
             return assert_allclose(self.policy.probabilities(), self.active / self.active.sum())
-        bounds = np.where(self.active, sum(self.plain.means_and_widths(0, self.features)), -np.inf)
+        means, widths = self.plain.means_and_widths(0, self.features)
+        bounds = np.where(self.active, means + alpha_after(self.plain.count) * widths, -np.inf)
         assert_allclose(self.policy.scores(), bounds)
         assert self.policy.select() == bounds.argmax()
 
@@ -100,7 +114,7 @@ class CatalogueAndModel(Interleaving):
 class DisjointAndModel(Interleaving):
     @initialize()
     def start(self):
-        self.policy, self.plain = lb.DisjointLinUCB(3, 4, auto=True, seed=0), PlainModel(3, 4)
+        self.policy, self.plain = lb.DisjointLinUCB(3, 4, seed=0), PlainModel(3, 4)
 
     def posteriors(self):
         return self.policy.posteriors
@@ -132,7 +146,8 @@ class DisjointAndModel(Interleaving):
         X, k = rows(np.random.default_rng(self.plain.count), 1), len(self.plain.seen)
         expected, t = np.full(k, 1 / k), self.plain.count
         if self.plain.fitted_at is not None:
-            bounds = np.ravel([sum(self.plain.means_and_widths(arm, X)) for arm in range(k)])
+            known = np.array([self.plain.means_and_widths(arm, X) for arm in range(k)])
+            bounds = known[..., 0] @ [1, alpha_after(t)]
             best = bounds == bounds.max()
             starved = np.array([len(each) for each in self.plain.seen]) < np.sqrt(t / k)
             share = min(0.5, 2 * starved.sum() / np.sqrt(t * k))
@@ -148,7 +163,7 @@ TestCatalogue.settings = TestDisjoint.settings = settings(
 
 
 def test_every_way_of_choosing_gives_starved_arms_their_share():
-    policy, x = lb.DisjointLinUCB(4, 1, auto=True, seed=0), [1.0]
+    policy, x = lb.DisjointLinUCB(4, 1, seed=0), [1.0]
     arms = np.repeat([0, 1, 2, 3], [300, 96, 2, 2])
     policy.update_many(arms, -arms, np.ones((400, 1)))
     expected = [0.9, 0, 0.05, 0.05]
@@ -163,7 +178,7 @@ def test_every_way_of_choosing_gives_starved_arms_their_share():
         assert_allclose(np.bincount(chosen) / 4000, expected, atol=0.02)
     assert_allclose(policy.probabilities(x, among=[0, 1, 3]), [0.95, 0, 0, 0.05])
     with pytest.raises(ValueError, match="auto must be the same"):
-        policy.posteriors[0] = lb.Posterior(1)
+        policy.posteriors[0] = lb.Posterior(1, auto=False)
 
 
 @pytest.mark.parametrize("kind", [lb.LinTS, lb.LinUCB, lb.DisjointLinTS, lb.ContextualLinTS])
@@ -173,7 +188,7 @@ def test_other_units_change_no_choice(kind):
         X, theta = rng.normal(size=(40, 3)), rng.normal(size=(3, 3))
         shown, pulled = X * scale + shift, []
         sizes = {lb.DisjointLinTS: (3, 3), lb.ContextualLinTS: (3,)}.get(kind, (shown,))
-        policy = kind(*sizes, auto=True, seed=0)
+        policy = kind(*sizes, seed=0)
         for case in rng.integers(40, size=300):
             context = {lb.DisjointLinTS: [shown[case]], lb.ContextualLinTS: [shown]}.get(kind, [])
             pulled.append(arm := policy.select(*context))
@@ -186,7 +201,7 @@ def test_other_units_change_no_choice(kind):
 
 
 def test_a_first_click_after_5000_rounds_is_learnt_from():
-    rng, policy = np.random.default_rng(0), lb.LinTS(np.c_[np.eye(4), [9] * 4], auto=True, seed=0)
+    rng, policy = np.random.default_rng(0), lb.LinTS(np.c_[np.eye(4), [9] * 4], seed=0)
     policy.update_many(policy.select_many(5000), np.zeros(5000))
     assert_allclose(policy.probabilities(), 0.25)
     for _ in range(3000):
@@ -204,19 +219,19 @@ def last_choice(seed, **settings):
 
 
 def test_rewards_far_from_the_prior_warn_once_and_auto_finds_the_best():
-    with pytest.warns(lb.MisfitWarning, match="auto=True") as caught:
-        last_choice(0, noise_sd=50)
+    with pytest.warns(lb.MisfitWarning, match="Leave the scales out") as caught:
+        last_choice(0, noise_sd=50, auto=False)
     assert [warning.filename for warning in caught] == [__file__]
-    assert sum(last_choice(seed, auto=True) == 2 for seed in range(20)) >= 19
+    assert sum(last_choice(seed) == 2 for seed in range(20)) >= 19
 
 
 def test_a_disjoint_policy_warns_once_for_all_its_arms_and_so_does_a_batch():
-    rng, policy = np.random.default_rng(0), lb.DisjointLinTS(3, 2)
+    rng, policy = np.random.default_rng(0), lb.DisjointLinTS(3, 2, auto=False)
     X, y = rng.normal(size=(3000, 2)), rng.normal(0, 30, 3000)
     with pytest.warns(lb.MisfitWarning) as caught:
         for _ in range(2):
             policy.update_many(np.arange(3000) % 3, y, X)
-        lb.Posterior(2).update_many(X, y)
+        lb.Posterior(2, auto=False).update_many(X, y)
     assert len(caught) == 2
 
 
@@ -230,8 +245,9 @@ def test_right_settings_are_silent_even_with_heavy_tails_and_wide_features():
         assert post.count == n
 
 
-def test_a_change_that_forgetting_catches_up_with_is_silent_but_wrong_noise_is_not():
-    rng, post = np.random.default_rng(0), lb.Posterior(1, noise_sd=0.1, forgetting=0.98)
+@pytest.mark.parametrize("auto", [False, True])
+def test_a_change_that_forgetting_catches_up_with_is_silent_but_wrong_noise_is_not(auto):
+    rng, post = np.random.default_rng(0), lb.Posterior(1, noise_sd=0.1, forgetting=0.98, auto=auto)
     for reward in rng.normal(np.repeat([0, 2, -1], 400), 0.1):
         post.update([1], reward)
     with pytest.warns(lb.MisfitWarning):
@@ -240,6 +256,6 @@ def test_a_change_that_forgetting_catches_up_with_is_silent_but_wrong_noise_is_n
 
 
 def test_a_catalogue_of_any_range_can_be_pickled():
-    policy = lb.LinTS([[1e308], [-1e308], [0], [1]], auto=True)
+    policy = lb.LinTS([[1e100], [-1e100], [0], [1]])
     policy.update_many([2, 3], [0, 1])
     assert pickle.loads(pickle.dumps(policy)).posterior.count == 2

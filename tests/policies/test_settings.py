@@ -37,7 +37,7 @@ def test_the_values_are_those_given(kind):
 
 def test_an_assigned_posterior_brings_its_settings():
     policy = lb.LinUCB(ARMS, delta=0.25, theta_bound=3)
-    policy.posterior = lb.Posterior(3, noise_sd=7)
+    policy.posterior = lb.Posterior(3, noise_sd=7, auto=False)
     assert (policy.noise_sd, policy.delta, policy.theta_bound) == (7, 0.25, 3)
 
 

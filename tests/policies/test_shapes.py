@@ -46,7 +46,7 @@ def test_batches_equal_single_calls(rule, form):
 
 
 def test_assigning_one_arms_posterior_installs_a_copy():
-    policy, other = lb.DisjointLinTS(3, 1, seed=0), lb.Posterior(1, prior_mean=[50])
+    policy, other = lb.DisjointLinTS(3, 1, auto=False, seed=0), lb.Posterior(1, prior_mean=[50])
     posteriors = policy.posteriors
     old = posteriors[-1]
     old.update([1], 2)
@@ -57,14 +57,14 @@ def test_assigning_one_arms_posterior_installs_a_copy():
     assert (old.count, other.count, posteriors[2].count) == (2, 0, 1)
     assert isinstance(posteriors, tuple)
     with pytest.raises(ValueError, match="posterior must have 1 features"):
-        posteriors[0] = lb.Posterior(2)
+        posteriors[0] = lb.Posterior(2, auto=False)
     with pytest.raises(IndexError):
         posteriors[3] = other
 
 
 def test_a_disjoint_lottery_has_the_chances_of_independent_normal_scores():
     means, sds = [0, 0.5, 1, -3], [1, 2, 0.25, 1.5]
-    policy = lb.DisjointLinTS(4, 1, seed=0)
+    policy = lb.DisjointLinTS(4, 1, auto=False, seed=0)
     for arm in range(4):
         policy.posteriors[arm] = lb.Posterior(1, prior_mean=[means[arm]], prior_sd=sds[arm])
 

@@ -24,7 +24,7 @@ class PolicyAndModel(RuleBasedStateMachine):
         self.features = rng.normal(size=(n_arms, DIM)).astype(self.dtype)
         self.active = np.ones(n_arms, bool)
         self.precision, self.moment, self.count = np.eye(DIM), np.zeros(DIM), 0
-        self.policy = lb.LinUCB(self.features, exploration=1.5, seed=0)
+        self.policy = lb.LinUCB(self.features, exploration=1.5, auto=False, seed=0)
 
     def observe(self, X, rewards):
         self.precision += X.astype(float).T @ X
@@ -62,14 +62,18 @@ class PolicyAndModel(RuleBasedStateMachine):
 
     @rule(rng=generators)
     def merge(self, rng):
-        X, rewards, other = rng.normal(size=(7, DIM)), rng.normal(size=7), lb.Posterior(DIM)
+        X, rewards, other = (
+            rng.normal(size=(7, DIM)),
+            rng.normal(size=7),
+            lb.Posterior(DIM, auto=False),
+        )
         other.update_many(X, rewards)
         self.policy.posterior.merge(other)
         self.observe(X, rewards)
 
     @rule()
     def start_learning_again(self):
-        self.policy.posterior = lb.Posterior(DIM)
+        self.policy.posterior = lb.Posterior(DIM, auto=False)
         self.precision, self.moment, self.count = np.eye(DIM), np.zeros(DIM), 0
 
     @rule(by_file=st.booleans())

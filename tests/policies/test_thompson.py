@@ -25,13 +25,13 @@ def chances_of_being_best(mean, covariance):
 
 
 def test_an_arm_between_two_others_is_never_chosen():
-    shares = frequencies(lb.LinTS([[1], [2], [3]], seed=0), 3)
+    shares = frequencies(lb.LinTS([[1], [2], [3]], auto=False, seed=0), 3)
     assert shares[1] == 0
     assert_allclose(shares, [0.5, 0, 0.5], atol=0.005)
 
 
 def test_lints_after_one_bad_reward():
-    policy = lb.LinTS(np.eye(2), seed=0)
+    policy = lb.LinTS(np.eye(2), auto=False, seed=0)
     policy.update(0, -1)
     assert_allclose(frequencies(policy, 2), [0.342, 0.658], atol=0.005)
 
@@ -44,8 +44,8 @@ def test_lints_and_its_contextual_form_match_the_posterior(exploration):
     mean, covariance = inverse @ arms[rows].T @ rewards, (0.5 * exploration) ** 2 * inverse
     expected = chances_of_being_best(arms @ mean, arms @ covariance @ arms.T)
 
-    fixed = lb.LinTS(arms, noise_sd=0.5, exploration=exploration, seed=0)
-    contextual = lb.ContextualLinTS(10, noise_sd=0.5, exploration=exploration, seed=1)
+    fixed = lb.LinTS(arms, noise_sd=0.5, exploration=exploration, auto=False, seed=0)
+    contextual = lb.ContextualLinTS(10, noise_sd=0.5, exploration=exploration, auto=False, seed=1)
     for row, reward in zip(rows, rewards, strict=True):
         fixed.update(row, reward)
         contextual.update(row, reward, arms)
@@ -55,7 +55,10 @@ def test_lints_and_its_contextual_form_match_the_posterior(exploration):
 
 def test_disjoint_lints_matches_independent_posteriors():
     rng = np.random.default_rng(0)
-    policy, context = lb.DisjointLinTS(3, 11, exploration=0.7, seed=0), rng.normal(size=11)
+    policy, context = (
+        lb.DisjointLinTS(3, 11, exploration=0.7, auto=False, seed=0),
+        rng.normal(size=11),
+    )
     contexts, rewards = rng.normal(size=(3, 20, 11)), rng.normal(size=(3, 20))
     policy.update_many(np.repeat([0, 1, 2], 20), rewards.ravel(), contexts.reshape(60, 11))
     inverses = np.linalg.inv(np.eye(11) + contexts.mT @ contexts)
@@ -65,7 +68,7 @@ def test_disjoint_lints_matches_independent_posteriors():
 
 
 def test_gaussian_ts_after_eight_rewards_each():
-    policy = lb.GaussianTS(2, seed=0)
+    policy = lb.GaussianTS(2, noise_sd=1, seed=0)
     policy.update_many([0, 1] * 8, [0.25, 0] * 8)
     assert_allclose(frequencies(policy, 2)[0], 0.6915, atol=0.005)
 

@@ -44,10 +44,22 @@ def test_a_named_row_is_aligned_wherever_it_is_in_a_list():
     assert_allclose(fitted().predict(rows), Y, atol=1e-3)
 
 
-def test_other_names_warn_in_a_frame_and_are_an_error_in_a_dict():
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_other_names_are_refused_in_every_form(form):
+    post, other = fitted(), form(SWAPPED.rename(columns={"price": "Price"}))
+    for call in (
+        post.predict,
+        post.width,
+        lambda X: post.update_many(X, Y),
+        lb.LinTS(FRAME).arms.add,
+    ):
+        with pytest.raises(ValueError, match="lacks 'price' and has unknown 'Price'"):
+            call(other)
+    assert post.count == len(Y)
+
+
+def test_too_many_names_or_too_few_are_refused():
     post = fitted()
-    with pytest.warns(UserWarning, match="lacks 'age' and has unknown 'years'.*by position"):
-        assert_allclose(post.predict(FRAME.rename(columns={"age": "years"})), Y, atol=1e-3)
     with pytest.raises(ValueError, match="X has unknown 'id'"):
         post.predict(FRAME.assign(id=0))
     with pytest.raises(ValueError, match="x lacks 'age'"):
@@ -93,7 +105,7 @@ def test_merging_and_assigning_refuse_names_that_differ():
 
 
 def test_contexts_are_aligned_for_every_arm():
-    policy = lb.DisjointLinUCB(2, 2, noise_sd=0.01, exploration=0)
+    policy = lb.DisjointLinUCB(2, 2, noise_sd=0.01, prior_sd=1, exploration=0)
     policy.select({"age": 1, "price": 0})
     policy.update_many([0] * 4, Y, FRAME)
     policy.add_arm()

@@ -20,11 +20,18 @@ from linbandit_fast._support.settings import Setting
 class Model(NamedTuple):
     """The settings that a policy passes on to its posteriors, which check them."""
 
-    noise_sd: float
-    prior_sd: float
+    noise_sd: float | None
+    prior_sd: float | None
     prior_mean: ArrayLike | None
     forgetting: float
-    auto: bool
+    auto: bool | None
+
+    @property
+    def is_self_scaling(self) -> bool:
+        """A scale that is left out is learnt, unless the caller has described a prior."""
+        if self.auto is None:
+            return self.prior_sd is None and self.prior_mean is None
+        return checks.flag(self.auto, "auto")
 
     def prior(self, dim: int, known: Names = None) -> Posterior:
         """A posterior with no data, of features that may already have names."""
@@ -45,14 +52,17 @@ class Features:
 class Posterior(Saveable):
     """Bayesian linear regression, updated in O(`dim`²) per observation.
 
-    A reward is ⟨x, θ⟩ plus normal noise of standard deviation `noise_sd`. Before any data, θ is
-    normal around `prior_mean` (by default 0) with standard deviation `prior_sd` in each coordinate.
-    If its errors stay far beyond what these predict, it gives one `MisfitWarning`.
+    By default it is self-scaling: it adds an intercept, and learns the scale of each column, the
+    prior and, unless `noise_sd` is given, the noise. That is a heuristic. Reading `noise_sd` and
+    `prior_sd` gives the values in use, the second for the scaled columns. Every other answer is in
+    your own units, and `intercept` is the mean reward at x = 0. One or two absurd rewards are
+    clipped, and a few rows with an absurd feature are left out, until more like them come.
 
-    With `auto=True` it adds an intercept, and learns the scale of each column, the noise and the
-    prior from the data, which is a heuristic. `noise_sd` and `prior_sd` are then its current
-    estimates, the second for the scaled columns. Every other answer is in your own units, and
-    `intercept`, which is otherwise 0, is the mean reward at x = 0.
+    With `prior_sd`, `prior_mean` or `auto=False` it is the textbook model. A reward is ⟨x, θ⟩ plus
+    normal noise of standard deviation `noise_sd`. Before any data, θ is normal around `prior_mean`
+    with standard deviation `prior_sd` in each coordinate. What is left out is 0 or 1.
+
+    If its errors stay far beyond what the given scales predict, it gives one `MisfitWarning`.
 
     If the first update is a data frame, a series or a dict, its names are kept in `feature_names`,
     and later input is aligned by them.
@@ -60,7 +70,7 @@ class Posterior(Saveable):
     With `forgetting` under 1, each observation multiplies the weights of the earlier ones by it.
     The prior never fades.
 
-    >>> post = Posterior(2)
+    >>> post = Posterior(2, auto=False)
     >>> post.update_many([[1, 0], [0, 1], [1, 1]], [1, 2, 3])
     >>> post.mean
     array([0.875, 1.375])
@@ -77,26 +87,24 @@ class Posterior(Saveable):
         self,
         dim: int,
         *,
-        noise_sd: float = 1.0,
-        prior_sd: float = 1.0,
+        noise_sd: float | None = None,
+        prior_sd: float | None = None,
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
-        auto: bool = False,
+        auto: bool | None = None,
     ) -> None:
         dim = checks.count(dim, "dim", most=checks.MAX_DIM)
-        noise_sd = checks.positive(noise_sd, "noise_sd")
-        prior_sd = checks.positive(prior_sd, "prior_sd")
+        noise_sd = None if noise_sd is None else checks.positive(noise_sd, "noise_sd")
+        prior_sd = None if prior_sd is None else checks.positive(prior_sd, "prior_sd")
         forgetting = checks.number(forgetting, "forgetting")
         self._features = Features(dim, names.names_of(prior_mean))
-        if checks.flag(auto, "auto"):
-            refuse_beside_auto(
-                noise_sd=noise_sd != 1, prior_sd=prior_sd != 1, prior_mean=prior_mean is not None
-            )
-            self._core = _native.Posterior.self_scaling(dim, forgetting)
+        if Model(noise_sd, prior_sd, prior_mean, forgetting, auto).is_self_scaling:
+            refuse_beside_auto(prior_sd=prior_sd, prior_mean=prior_mean)
+            self._core = _native.Posterior.self_scaling(dim, noise_sd, forgetting)
         else:
             mean = np.zeros(dim) if prior_mean is None else self._aligned(prior_mean, "prior_mean")
             mean = checks.array(mean, "prior_mean", (dim,))
-            self._core = _native.Posterior.fixed(noise_sd, prior_sd, mean, forgetting)
+            self._core = _native.Posterior.fixed(noise_sd or 1.0, prior_sd or 1.0, mean, forgetting)
 
     @property
     def dim(self) -> int:
@@ -121,7 +129,7 @@ class Posterior(Saveable):
         return out
 
     def update(self, x: ArrayLike, reward: float, weight: float = 1.0) -> None:
-        """Adds one observation. A `weight` of 3 counts as three of them."""
+        """Adds one observation. A `weight` of 3 is for the mean of three rewards."""
         clean = checks.array(self._aligned(x, "x"), "x", (self.dim,), finite=False)
         reward, weight = checks.number(reward, "reward"), checks.number(weight, "weight")
         self._learn(self._names_for(x), self._core.update, clean, reward, weight)
@@ -218,13 +226,17 @@ class Posterior(Saveable):
         n = dim + auto
         numbers = ["noise_sd", "prior_sd", "forgetting", "prior_share"]
         counts = ["count"]
-        lengths = {"prior_mean": n, "upper": n * (n - 1) // 2, "diagonal": n, "target": n}
+        lengths: dict[str, int | None] = dict.fromkeys(["prior_mean", "diagonal", "target"], n)
+        lengths["upper"] = n * (n - 1) // 2
         if auto:
-            numbers, counts = [*numbers, "weight", "unit"], [*counts, "fitted_count"]
+            numbers, counts = [*numbers, "rows", "weight", "unit"], [*counts, "fitted_count"]
             lengths |= dict.fromkeys(["means", "low", "high", "centres"], n)
-            lengths |= {"scatter": n * (n + 1) // 2, "factors": dim}
+            lengths |= {"scatter": n * (n + 1) // 2, "factors": dim, "catalogue_ranges": dim}
+            lengths |= {"drift": 3, "held": None}
+            numbers += ["given_noise_sd"] * (saved["given_noise_sd"] is not None)
         state = {
             "auto": auto,
+            "given_noise_sd": None,
             **{name: checks.number(saved[name], name) for name in numbers},
             **{name: checks.count(saved[name], name, least=0, most=2**64 - 1) for name in counts},
             **{name: saved.array(name, (length,)) for name, length in lengths.items()},
@@ -243,6 +255,9 @@ def checked(posterior: object, name: str, features: Features) -> Posterior:
     return posterior
 
 
-def refuse_beside_auto(**is_given: bool) -> None:
-    for name in filter(is_given.get, is_given):
-        raise ValueError(f"{name} cannot be given with auto=True, which learns the scales itself")
+def refuse_beside_auto(**settings: object) -> None:
+    for name, value in settings.items():
+        if value is not None:
+            raise ValueError(
+                f"{name} cannot be given with auto=True, which learns the prior itself"
+            )

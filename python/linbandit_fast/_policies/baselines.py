@@ -29,10 +29,11 @@ class Even:
 class Averages:
     """The rule of `GaussianTS`."""
 
-    noise_sd: float
+    noise_sd: float | None
 
     def __post_init__(self) -> None:
-        self.noise_sd = checks.positive(self.noise_sd, "noise_sd")
+        if self.noise_sd is not None:
+            self.noise_sd = checks.positive(self.noise_sd, "noise_sd")
 
     def native(self, arms: Featureless) -> _native.Policy:
         return _native.GaussianTS(self.noise_sd, arms.n_arms, arms.retired)
@@ -87,6 +88,9 @@ class GaussianTS(FixedArms):
     the largest, so an arm is pulled with the posterior probability that it is best. `arms` may be
     a count. It assumes nothing about features, and so its regret grows with the number of arms.
 
+    Without `noise_sd` it learns one noise for all the arms, and clips a lone absurd reward as a
+    self-scaling `Posterior` does. Reading `noise_sd` gives the value in use.
+
     >>> policy = GaussianTS(3, seed=0)
     >>> policy.update_many([0, 2], [5.0, 7.0])
     >>> policy.select()
@@ -95,20 +99,26 @@ class GaussianTS(FixedArms):
 
     _RULE, _SHAPE = Averages, Featureless
     _core: _native.GaussianTS
-    noise_sd = Setting[float]("_rule")
+    noise_sd = Setting[float]("_core")
 
     def __init__(
-        self, arms: ArmSet | ArrayLike | int, *, noise_sd: float = 1.0, seed: Seed = None
+        self, arms: ArmSet | ArrayLike | int, *, noise_sd: float | None = None, seed: Seed = None
     ) -> None:
         self._hold(Averages(noise_sd), Featureless.fresh(arms), seed)
 
     def _dump(self) -> dict[str, Any]:
-        counts, means = self._core.averages()
-        return {**super()._dump(), "counts": counts, "means": means}
+        return {**super()._dump(), **self._core.state()}
 
     def _restore(self, saved: Saved) -> None:
         # Reading these first shows that the file holds as many arms as it says.
         shape = (checks.count(saved["n_arms"], "n_arms"),)
         counts, means = saved.array("counts", shape, np.int64), saved.array("means", shape)
         super()._restore(saved)
-        self._core.set_averages(counts, means)
+        self._core.restore(
+            counts,
+            means,
+            checks.number(saved["squares"], "squares"),
+            saved.array("span", (2,)),
+            saved.array("held_arms", (None,), np.int64),
+            saved.array("held", (None,)),
+        )

@@ -66,7 +66,7 @@ class ContextualLinTS(WithContext):
 
     A context is a (k, `dim`) matrix, where k may vary, and an arm is one of its rows.
 
-    >>> policy = ContextualLinTS(2, noise_sd=0.1, seed=0)
+    >>> policy = ContextualLinTS(2, noise_sd=0.1, prior_sd=1, seed=0)
     >>> policy.update(0, 1.0, context=[[1, 0], [0, 1]])
     >>> policy.select([[-1, 0], [3, 0], [1, 0]])
     1
@@ -79,12 +79,12 @@ class ContextualLinTS(WithContext):
         self,
         dim: int,
         *,
-        noise_sd: float = 1.0,
-        prior_sd: float = 1.0,
+        noise_sd: float | None = None,
+        prior_sd: float | None = None,
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
         exploration: float = 1.0,
-        auto: bool = False,
+        auto: bool | None = None,
         seed: Seed = None,
     ) -> None:
         shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting, auto).prior(dim))
@@ -102,15 +102,16 @@ class ContextualLinUCB(WithContext):
         self,
         dim: int,
         *,
-        noise_sd: float = 1.0,
-        prior_sd: float = 1.0,
+        noise_sd: float | None = None,
+        prior_sd: float | None = None,
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
         exploration: float | None = None,
-        delta: float = 0.05,
+        delta: float | None = None,
         theta_bound: float | None = None,
-        auto: bool = False,
+        auto: bool | None = None,
         seed: Seed = None,
     ) -> None:
-        shape = Candidates(Model(noise_sd, prior_sd, prior_mean, forgetting, auto).prior(dim))
-        self._hold(optimism(exploration, delta, theta_bound, auto), shape, seed)
+        model = Model(noise_sd, prior_sd, prior_mean, forgetting, auto)
+        rule, model = optimism(exploration, delta, theta_bound, model)
+        self._hold(rule, Candidates(model.prior(dim)), seed)

@@ -148,7 +148,7 @@ class Disjoint(WithContext):
 class DisjointLinTS(Disjoint):
     """`LinTS` with a separate model for each of `n_arms` arms. A context is `dim` numbers.
 
-    >>> policy = DisjointLinTS(2, 1, noise_sd=0.1, seed=0)
+    >>> policy = DisjointLinTS(2, 1, noise_sd=0.1, prior_sd=1, seed=0)
     >>> policy.update_many(arms=[0, 1], rewards=[1, -1], contexts=[[1], [1]])
     >>> policy.select([1]), policy.select([-1])
     (0, 1)
@@ -161,12 +161,12 @@ class DisjointLinTS(Disjoint):
         n_arms: int,
         dim: int,
         *,
-        noise_sd: float = 1.0,
-        prior_sd: float = 1.0,
+        noise_sd: float | None = None,
+        prior_sd: float | None = None,
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
         exploration: float = 1.0,
-        auto: bool = False,
+        auto: bool | None = None,
         seed: Seed = None,
     ) -> None:
         shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
@@ -187,15 +187,16 @@ class DisjointLinUCB(Disjoint):
         n_arms: int,
         dim: int,
         *,
-        noise_sd: float = 1.0,
-        prior_sd: float = 1.0,
+        noise_sd: float | None = None,
+        prior_sd: float | None = None,
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
         exploration: float | None = None,
-        delta: float = 0.05,
+        delta: float | None = None,
         theta_bound: float | None = None,
-        auto: bool = False,
+        auto: bool | None = None,
         seed: Seed = None,
     ) -> None:
-        shape = PerArm.fresh(n_arms, dim, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
-        self._hold(optimism(exploration, delta, theta_bound, auto), shape, seed)
+        model = Model(noise_sd, prior_sd, prior_mean, forgetting, auto)
+        rule, model = optimism(exploration, delta, theta_bound, model)
+        self._hold(rule, PerArm.fresh(n_arms, dim, model), seed)

@@ -59,7 +59,7 @@ class LinTS(FixedArms):
     average over the prior. The worst-case bound needs an inflated posterior (Agrawal and Goyal
     2013).
 
-    >>> policy = LinTS([[1, 0], [0, 1]], noise_sd=0.1, seed=0)
+    >>> policy = LinTS([[1, 0], [0, 1]], seed=0)
     >>> for _ in range(20):
     ...     arm = policy.select()
     ...     policy.update(arm, reward=[0.0, 1.0][arm])
@@ -79,12 +79,12 @@ class LinTS(FixedArms):
         self,
         arms: ArmSet | ArrayLike,
         *,
-        noise_sd: float = 1.0,
-        prior_sd: float = 1.0,
+        noise_sd: float | None = None,
+        prior_sd: float | None = None,
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
         exploration: float = 1.0,
-        auto: bool = False,
+        auto: bool | None = None,
         seed: Seed = None,
     ) -> None:
         shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
@@ -99,16 +99,18 @@ class LinTS(FixedArms):
 class LinUCB(FixedArms):
     """Pulls the arm whose predicted mean plus α widths is largest.
 
-    α is `exploration` or, if that is None, the radius of Abbasi-Yadkori, Pál and Szepesvári (2011).
-    With it, every arm's bound holds in every round with probability 1 − `delta`, provided that the
-    means are linear, the noise is `noise_sd`-sub-Gaussian, weights are 1, nothing is forgotten,
-    and ‖θ − `prior_mean`‖ ≤ `theta_bound`. The default bound, `prior_sd` · √d, is only a guess.
-    The radius is cautious, and an `exploration` of 1 or 2 usually has less regret. With
-    `auto=True` no radius is proven, and None means 1.
+    `noise_sd`, `prior_sd`, `prior_mean`, `forgetting` and `auto` are those of `Posterior`, and
+    `theta_bound` too asks for the textbook model. α is `exploration`, if that is given. Otherwise,
+    with scales that are learnt, it varies around 1 from one update to the next, so that no arm is
+    shut out for good. That is a heuristic, and takes no `delta`.
 
-    `noise_sd`, `prior_sd`, `prior_mean`, `forgetting` and `auto` are those of `Posterior`.
+    With the textbook model, α is the radius of Abbasi-Yadkori, Pál and Szepesvári (2011). Every
+    arm's bound then holds in every round with probability 1 − `delta` (by default 0.05), provided
+    that the means are linear, the noise is `noise_sd`-sub-Gaussian, weights are 1, nothing is
+    forgotten, and ‖θ − `prior_mean`‖ ≤ `theta_bound`. The default bound, `prior_sd` · √d, is only
+    a guess. The radius is cautious, and an `exploration` of 1 or 2 usually has less regret.
 
-    >>> policy = LinUCB([[1, 0], [0, 1], [1, 1]], exploration=1)
+    >>> policy = LinUCB([[1, 0], [0, 1], [1, 1]], exploration=1, auto=False)
     >>> policy.update(0, reward=1)
     >>> policy.scores().round(4)
     array([1.2071, 1.    , 1.7247])
@@ -128,18 +130,19 @@ class LinUCB(FixedArms):
         self,
         arms: ArmSet | ArrayLike,
         *,
-        noise_sd: float = 1.0,
-        prior_sd: float = 1.0,
+        noise_sd: float | None = None,
+        prior_sd: float | None = None,
         prior_mean: ArrayLike | None = None,
         forgetting: float = 1.0,
         exploration: float | None = None,
-        delta: float = 0.05,
+        delta: float | None = None,
         theta_bound: float | None = None,
-        auto: bool = False,
+        auto: bool | None = None,
         seed: Seed = None,
     ) -> None:
-        shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
-        self._hold(optimism(exploration, delta, theta_bound, auto), shape, seed)
+        model = Model(noise_sd, prior_sd, prior_mean, forgetting, auto)
+        rule, model = optimism(exploration, delta, theta_bound, model)
+        self._hold(rule, Catalogue.fresh(arms, model), seed)
 
     @property
     def arms(self) -> ArmSet:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from linbandit_fast import _native
-from linbandit_fast._models.posterior import refuse_beside_auto
+from linbandit_fast._models.posterior import Model, refuse_beside_auto
 from linbandit_fast._support import checks
 
 
@@ -38,8 +38,17 @@ class Optimism:
 
 
 def optimism(
-    exploration: float | None, delta: float, theta_bound: float | None, auto: bool
-) -> Optimism:
-    """The rule for a new policy. A self-scaling model has no proven radius for a bound to enter."""
-    refuse_beside_auto(theta_bound=auto and theta_bound is not None)
-    return Optimism(exploration, delta, theta_bound)
+    exploration: float | None, delta: float | None, theta_bound: float | None, model: Model
+) -> tuple[Optimism, Model]:
+    """The rule for a new policy, and its model, which a bound on θ makes the textbook one."""
+    rule = Optimism(exploration, 0.05 if delta is None else delta, theta_bound)
+    if model.auto is None and theta_bound is not None:
+        return rule, model._replace(auto=False)
+    if model.is_self_scaling:
+        refuse_beside_auto(theta_bound=theta_bound)
+        if model.auto is None and delta is not None:
+            raise ValueError(
+                "delta asks for a guarantee, which needs noise_sd, and prior_sd or theta_bound; "
+                "give them, or leave delta out to have the scales learnt"
+            )
+    return rule, model

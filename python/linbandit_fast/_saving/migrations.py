@@ -6,6 +6,8 @@ among them, not yet checked, and the objects inside it have already been rebuilt
 
 from typing import Any
 
+from linbandit_fast._saving.from_format_2 import scales
+
 Fields = dict[str, Any]
 
 
@@ -16,8 +18,7 @@ def _from_format_1(kind: str, fields: Fields) -> None:
 def _from_format_2(kind: str, fields: Fields) -> None:
     if kind in ("ArmSet", "Posterior"):
         fields.setdefault("feature_names", None)
-    if kind == "Posterior":
-        fields.setdefault("auto", False)
+    scales.upgrade(kind, fields)
     if kind == "GapElimination":
         fields.setdefault("betting", False)
 

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from linbandit_fast._support import checks
-from linbandit_fast._support.warnings import warn
 
 Names: TypeAlias = tuple[str, ...] | None
 
@@ -55,10 +54,8 @@ def aligned(value: Any, known: Names, name: str) -> Any:
         if isinstance(value, tuple):
             return [getattr(value, label) for label in known]
         return (value.struct.unnest() if _is_struct(value) else value)[list(known)]
-    if len(given) != len(known):
-        raise ValueError(f"{name} {_difference(given, known)}")
-    warn(f"{name} {_difference(given, known)}, so its columns are taken by position")
-    return value
+    advice = "; rename them, or pass an array to have them taken by position"
+    raise ValueError(f"{name} {_difference(given, known)}" + advice * (len(given) == len(known)))
 
 
 def agreed(own: Names, other: Names, name: str) -> Names:

@@ -20,6 +20,6 @@ def warn_of_misfit() -> None:
     """The native module calls this, at most once for a model."""
     warn(
         "the model's errors have stayed far beyond what its noise_sd and prior_sd predict, so it "
-        "may be sure of a poor arm. Use auto=True, which learns the scales, or give larger ones",
+        "may be sure of a poor arm. Leave the scales out to have them learnt, or give larger ones",
         MisfitWarning,
     )

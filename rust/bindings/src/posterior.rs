@@ -81,9 +81,11 @@ impl Posterior {
     }
 
     #[staticmethod]
-    fn self_scaling(dim: usize, forgetting: f64) -> PyResult<Self> {
+    fn self_scaling(dim: usize, noise_sd: Option<f64>, forgetting: f64) -> PyResult<Self> {
         require_spare_memory()?;
-        Ok((Box::new(SelfScaling::new(dim, forgetting).map_err(raise)?) as Box<dyn Model>).into())
+        Ok((Box::new(SelfScaling::new(dim, noise_sd, forgetting).map_err(raise)?)
+            as Box<dyn Model>)
+            .into())
     }
 
     #[staticmethod]

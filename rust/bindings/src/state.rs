@@ -1,6 +1,6 @@
 //! A model's state as a dict, under the names that a saved file uses.
 
-use linbandit_core::models::{Learnt, SavedMoments, Scaling, State};
+use linbandit_core::models::{Drift, Learnt, SavedMoments, Scaling, State};
 use linbandit_core::{Knowledge, Scales, copied};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -22,7 +22,17 @@ pub fn write(py: Python<'_>, state: State) -> PyResult<Bound<'_, PyDict>> {
     fields.set_item("prior_share", knowledge.prior_share)?;
     fields.set_item("count", knowledge.count)?;
     fields.set_item("auto", learnt.is_some())?;
-    if let Some(Learnt { moments, mut scaling, fitted_count }) = learnt {
+    if let Some(Learnt {
+        moments,
+        held,
+        fitted_count,
+        mut scaling,
+        drift,
+        given_noise_sd,
+        catalogue_ranges,
+    }) = learnt
+    {
+        fields.set_item("rows", moments.rows)?;
         fields.set_item("weight", moments.weight)?;
         array("means", moments.means)?;
         array("scatter", moments.scatter)?;
@@ -33,6 +43,10 @@ pub fn write(py: Python<'_>, state: State) -> PyResult<Bound<'_, PyDict>> {
         array("factors", scaling.factors)?;
         fields.set_item("unit", scaling.unit)?;
         fields.set_item("fitted_count", fitted_count)?;
+        array("held", held)?;
+        array("drift", vec![drift.level, drift.sd, drift.sum])?;
+        fields.set_item("given_noise_sd", given_noise_sd)?;
+        array("catalogue_ranges", catalogue_ranges)?;
     }
     Ok(fields)
 }
@@ -44,8 +58,14 @@ pub fn read(fields: &Bound<PyDict>) -> PyResult<State> {
     let learnt = || -> PyResult<Learnt> {
         let mut centres = array("centres")?;
         let (level, unit) = (centres.pop().unwrap_or_default(), field("unit")?.extract()?);
+        let [drift_level, sd, sum] = field("drift")?.extract()?;
         Ok(Learnt {
+            held: array("held")?,
+            drift: Drift { level: drift_level, sd, sum },
+            given_noise_sd: field("given_noise_sd")?.extract()?,
+            catalogue_ranges: array("catalogue_ranges")?,
             moments: SavedMoments {
+                rows: field("rows")?.extract()?,
                 weight: field("weight")?.extract()?,
                 means: array("means")?,
                 scatter: array("scatter")?,

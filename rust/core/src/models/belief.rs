@@ -19,6 +19,8 @@ pub struct Belief<'a> {
     pub(crate) gaussian: Gaussian<'a>,
     pub(crate) scaling: Option<&'a Scaling>,
     pub(crate) stamp: Stamp,
+    /// The observations behind it, with those of the other parts if they share their scales.
+    pub(crate) round: u64,
 }
 
 /// A number that no other model, and no earlier fit of this one, has had.

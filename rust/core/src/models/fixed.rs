@@ -3,7 +3,7 @@
 use super::belief::new_epoch;
 use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State};
 use crate::regression::check_observation;
-use crate::support::memory::{TryCollect, filled};
+use crate::support::memory::filled;
 use crate::{Interrupt, Posterior, Result, Rows, Scales, ensure};
 
 #[derive(Debug)]
@@ -36,20 +36,14 @@ impl Fixed {
             check_observation(&x, seen.reward, seen.weight).map_err(|error| error.in_row(i))?;
             interrupt.spend(x.len())?;
         }
-        let mut order = (0..batch.rewards.len()).try_collect_vec()?;
-        order.sort_unstable_by_key(|&i| (batch.get(i).part, i));
         let mut drafts = Vec::new();
-        for share in order.chunk_by(|&i, &j| batch.get(i).part == batch.get(j).part) {
-            let part = batch.get(share[0]).part;
+        batch.for_each_part(|part, share| {
             let mut draft = self.parts[part].try_clone()?;
-            draft.update_many(
-                batch.rows,
-                share.iter().map(|&i| triple(batch.get(i))),
-                interrupt,
-            )?;
+            draft.update_many(share.rows, share.triples(), interrupt)?;
             drafts.try_reserve(1)?;
             drafts.push((part, draft));
-        }
+            Ok(())
+        })?;
         for (part, draft) in drafts {
             self.is_contradicted |= draft.is_contradicted();
             self.parts[part] = draft;
@@ -63,10 +57,6 @@ fn posterior(state: State) -> Result<Posterior> {
         return Err(super::mixed());
     }
     Posterior::from_knowledge(state.scales, &state.knowledge)
-}
-
-fn triple(seen: Observation) -> (usize, f64, f64) {
-    (seen.row, seen.reward, seen.weight)
 }
 
 impl Model for Fixed {
@@ -93,8 +83,8 @@ impl Model for Fixed {
     #[inline]
     fn belief(&mut self, part: usize, interrupt: &mut Interrupt) -> Result<Belief<'_>> {
         let posterior = &mut self.parts[part];
-        let stamp = Stamp::of(self.epoch, posterior);
-        Ok(Belief { gaussian: posterior.gaussian(interrupt)?, scaling: None, stamp })
+        let (stamp, round) = (Stamp::of(self.epoch, posterior), posterior.count());
+        Ok(Belief { gaussian: posterior.gaussian(interrupt)?, scaling: None, stamp, round })
     }
 
     fn regression(&mut self, part: usize) -> (&mut Posterior, Option<&Scaling>) {
@@ -119,7 +109,7 @@ impl Model for Fixed {
             let pulls = picks.iter().zip(batch.rewards).map(|(&row, &y)| (row as usize, y, 1.0));
             posterior.update_many(batch.rows, pulls, interrupt)?;
         } else {
-            posterior.update_many(batch.rows, batch.iter().map(triple), interrupt)?;
+            posterior.update_many(batch.rows, batch.triples(), interrupt)?;
         }
         self.is_contradicted |= posterior.is_contradicted();
         Ok(())

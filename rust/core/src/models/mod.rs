@@ -4,15 +4,19 @@ mod belief;
 mod draws;
 pub mod effects;
 mod fixed;
+pub mod outliers;
 mod scaling;
 mod self_scaling;
 
 pub use belief::Belief;
 pub use fixed::Fixed;
 pub use scaling::Scaling;
-pub use self_scaling::{Learnt, SavedMoments, SelfScaling};
+pub use self_scaling::{Drift, Learnt, SavedMoments, SelfScaling};
 
 use crate::search::Stamp;
+use std::ops::Range;
+
+use crate::support::memory::TryCollect;
 use crate::{ArmSet, Error, Interrupt, Knowledge, Posterior, Result, Rows, Scales};
 
 /// What is known about one or more θs of the same length, which are called its parts.
@@ -92,7 +96,9 @@ pub fn from_state(state: State) -> Result<Box<dyn Model>> {
 
 /// The error for a state that belongs to the other kind of model.
 fn mixed() -> Error {
-    Error::Value("auto must be the same for both posteriors".into())
+    let message = "auto must be the same for both posteriors; one with no scales given is \
+        self-scaling, unless it is built with auto=False";
+    Error::Value(message.into())
 }
 
 /// Tells `model` what range of features `arms` has.
@@ -140,6 +146,54 @@ pub struct Observations<'a> {
 }
 
 impl Observations<'_> {
+    /// The observations in `range`.
+    fn slice(&self, range: Range<usize>) -> Self {
+        let part = match self.part {
+            PartOf::Each(parts) => PartOf::Each(&parts[range.clone()]),
+            all => all,
+        };
+        let (rows, picks) = match self.picks {
+            Some(picks) => (self.rows, Some(&picks[range.clone()])),
+            None => (self.rows.slice(range.clone()), None),
+        };
+        let weights = self.weights.map(|weights| &weights[range.clone()]);
+        Self { part, rows, picks, rewards: &self.rewards[range], weights }
+    }
+
+    /// Calls `take` with each part that occurs, and its own observations in their order.
+    fn for_each_part(
+        &self,
+        mut take: impl FnMut(usize, &Observations) -> Result<()>,
+    ) -> Result<()> {
+        let parts = match self.part {
+            PartOf::All(part) => return take(part, self),
+            PartOf::Each(parts) => parts,
+        };
+        let mut order = (0..parts.len()).try_collect_vec()?;
+        order.sort_unstable_by_key(|&i| (parts[i], i));
+        for share in order.chunk_by(|&i, &j| parts[i] == parts[j]) {
+            let (part, own) = (parts[share[0]] as usize, share.iter().map(|&i| self.get(i)));
+            let picks = own.clone().map(|seen| seen.row as u32).try_collect_vec()?;
+            let rewards = own.clone().map(|seen| seen.reward).try_collect_vec()?;
+            let weights = own.map(|seen| seen.weight).try_collect_vec()?;
+            let (picks, weights) = (Some(&*picks), Some(&*weights));
+            let own = Observations {
+                part: PartOf::All(part),
+                rows: self.rows,
+                picks,
+                rewards: &rewards,
+                weights,
+            };
+            take(part, &own)?;
+        }
+        Ok(())
+    }
+
+    /// Each one's row, reward and weight.
+    fn triples(&self) -> impl ExactSizeIterator<Item = (usize, f64, f64)> + Clone {
+        self.iter().map(|seen| (seen.row, seen.reward, seen.weight))
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Observation> + Clone {
         (0..self.rewards.len()).map(|i| self.get(i))
     }

@@ -20,7 +20,7 @@ mod uniform;
 
 use std::ops::Range;
 
-pub use gaussian::{Averages, GaussianTs};
+pub use gaussian::{Averages, GaussianTs, SavedOutliers};
 pub use learner::{Learner, Pulls, Verdict};
 pub use lingape::{GapSearch, LinGapE};
 pub use lottery::Starved;

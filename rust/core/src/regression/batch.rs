@@ -174,7 +174,7 @@ fn read(rows: Rows, (row, reward, weight): Observation, x: &mut [f64]) -> Result
 
 /// One observation for each row that has any weight: the sum of its weights, and its mean reward.
 #[inline(never)]
-fn pooled(
+pub(crate) fn pooled(
     observations: impl ExactSizeIterator<Item = Observation>,
     n_rows: usize,
 ) -> Result<Vec<Observation>> {

@@ -9,7 +9,13 @@ const ALLOWANCE: f64 = 6.0;
 /// it in t observations is under t · e⁻²⁷⁰.
 const THRESHOLD: f64 = 600.0;
 /// A model that forgets expects change. It may err for this many times as long as it remembers.
-const ADAPTATION: f64 = 5.0;
+pub(crate) const ADAPTATION: f64 = 5.0;
+
+/// Whether squared errors, each over the variance of the noise, have too large a sum for their
+/// degrees of freedom.
+pub(crate) fn is_misfit(sum: f64, freedom: f64) -> bool {
+    sum.min(CLIP * freedom) - ALLOWANCE * freedom > THRESHOLD
+}
 
 /// Page's cumulative sum of the squared errors, each over its predicted variance.
 #[derive(Debug, Clone, Copy)]

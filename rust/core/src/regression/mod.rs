@@ -16,12 +16,14 @@ mod tests;
 
 use std::sync::OnceLock;
 
+pub(crate) use batch::pooled;
 use factor::{Factor, TOGETHER};
 use forgetting::{FADED, least_share};
 pub use gaussian::{Gaussian, Radius};
 use misfit::Misfit;
+pub(crate) use misfit::{ADAPTATION, is_misfit};
 pub use scales::Scales;
-pub(crate) use scales::{MAX_VALUE, check_observation, check_values};
+pub(crate) use scales::{MAX_VALUE, check_observation, check_sd, check_values};
 
 use crate::kernels::aligned::Aligned;
 use crate::support::memory::copied;

@@ -44,10 +44,8 @@ impl Scales {
         let Self { noise_sd, prior_sd, forgetting, .. } = *self;
         // A self-scaling model adds an intercept to the most features that a caller may give.
         ensure!((1..=MAX_DIM + 1).contains(&self.dim()), "dim must be from 1 to {MAX_DIM}");
-        for (name, sd) in [("noise_sd", noise_sd), ("prior_sd", prior_sd)] {
-            let fits = (MAX_VALUE.recip()..=MAX_VALUE).contains(&sd);
-            ensure!(fits, "{name} must be from 1e-100 to 1e100, not {sd:?}");
-        }
+        check_sd("noise_sd", noise_sd)?;
+        check_sd("prior_sd", prior_sd)?;
         ensure!(
             (MAX_RATIO.recip()..=MAX_RATIO).contains(&(noise_sd / prior_sd)),
             "noise_sd and prior_sd must be within a factor of 1e30; rescale the features"
@@ -56,6 +54,12 @@ impl Scales {
         ensure!(fits, "forgetting must be above 0 and at most 1, not {forgetting:?}");
         check_values("prior_mean", &self.prior_mean)
     }
+}
+
+pub(crate) fn check_sd(name: &str, sd: f64) -> Result<()> {
+    let fits = (MAX_VALUE.recip()..=MAX_VALUE).contains(&sd);
+    ensure!(fits, "{name} must be from 1e-100 to 1e100, not {sd:?}");
+    Ok(())
 }
 
 /// Refuses NaN, and magnitudes above [`MAX_VALUE`].

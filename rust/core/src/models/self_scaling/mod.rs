@@ -1,32 +1,42 @@
 //! The model that learns its own intercept, feature scales, noise and prior.
 //!
-//! Each part keeps the [`moments`] of its observations. At times that the [`schedule`] gives, a
-//! [`refit`] learns the scales from all of them, and solves an ordinary regression on the scaled
-//! rows. Until the next refit, that regression takes each observation by rank one.
+//! Each part keeps the [`moments`] of its observations, but for a few [`outliers`]. At times that
+//! the [`schedule`] gives, a [`refit`] learns the scales from all of them, and solves an ordinary
+//! regression on the scaled rows. Until the next refit, that regression takes each observation by
+//! rank one.
 
+mod draft;
 mod moments;
 mod refit;
 mod schedule;
 mod symmetric;
 
+use draft::{Changes, Draft};
 use moments::Moments;
 pub use moments::SavedMoments;
-use refit::Estimate;
+use refit::{Estimate, Given};
+pub use schedule::Drift;
 use schedule::Schedule;
 
 use super::belief::new_epoch;
-use super::{Belief, Model, Observation, Observations, Scaling, Stamp, State};
+use super::outliers::{self, Held, Outliers, Span};
+use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State};
 use crate::kernels::aligned::Aligned;
-use crate::regression::check_observation;
-use crate::support::memory::{TryCollect, copied};
+use crate::regression::{ADAPTATION, MAX_VALUE, check_observation, check_sd};
+use crate::support::memory::filled;
 use crate::{Interrupt, Knowledge, Posterior, Result, Rows, Scales, Values, ensure};
 
 #[derive(Debug)]
 pub struct SelfScaling {
     parts: Vec<Part>,
+    given: Given,
+    outliers: Outliers,
     schedule: Schedule,
     /// Changes at each refit, which may widen any arm.
     epoch: u64,
+    /// The counts at the first and last of a run of refits that found the given noise too small.
+    contradicted: Option<(u64, u64)>,
+    has_warned: bool,
     /// The observation that is being added, as it came and scaled.
     row: Aligned,
     z: Vec<f64>,
@@ -51,62 +61,111 @@ struct Fit {
 #[derive(Debug)]
 pub struct Learnt {
     pub moments: SavedMoments,
-    pub scaling: Scaling,
+    /// See [`outliers::flattened`].
+    pub held: Vec<f64>,
     pub fitted_count: u64,
+    /// The rest is the same for all the parts of a model.
+    pub scaling: Scaling,
+    pub drift: Drift,
+    pub given_noise_sd: Option<f64>,
+    pub catalogue_ranges: Vec<f64>,
+}
+
+/// A saved part, checked.
+struct Restored {
+    part: Part,
+    held: Vec<Held>,
+    given: Given,
+    drift: Drift,
 }
 
 impl SelfScaling {
-    pub fn new(dim: usize, forgetting: f64) -> Result<Self> {
+    /// Without `noise_sd`, the noise is learnt too.
+    pub fn new(dim: usize, noise_sd: Option<f64>, forgetting: f64) -> Result<Self> {
+        noise_sd.map(|sd| check_sd("noise_sd", sd)).transpose()?;
         let (moments, interrupt) = (Moments::empty(dim)?, &mut Interrupt::never());
-        let fit =
-            Fit::new(&Estimate::from(&[&moments], interrupt)?, &moments, forgetting, interrupt)?;
-        Self::of(Part { moments, fit })
+        let given = Given { noise_sd, catalogue_ranges: filled(0.0, dim)? };
+        let estimate = Estimate::from(&[&moments], &given, interrupt)?;
+        let fit = Fit::new(&estimate, &moments, forgetting, interrupt)?;
+        let drift = Drift { level: 0.0, sd: 1.0, sum: 0.0 };
+        Self::of(Restored { part: Part { moments, fit }, held: Vec::new(), given, drift })
     }
 
     pub(super) fn from_state(state: State) -> Result<Self> {
-        Self::of(Part::restored(state)?)
+        Self::of(Restored::from(state, 0)?)
     }
 
-    fn of(first: Part) -> Result<Self> {
-        let (z, parts) = (first.moments.means.clone(), vec![first]);
-        let row = Aligned::zeros(z.len())?;
-        Ok(Self { schedule: Schedule::of(&parts), parts, epoch: new_epoch(), row, z })
+    fn of(Restored { part, held, given, drift }: Restored) -> Result<Self> {
+        let dim = part.fit.scaling.dim();
+        let mut model = Self {
+            parts: Vec::new(),
+            given,
+            outliers: Outliers::none(dim)?,
+            schedule: Schedule::new(drift),
+            epoch: new_epoch(),
+            contradicted: None,
+            has_warned: false,
+            row: Aligned::zeros(dim + 1)?,
+            z: filled(0.0, dim + 1)?,
+        };
+        model.add_part(part, held)?;
+        Ok(model)
     }
 
-    /// Puts `new` in the place of one part, and refits them all.
-    fn refit_with(&mut self, part: usize, new: Part, interrupt: &mut Interrupt) -> Result<()> {
-        let parts =
-            self.parts.iter().enumerate().map(|(i, old)| if i == part { &new } else { old });
-        let fits = refit(parts.map(|part| (&part.moments, part.forgetting())), interrupt)?;
-        self.parts[part] = new;
-        self.parts.iter_mut().zip(fits).for_each(|(part, fit)| part.fit = fit);
-        (self.schedule, self.epoch) = (Schedule::of(&self.parts), new_epoch());
+    fn add_part(&mut self, part: Part, held: Vec<Held>) -> Result<()> {
+        self.parts.try_reserve(1)?;
+        self.outliers.widen(&part.moments.ranges.low, &part.moments.ranges.high);
+        held.into_iter().for_each(|held| self.outliers.hold(held));
+        self.schedule.add_part(&part.moments, part.fit.count, part.fit.forgetting());
+        self.schedule.is_informed = self.outliers.rewards().length() > 0.0;
+        self.parts.push(part);
         Ok(())
     }
 
-    /// Reads [x, y] into `self.row`, and checks it.
-    #[inline]
-    fn read(&mut self, rows: Rows, seen: Observation) -> Result<()> {
-        let dim = self.dim();
-        ensure!(rows.dim() == dim, "x must have {dim} features, not {}", rows.dim());
-        rows.read(seen.row, &mut self.row);
-        self.row[dim] = seen.reward;
-        check_observation(&self.row[..dim], seen.reward, seen.weight)
+    /// A part of another model, to go into `part` of this one.
+    fn alike(&self, state: State, part: usize) -> Result<(Part, Vec<Held>)> {
+        let Restored { part, held, given, .. } = Restored::from(state, part)?;
+        let shown = |sd: Option<f64>| sd.map_or("None".into(), |sd| format!("{sd:?}"));
+        let (own, other) = (self.given.noise_sd, given.noise_sd);
+        ensure!(
+            own == other,
+            "other must have the same noise_sd: {}, not {}",
+            shown(own),
+            shown(other)
+        );
+        Ok((part, held))
+    }
+
+    /// Makes all of `change`, or none.
+    fn change(
+        &mut self,
+        interrupt: &mut Interrupt,
+        change: impl FnOnce(&mut Draft) -> Result<()>,
+    ) -> Result<()> {
+        let mut draft = Draft::of(self, interrupt)?;
+        change(&mut draft)?;
+        let Changes { moments, fits, outliers, schedule, is_solved, is_contradicted } =
+            draft.finish()?;
+        moments.into_iter().for_each(|(part, moments)| self.parts[part].moments = moments);
+        fits.into_iter().for_each(|(part, fit)| self.parts[part].fit = fit);
+        (self.outliers, self.schedule) = (outliers, schedule);
+        if is_solved {
+            self.epoch = new_epoch();
+        }
+        if let Some(is_contradicted) = is_contradicted {
+            let first = self.contradicted.map_or(schedule.count, |(first, _)| first);
+            self.contradicted = is_contradicted.then_some((first, schedule.count));
+        }
+        Ok(())
     }
 }
 
-/// New fits for parts with these moments and rates of forgetting.
-fn refit<'a>(
-    parts: impl ExactSizeIterator<Item = (&'a Moments, f64)> + Clone,
-    interrupt: &mut Interrupt,
-) -> Result<Vec<Fit>> {
-    let estimate = Estimate::from(&parts.clone().map(|part| part.0).try_collect_vec()?, interrupt)?;
-    let mut fits = Vec::new();
-    fits.try_reserve_exact(parts.len())?;
-    for (moments, forgetting) in parts {
-        fits.push(Fit::new(&estimate, moments, forgetting, interrupt)?);
-    }
-    Ok(fits)
+/// Reads [x, y] into `row`, and checks it.
+#[inline]
+fn read(rows: Rows, seen: Observation, row: &mut [f64]) -> Result<()> {
+    rows.read(seen.row, row);
+    row[rows.dim()] = seen.reward;
+    check_observation(&row[..rows.dim()], seen.reward, seen.weight)
 }
 
 impl Fit {
@@ -122,6 +181,23 @@ impl Fit {
 
     fn try_clone(&self) -> Result<Self> {
         Ok(Self { scaling: self.scaling.clone(), posterior: self.posterior.try_clone()?, ..*self })
+    }
+
+    fn forgetting(&self) -> f64 {
+        self.posterior.scales().forgetting
+    }
+
+    /// The scales that it was made under.
+    fn estimate(&self, is_informed: bool) -> Estimate {
+        let (Scales { noise_sd, prior_sd, .. }, scaling) =
+            (self.posterior.scales(), self.scaling.clone());
+        Estimate {
+            scaling,
+            noise_sd: *noise_sd,
+            prior_sd: *prior_sd,
+            is_informed,
+            is_contradicted: false,
+        }
     }
 
     /// Adds the observation [x, y] in `row`. `z` is a buffer.
@@ -141,26 +217,38 @@ impl Fit {
     }
 }
 
-impl Part {
-    fn forgetting(&self) -> f64 {
-        self.fit.posterior.scales().forgetting
-    }
-
-    fn restored(State { scales, mut knowledge, learnt }: State) -> Result<Self> {
-        let Learnt { moments, scaling, fitted_count } = learnt.ok_or_else(super::mixed)?;
+impl Restored {
+    fn from(State { scales, mut knowledge, learnt }: State, part: usize) -> Result<Self> {
+        let Learnt {
+            moments,
+            held,
+            fitted_count,
+            scaling,
+            drift,
+            given_noise_sd,
+            catalogue_ranges,
+        } = learnt.ok_or_else(super::mixed)?;
         let (dim, count) = (scaling.dim(), knowledge.count);
+        let lengths = [scales.dim(), scaling.factors.len(), catalogue_ranges.len()];
+        ensure!(lengths == [dim + 1, dim, dim], "the scaling's shapes disagree");
         let is_positive = |x: &f64| x.is_normal() && *x > 0.0;
-        let fits = scales.dim() == dim + 1 && scaling.factors.len() == dim;
-        ensure!(fits, "the scaling's shapes disagree");
         ensure!(
-            scaling.factors.iter().chain([&scaling.unit]).all(is_positive),
-            "factors and unit must be positive"
+            scaling.factors.iter().chain([&scaling.unit, &drift.sd]).all(is_positive),
+            "factors, unit and the drift's sd must be positive"
         );
+        let is_range = |x: &f64| *x == 0.0 || (1e-100..=2.0 * MAX_VALUE).contains(x);
+        ensure!(catalogue_ranges.iter().all(is_range), "catalogue_ranges is out of range");
         ensure!(fitted_count <= count, "fitted_count must be at most count");
+        given_noise_sd.map(|sd| check_sd("given_noise_sd", sd)).transpose()?;
         knowledge.count -= fitted_count;
         let posterior = Posterior::from_knowledge(scales, &knowledge)?;
         let fit = Fit { scaling, posterior, count: fitted_count };
-        Ok(Self { moments: Moments::restored(moments, dim, count)?, fit })
+        Ok(Self {
+            held: outliers::unflattened(&held, dim, part)?,
+            part: Part { moments: Moments::restored(moments, dim, count)?, fit },
+            given: Given { noise_sd: given_noise_sd, catalogue_ranges },
+            drift,
+        })
     }
 }
 
@@ -190,7 +278,8 @@ impl Model for SelfScaling {
         let Fit { scaling, posterior, .. } = &self.parts[part].fit;
         let Scales { noise_sd, prior_sd, forgetting, .. } = *posterior.scales();
         let (unit, prior_mean) = (scaling.unit, vec![0.0; scaling.dim()]);
-        Scales { noise_sd: unit * noise_sd, prior_sd: unit * prior_sd, prior_mean, forgetting }
+        let noise_sd = self.given.noise_sd.unwrap_or(unit * noise_sd);
+        Scales { noise_sd, prior_sd: unit * prior_sd, prior_mean, forgetting }
     }
 
     fn is_self_scaling(&self) -> bool {
@@ -200,8 +289,13 @@ impl Model for SelfScaling {
     #[inline]
     fn belief(&mut self, part: usize, interrupt: &mut Interrupt) -> Result<Belief<'_>> {
         let Fit { scaling, posterior, .. } = &mut self.parts[part].fit;
-        let stamp = Stamp::of(self.epoch, posterior);
-        Ok(Belief { gaussian: posterior.gaussian(interrupt)?, scaling: Some(scaling), stamp })
+        let (stamp, round) = (Stamp::of(self.epoch, posterior), self.schedule.count);
+        Ok(Belief {
+            gaussian: posterior.gaussian(interrupt)?,
+            scaling: Some(scaling),
+            stamp,
+            round,
+        })
     }
 
     fn regression(&mut self, part: usize) -> (&mut Posterior, Option<&Scaling>) {
@@ -210,65 +304,40 @@ impl Model for SelfScaling {
     }
 
     fn update(&mut self, rows: Rows, seen: Observation, interrupt: &mut Interrupt) -> Result<()> {
-        self.read(rows, seen)?;
-        let mut schedule = self.schedule;
-        if schedule.advance(seen.reward, seen.weight) {
-            let old = &self.parts[seen.part];
-            let mut new = Part { moments: old.moments.try_clone()?, fit: old.fit.try_clone()? };
-            new.moments.add(&mut self.row, seen.weight, old.forgetting());
-            return self.refit_with(seen.part, new, interrupt);
+        let (dim, Observation { reward, weight, .. }) = (self.dim(), seen);
+        ensure!(rows.dim() == dim, "x must have {dim} features, not {}", rows.dim());
+        read(rows, seen, &mut self.row)?;
+        let (mut schedule, part) = (self.schedule, &mut self.parts[seen.part]);
+        let is_within = weight == 0.0 || part.moments.ranges.contains(&self.row);
+        let is_ordinary = is_within || self.outliers.is_ordinary(&self.row[..=dim]);
+        if !is_ordinary || schedule.advance(reward, weight) {
+            let (part, rows) = (PartOf::All(seen.part), rows.slice(seen.row..seen.row + 1));
+            let (rewards, weights) = (&[reward][..], Some(&[weight][..]));
+            let batch = Observations { part, rows, picks: None, rewards, weights };
+            return self.update_many(&batch, interrupt);
         }
-        let part = &mut self.parts[seen.part];
-        if schedule.is_informed() {
-            part.fit.add(&self.row, seen.weight, &mut self.z, interrupt)?;
+        if schedule.is_informed {
+            part.fit.add(&self.row, weight, &mut self.z, interrupt)?;
         }
-        part.moments.add(&mut self.row, seen.weight, part.forgetting());
+        if !is_within {
+            self.outliers.widen(&self.row, &self.row);
+        }
+        part.moments.add(&mut self.row, weight, part.fit.forgetting());
         self.schedule = schedule;
         Ok(())
     }
 
-    /// A refit depends on the moments alone, so only the last one that falls due is carried out.
     fn update_many(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()> {
-        // Another thread may rewrite the caller's arrays, and the rewards are read twice.
-        let rewards = copied(batch.rewards)?;
-        let (batch, mut schedule) = (Observations { rewards: &rewards, ..*batch }, self.schedule);
-        let due =
-            batch.iter().enumerate().filter(|(_, seen)| schedule.advance(seen.reward, seen.weight));
-        let last_refit = due.fold(None, |_, (i, _)| Some(i));
-        let mut moments = self.parts.iter().map(|_| None).try_collect_vec()?;
-        let mut fits = self.parts.iter().map(|_| None).try_collect_vec()?;
-        for (i, seen) in batch.iter().enumerate() {
-            self.read(batch.rows, seen).map_err(|error| error.in_row(i))?;
-            interrupt.spend(self.row.len() * self.row.len())?;
-            let part = &self.parts[seen.part];
-            if schedule.is_informed() && Some(i) > last_refit {
-                let fit = draft(&mut fits[seen.part], || part.fit.try_clone())?;
-                fit.add(&self.row, seen.weight, &mut self.z, interrupt)?;
-            }
-            let own = draft(&mut moments[seen.part], || part.moments.try_clone())?;
-            own.add(&mut self.row, seen.weight, part.forgetting());
-            if Some(i) == last_refit {
-                let all = self.parts.iter().zip(&moments);
-                let all = all
-                    .map(|(part, new)| (new.as_ref().unwrap_or(&part.moments), part.forgetting()));
-                fits = refit(all, interrupt)?.into_iter().map(Some).try_collect_vec()?;
-            }
-        }
-        for (part, (moments, fit)) in self.parts.iter_mut().zip(moments.into_iter().zip(fits)) {
-            moments.into_iter().for_each(|moments| part.moments = moments);
-            fit.into_iter().for_each(|fit| part.fit = fit);
-        }
-        self.schedule = Schedule::of(&self.parts);
-        self.epoch = if last_refit.is_some() { new_epoch() } else { self.epoch };
-        Ok(())
+        let (dim, given) = (self.dim(), batch.rows.dim());
+        ensure!(given == dim, "X must have {dim} features, not {given}");
+        self.change(interrupt, |draft| draft.learn(batch))
     }
 
     fn merge(&mut self, part: usize, other: State, interrupt: &mut Interrupt) -> Result<()> {
-        let (own, mut sum) = (&self.parts[part], Part::restored(other)?);
-        let is_lasting = own.forgetting() == 1.0 && sum.forgetting() == 1.0;
+        let (other, held) = self.alike(other, part)?;
+        let is_lasting = self.parts[part].fit.forgetting() == 1.0 && other.fit.forgetting() == 1.0;
         ensure!(is_lasting, "posteriors with forgetting cannot be merged");
-        sum.moments.merge(&own.moments)?;
-        self.refit_with(part, sum, interrupt)
+        self.change(interrupt, |draft| draft.merge(part, &other.moments, held))
     }
 
     fn state(&self, part: usize) -> Result<State> {
@@ -276,14 +345,21 @@ impl Model for SelfScaling {
         let knowledge = Knowledge { count: moments.count, ..fit.posterior.knowledge()? };
         let learnt = Learnt {
             moments: moments.saved()?,
-            scaling: fit.scaling.clone(),
+            held: outliers::flattened(
+                self.outliers.held().iter().filter(|held| held.part == part),
+            )?,
             fitted_count: fit.count,
+            scaling: fit.scaling.clone(),
+            drift: self.schedule.drift,
+            given_noise_sd: self.given.noise_sd,
+            catalogue_ranges: self.given.catalogue_ranges.clone(),
         };
         Ok(State { scales: fit.posterior.scales().clone(), knowledge, learnt: Some(learnt) })
     }
 
     fn replace(&mut self, part: usize, state: State, interrupt: &mut Interrupt) -> Result<()> {
-        self.refit_with(part, Part::restored(state)?, interrupt)
+        let (other, held) = self.alike(state, part)?;
+        self.change(interrupt, |draft| draft.replace(part, other, held))
     }
 
     fn push(&mut self, state: Option<State>) -> Result<()> {
@@ -291,22 +367,24 @@ impl Model for SelfScaling {
             let Fit { scaling, posterior, .. } = &self.parts[0].fit;
             let posterior = Posterior::new(posterior.scales().clone())?;
             let fit = Fit { scaling: scaling.clone(), posterior, count: 0 };
-            Ok(Part { moments: Moments::empty(scaling.dim())?, fit })
+            Ok((Part { moments: Moments::empty(scaling.dim())?, fit }, Vec::new()))
         };
-        let new = state.map_or_else(prior, Part::restored)?;
-        self.parts.try_reserve(1)?;
-        self.schedule = self.schedule.with(&new);
-        self.parts.push(new);
-        Ok(())
+        let (part, held) = state.map_or_else(prior, |state| self.alike(state, self.parts.len()))?;
+        self.add_part(part, held)
     }
 
     #[inline]
     fn expect_between(&mut self, low: &[f64], high: &[f64]) {
-        self.parts[0].moments.widen(low, high);
+        for (range, (&low, &high)) in
+            self.given.catalogue_ranges.iter_mut().zip(low.iter().zip(high))
+        {
+            // A catalogue may hold values that are too large to be observed.
+            *range = Span(low, high).length().min(2.0 * MAX_VALUE);
+        }
     }
 
     fn is_informed(&self) -> bool {
-        self.schedule.is_informed()
+        self.schedule.is_informed
     }
 
     /// √(t / K). Without such a floor, an early estimate can shut an arm out for good.
@@ -314,12 +392,13 @@ impl Model for SelfScaling {
         let mean_count = self.schedule.count as f64 / self.parts.len() as f64;
         if self.is_informed() { mean_count.sqrt() } else { 0.0 }
     }
-}
 
-/// The copy in `slot`, which `copy` makes the first time.
-fn draft<T>(slot: &mut Option<T>, copy: impl FnOnce() -> Result<T>) -> Result<&mut T> {
-    Ok(match slot {
-        Some(draft) => draft,
-        None => slot.insert(copy()?),
-    })
+    fn take_misfit(&mut self) -> bool {
+        let Some((first, last)) = self.contradicted else { return false };
+        // A model that forgets expects change, and may err for a while.
+        let (forgetting, parts) = (self.parts[0].fit.forgetting(), self.parts.len() as f64);
+        let allowed = if forgetting < 1.0 { ADAPTATION * parts / (1.0 - forgetting) } else { 0.0 };
+        let is_evident = last.saturating_sub(first) as f64 >= allowed;
+        is_evident && !std::mem::replace(&mut self.has_warned, true)
+    }
 }

@@ -56,6 +56,10 @@ impl Symmetric {
         &mut self.values.groups_mut()[place].as_flattened_mut()[i % LANES..][..len]
     }
 
+    pub fn add_to_upper(&mut self, i: usize, entries: &[f64]) {
+        self.upper_mut(i).iter_mut().zip(entries).for_each(|(own, entry)| *own += entry);
+    }
+
     pub fn values_mut(&mut self) -> &mut [f64] {
         &mut self.values
     }

@@ -17,13 +17,19 @@ impl Optimism {
     fn alpha(&self, belief: &Belief, n: usize) -> Result<f64> {
         match (self.exploration, belief.scaling) {
             (Some(alpha), _) => Ok(alpha),
-            // No radius is proven for scales that were learnt.
-            (None, Some(_)) => Ok(1.0),
+            (None, Some(_)) => Ok(varying_alpha(belief.round)),
             (None, None) => {
                 Radius { delta: self.radius.delta / n as f64, ..self.radius }.at(&belief.gaussian)
             }
         }
     }
+}
+
+/// |1 + z / 2|, for a standard normal z. No radius is proven for scales that were learnt, and any
+/// one α shuts a good arm out for good with some chance. z depends on the round alone, so that
+/// asking twice gives the same scores.
+fn varying_alpha(round: u64) -> f64 {
+    (1.0 + Random::from_number(round).normal() / 2.0).abs()
 }
 
 impl Rule for Optimism {
