@@ -23,6 +23,9 @@ S = TypeVar("S", bound="Saveable")
 class Saveable:
     """Gives a class in the list of built-ins `save`, pickling and copying."""
 
+    # Whether a new file is readable by its owner alone.
+    _IS_PRIVATE = False
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the whole state to exactly `path`; `lb.load` reads it.
 
@@ -30,7 +33,7 @@ class Saveable:
         """
         from linbandit_fast._support.files import replacing
 
-        with replacing(checks.path(path)) as file:
+        with replacing(checks.path(path), private=self._IS_PRIVATE) as file:
             write(self, file)
 
     def _dump(self) -> Fields:
