@@ -76,3 +76,15 @@ def test_an_empty_column_may_divide_one_table(save, rest):
 def test_a_column_that_was_left_out_is_explained(save):
     with pytest.raises(ValueError, match="'mean' is in a table beside the runs"):
         load(save(RUNS, GAP, MEANS), "mean")
+
+
+def test_a_title_may_stand_above_columns_that_are_spaced_out(save):
+    base, temp, result = ([[], *([row[i]] for row in RUNS)] for i in range(3))
+    base[0] = ["Screen 4"]
+    frame = tables.read(save(base, GAP, temp, GAP, result))
+    pd.testing.assert_frame_equal(frame, pd.DataFrame(RUNS[1:], columns=RUNS[0]))
+
+
+def test_runs_that_carry_on_to_the_right_are_not_dropped(save):
+    with pytest.raises(ValueError, match="2 columns are named 'base'"):
+        tables.read(save(RUNS, GAP, RUNS[:4]))

@@ -35,7 +35,7 @@ def find_table(grid: Grid, header_row: int | None) -> Sheet:
     blocks = neighbours.blocks(grid.rows)
     main = neighbours.main_block(grid.rows[:SAMPLE], blocks)
     if header_row is None:
-        start = _header_index([row[main.start : main.stop] for row in grid.rows[:SAMPLE]])
+        start = _header_index(neighbours.in_step(grid.rows[:SAMPLE], blocks, main))
     elif (line := checks.count(header_row, "header_row")) in grid.lines:
         start = grid.lines.index(line)
     else:
