@@ -71,7 +71,7 @@ def test_the_allowance_is_what_keeps_an_unpulled_best_arm():
     ],
 )
 def test_it_keeps_playing_on_degenerate_arms(arms, means, survivors):
-    policy = lb.PhasedElimination(arms)
+    policy = lb.PhasedElimination(arms, noise_sd=1)
     for _ in range(3):
         counts = phase(policy, means)
     assert policy.survivors.tolist() == survivors

@@ -33,7 +33,7 @@ def save(rows, rewards):
 @pytest.mark.parametrize(
     ("flags", "options"),
     [
-        ("", {}),
+        ("--linear", {"linear": True}),
         ("--top 30%", {"top": 0.3}),
         ("--top 0.3 --seed 4 --batch 7", {"top": 0.3, "seed": 4, "batch": 7}),
         ("--best-possible 0 --minimize", {"best_possible": 0, "minimize": True}),
@@ -50,11 +50,19 @@ def test_the_command_gives_the_rows_of_the_function(run, flags, options):
 
 def test_the_command_that_is_offered_on_a_misfit_carries_on(run):
     save([0, 20, 39], [10.0, 90.0, 10.0])
-    said = run(f"{CERTIFY} 1.csv --batch 9 --output 2.csv", 1).err
+    said = run(f"{CERTIFY} 1.csv --linear --batch 9 --output 2.csv", 1).err
     assert "--formula 'base + poly(dose, 2)'" in said
     said = run(re.search(r"^  linbandit (certify .*)$", said, re.MULTILINE)[1]).err
     assert "Row 20 has the best result so far" in said
     assert len(pd.read_csv("2.csv")) == 9
+
+
+def test_the_noise_is_optional_and_a_linear_campaigns_file_needs_its_flag(run):
+    line = "certify 'my table.csv' --reward y --epsilon 5"
+    assert "the best 5%" in run(line).err
+    save([0, 50, 199], [10.0, 12.0, 11.0])
+    assert re.search("add --linear to carry on .* or --top 5%", run(f"{line} 1.csv", 2).err)
+    assert "more repeat runs" in run(f"{line} 1.csv --linear").err
 
 
 def test_a_refuted_setting_is_named_by_its_flag(run):

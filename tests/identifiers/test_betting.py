@@ -35,7 +35,7 @@ def test_an_arm_is_dropped_just_as_the_bet_against_it_is_won(pulls, sd, delta, s
 
 
 def test_gap_bound_comes_from_the_pairwise_rule_with_a_twentieth_of_delta():
-    search = lb.GapElimination(np.eye(3), delta=0.1)
+    search = lb.GapElimination(np.eye(3), delta=0.1, noise_sd=1)
     search.add_batch([0, 1, 2] * 8, [1.0, 0.5, 0.0] * 8)
     w, rho, alpha = 8 / 2, 50 / 2, 0.05 * 0.1 / 2
     radius = math.sqrt(2 * (w + rho) * math.log((1 + math.sqrt(1 + w / rho) / alpha) / 2))
@@ -54,7 +54,7 @@ def test_a_best_arm_among_many_equals_is_dropped_in_at_most_delta_of_runs():
 
 
 def test_one_arm_is_kept_when_the_bets_against_all_are_won_at_once():
-    search = lb.GapElimination(np.eye(3))
+    search = lb.GapElimination(np.eye(3), noise_sd=1)
     search.add_batch([0, 1, 2], [0.2, 0.1, 0.0])
     verdict = search._history.verdict
     verdict.bets[:] = [[90.0, 80.0, 99.0], [1.0, 1.0, 1.0]]
@@ -64,7 +64,7 @@ def test_one_arm_is_kept_when_the_bets_against_all_are_won_at_once():
 
 def test_batches_shrink_as_the_end_nears():
     def growth_after(share):
-        search = lb.GapElimination(np.eye(3))
+        search = lb.GapElimination(np.eye(3), noise_sd=1)
         search.add_batch([0, 1, 2], [0.2, 0.1, 0.0])
         gap = share * winning_gap(5000, 1.0, 0.05)
         search.add_batch(np.repeat([0, 1, 2], 5000), np.repeat([gap, 0, 0], 5000))
@@ -76,7 +76,7 @@ def test_batches_shrink_as_the_end_nears():
 
 def test_the_largest_rewards_and_the_least_noise_do_not_overflow():
     search = lb.GapElimination(np.eye(3), noise_sd=1e-150)
-    search.add_batch([0, 1, 2], [0.0, 0.0, 0.0])
+    search.add_batch([0], [0.0])
     search.add_batch(np.tile([0, 1, 2], 9), np.tile([0, 1e150, -1e150], 9))
     assert (search.done, search.recommend()) == (True, 1)
 

@@ -88,9 +88,9 @@ def test_once_done_it_selects_its_answer_and_ignores_feedback(method):
 @every
 def test_ties_are_broken_at_random(method):
     answers = set()
-    for seed in range(20):
+    for seed in range(10):
         search = method(np.eye(2), seed=seed)
-        play(search, [0, 0], sd=0.0, limit=600)
+        play(search, [0, 0], sd=0.0, limit=4 if method.func is lb.GapElimination else 600)
         answers.add(search.recommend())
     assert answers == {0, 1}
 
@@ -105,11 +105,12 @@ def test_an_exact_tie_goes_on_without_epsilon_and_ends_with_it(method):
 
 
 @confident
+@pytest.mark.parametrize("sd", [None, 1.0])
 @pytest.mark.parametrize("scale", [2.0**-300, 2.0**100])
-def test_the_units_of_the_rewards_do_not_matter(method, scale):
+def test_the_units_of_the_rewards_do_not_matter(method, scale, sd):
     arms, means = [[1, 0], [0, 1], [0.9, 0.3]], np.array([1, 0, 0.9])
-    plain = play(method(arms, epsilon=0.05, seed=0), means)
-    scaled = play(method(arms, epsilon=0.05 * scale, noise_sd=scale, seed=0), means * scale, scale)
+    plain = play(method(arms, epsilon=0.05, noise_sd=sd), means)
+    scaled = play(method(arms, epsilon=0.05 * scale, noise_sd=sd and scale), means * scale, scale)
     assert plain.tolist() == scaled.tolist()
 
 

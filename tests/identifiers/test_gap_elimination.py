@@ -8,8 +8,8 @@ from harness import traced
 from scipy import integrate, stats
 
 import linbandit_fast as lb
-from linbandit_fast._identifiers.gap_elimination import chi_squared_tail
 from linbandit_fast._identifiers.gap_rule import radius
+from linbandit_fast._identifiers.lack_of_fit import beta_cdf, chi_squared_tail
 
 TRIANGLE = np.array([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]])
 
@@ -50,7 +50,7 @@ def test_the_bound_holds_at_all_times_in_all_but_delta_of_runs():
     # A tie is the worst case: dropping arm 0 is exactly the event that the proof bounds by delta.
     rng, runs, wrong = np.random.default_rng(0), 150, 0
     for _ in range(runs):
-        search = lb.GapElimination(np.eye(2), delta=0.3)
+        search = lb.GapElimination(np.eye(2), delta=0.3, noise_sd=1)
         for size in [50, 50, 100, 200, 400, 800, 1600]:
             search.add_batch(np.tile([0, 1], size), rng.normal(size=2 * size))
         wrong += 0 not in search.survivors
@@ -122,7 +122,7 @@ def test_an_interrupted_batch_leaves_no_trace_in_the_sums(monkeypatch):
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    broken, whole = lb.GapElimination(np.eye(2)), lb.GapElimination(np.eye(2))
+    broken, whole = (lb.GapElimination(np.eye(2), noise_sd=1) for _ in range(2))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(np, "logaddexp", interrupt)
         broken.add_batch([0, 1], [9.0, 0.0])
@@ -204,16 +204,20 @@ def test_the_chi_squared_tail_agrees_with_scipy(freedom):
         assert chi_squared_tail(statistic, freedom) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
-def test_a_misfit_is_reported_once_even_across_a_restart(tmp_path):
+def test_with_the_noise_left_out_lack_of_fit_is_the_f_tests_p_value():
     search = lb.GapElimination(TRIANGLE)
-    with pytest.warns(lb.MisfitWarning, match="reject the linear model") as caught:
-        search.add_batch([0, 1, 2], [5.0, 5.0, 0.0])
-    assert caught[0].filename == __file__
-    search.save(tmp_path / "search")
-    for same in search, lb.load(tmp_path / "search"):
-        assert not same.done
-        same.add_batch([0, 1, 2], [5.0, 5.0, 0.0])
-        assert same.lack_of_fit < 0.001
+    search.add_batch([0, 1, 2], [1.0, 2.0, 5.0])
+    assert math.isnan(search.lack_of_fit)
+    search.add_batch([2], [7.0])
+    assert search.lack_of_fit == pytest.approx(stats.f.sf(9 / 2.5 / 2, 1, 1))
+
+
+@pytest.mark.parametrize("fitted", [1, 2, 7, 400, 20_001])
+@pytest.mark.parametrize("repeats", [1, 6, 1001, 10**6])
+def test_the_beta_function_agrees_with_scipy(fitted, repeats):
+    for p_value in [1e-30, 1e-4, 0.3, 0.5, 0.7, 0.999]:
+        x = stats.beta.ppf(p_value, repeats / 2, fitted / 2)
+        assert beta_cdf(x, repeats / 2, fitted / 2) == pytest.approx(p_value, rel=1e-6, abs=0)
 
 
 def test_a_real_table_is_found_not_to_be_linear(data):

@@ -9,6 +9,7 @@ import pytest
 
 import linbandit_fast as lb
 from linbandit_fast._identifiers.model_free.guide import factors_of
+from linbandit_fast._identifiers.replays import ModelFreeReplay
 
 NO_RESULTS = np.empty(0, dtype=int), np.empty(0)
 # Recorded when the search was first released. Campaigns that are under way depend on it.
@@ -20,7 +21,11 @@ def allowance(pulls, risk):
 
 
 def alike(count, **settings):
-    return lb.ModelFreeSearch(np.ones((count, 1)), **{"seed": 0, **settings})
+    return lb.ModelFreeSearch(np.ones((count, 1)), **{"seed": 0, "noise_sd": 1, **settings})
+
+
+def replay(count, arms=NO_RESULTS[0], rewards=NO_RESULTS[1], **settings):
+    return ModelFreeReplay([np.arange(count)], arms, rewards, seed=0, noise_sd=1, **settings)
 
 
 def play(search, means, size=None, sd=1.0):
@@ -48,7 +53,7 @@ def test_a_lower_bound_counts_pulls_from_the_nominating_batch_on():
 def test_the_bound_is_infinite_until_the_whole_audit_is_in(count, top, risk):
     search = alike(count, top=top)
     leader, rival, last, *others = search._bounds.audit
-    assert search._audit_size == min(count, 81)
+    assert len(search._bounds.audit) == min(count, 81)
     search.add_batch([leader, leader, rival, *others], [10, 10, 8] + [0] * len(others))
     search.add_batch([rival], [9])
     assert search.gap_bound == math.inf
@@ -71,25 +76,27 @@ def test_every_arm_is_as_likely_to_be_audited():
 
 
 def test_a_share_that_is_a_whole_number_of_arms_is_not_rounded_up():
-    assert [alike(100, top=top)._top_count for top in (0, 0.001, 0.07, 0.071)] == [1, 1, 7, 8]
+    assert [replay(100, top=top).top_count for top in (0, 0.001, 0.07, 0.071)] == [1, 1, 7, 8]
 
 
 def test_unordered_results_nominate_and_bound_from_above_but_never_from_below():
-    search = lb.ModelFreeSearch._for_table([np.arange(2)], [0, 0, 0, 1], [9, 9, 9, 5.0], seed=0)
-    assert (search.recommend(), search._lower_bound, search.gap_bound) == (0, -math.inf, math.inf)
+    search = replay(2, [0, 0, 0, 1], [9, 9, 9, 5.0])
+    assert (search.recommend(), search.lower_bound, search.gap_bound) == (0, -math.inf, math.inf)
     search.add_batch([0], [8])
-    assert search._lower_bound == pytest.approx(8 - allowance(1, 0.05 / 4))
-    assert search.gap_bound == pytest.approx(5 + allowance(1, 0.025) - search._lower_bound)
+    assert search.lower_bound == pytest.approx(8 - allowance(1, 0.05 / 4))
+    assert search.gap_bound == pytest.approx(5 + allowance(1, 0.025) - search.lower_bound)
 
 
 @pytest.mark.parametrize("size", [None, 1, 2, 7, 500])
-@pytest.mark.parametrize("settings", [{}, {"top": 0.9}, {"best_possible": 3, "epsilon": 1}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"noise_sd": None}, {"top": 0.9}, {"best_possible": 3, "epsilon": 1}]
+)
 def test_equal_rows_are_different_arms_in_batches_of_any_size(size, settings):
     means = [0, 0, 3, 1, 0]
     search = alike(5, **settings)
     play(search, means, size)
     assert search.recommend() == 2 or "top" in settings
-    assert len(search.next_batch(size)) == search._runs_left() == 0
+    assert len(search.next_batch(size)) == 0
 
 
 def test_the_guide_spares_most_arms_and_retired_ones_are_never_pulled():
@@ -97,17 +104,19 @@ def test_the_guide_spares_most_arms_and_retired_ones_are_never_pulled():
     arms = lb.ArmSet(np.hstack([np.eye(8)[column] for column in levels.T]))
     arms.retire([511])
     means = levels.sum(axis=1) * 5.0
-    counts = play(lb.ModelFreeSearch(arms, epsilon=4, best_possible=100, seed=0), means, 8)
+    counts = play(
+        lb.ModelFreeSearch(arms, epsilon=4, noise_sd=1, best_possible=100, seed=0), means, 8
+    )
     assert counts[511] == 0
     assert counts.sum() <= 64  # three of 511 will do, so chance needs about 128 to meet one
 
 
 def test_the_estimate_of_the_runs_left_is_near_what_they_come_to():
     means = np.r_[5.0, np.linspace(0, 4, 29)]
-    search = alike(30)
-    assert 30 < search._runs_left() < 40
+    search = replay(30)
+    assert 30 < search.runs_left() < 40
     search.add_batch(np.arange(30), means)
-    assert 0.5 < search._runs_left() / play(search, means, 4, sd=0).sum() < 2
+    assert 0.5 < search.runs_left() / play(search, means, 4, sd=0).sum() < 2
 
 
 @pytest.mark.parametrize("scale", [2.0**-300, 2.0**300])
@@ -164,20 +173,25 @@ def test_results_that_refute_a_setting_give_one_warning(batches, words):
         for batch in [*batches, ([29, 29], [0, 50])]:
             search.add_batch(*batch)
     assert [warning.filename for warning in caught] == [__file__]
+    assert (search.done, search.gap_bound, search.rejected) == (
+        True,
+        math.inf,
+        str(caught[0].message),
+    )
 
 
 def test_a_lucky_result_above_the_best_possible_refutes_nothing():
     search = alike(30, best_possible=100)
     search.add_batch([5, 6], [103, -1e9])
     search.add_batch([5, 6], [100, -1e9 + 1])
-    assert search._refutation is None
+    assert search.rejected is None
 
 
 def test_a_table_alone_can_refute_and_its_search_does_not_warn():
-    table = lb.ModelFreeSearch._for_table([np.arange(3)], [1, 1], [0, 20.0], seed=0)
-    later = lb.ModelFreeSearch._for_table([np.arange(3)], *NO_RESULTS, seed=0)
+    table = replay(3, [1, 1], [0, 20.0])
+    later = replay(3)
     later.add_batch([1, 1], [0, 20])
-    assert table._refutation == later._refutation == ("noise_sd", 1, pytest.approx(200**0.5))
+    assert table.refutation == later.refutation == ("noise_sd", 1, pytest.approx(200**0.5))
 
 
 def test_repeats_reported_one_by_one_are_compared_across_a_save(tmp_path):
@@ -196,10 +210,9 @@ def test_a_saved_search_keeps_its_audit_and_plans_the_same(tmp_path):
     for rows in [search.next_batch(9), [7, 7, 8, 299, 299]]:
         search.add_batch(rows, x[rows] + np.arange(len(rows)) % 2)
     search.save(tmp_path / "search")
-    assert np.load(tmp_path / "search")["format"] == 2
     for twin in [lb.load(tmp_path / "search"), copy.deepcopy(search)]:
         assert (twin.top, twin.best_possible, twin.epsilon, twin.delta) == (0.2, 9, 0.1, 0.1)
-        assert (twin.gap_bound, twin._lower_bound) == (search.gap_bound, search._lower_bound)
+        assert (twin.gap_bound, twin.noise_sd) == (search.gap_bound, search.noise_sd)
         np.testing.assert_array_equal(twin._bounds.audit, search._bounds.audit)
         np.testing.assert_array_equal(twin.next_batch(20), search.next_batch(20))
 

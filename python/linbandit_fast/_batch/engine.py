@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import abstractmethod
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,15 @@ from numpy.typing import ArrayLike
 
 from linbandit_fast._arms.arm_set import ArmSet, snapshot
 from linbandit_fast._batch import files
-from linbandit_fast._batch.records import LARGEST_REWARD, Batch, History, Running, Verdict
+from linbandit_fast._batch.evidence import Squares
+from linbandit_fast._batch.pulls import LARGEST_REWARD, Batch
+from linbandit_fast._batch.records import History, Running, Verdict
+from linbandit_fast._batch.refutation import Refutation
 from linbandit_fast._saving import Saveable, Saved
 from linbandit_fast._support import checks, warnings
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._support.locked import Lock
-from linbandit_fast._support.settings import Setting, built_in_class
+from linbandit_fast._support.settings import built_in_class
 
 
 class BatchPolicy(Saveable):
@@ -24,7 +29,8 @@ class BatchPolicy(Saveable):
 
     A subclass gives `_plan` and `_judge`, which are functions of the history and change nothing.
     Each call here ends by replacing the history in one assignment, so an error or Ctrl-C leaves
-    all of the call or none. What is saved is the arms, the history and every `Setting`.
+    all of the call or none. What is saved is the arms, the history and the keyword
+    settings, each of which is kept under its name with a leading underscore.
     """
 
     works_in_batches = True
@@ -51,9 +57,22 @@ class BatchPolicy(Saveable):
     def _stopped(self, history: History) -> bool:
         return False
 
-    def _misfit(self, history: History) -> str:
-        """Return the words of the one warning that is given once a verdict has `misfit`."""
-        return "the rewards contradict what was assumed"
+    def _answer(self, history: History) -> int:
+        """Return the arm to select once stopped."""
+        return history.verdict.leader
+
+    def _misfit(self, batch: Batch) -> Squares:
+        """Return what the policy's model leaves of the averages of one batch."""
+        return Squares()
+
+    def _refute(self, history: History) -> Refutation | None:
+        """Return an assumption that the results contradict."""
+        return None
+
+    @property
+    def rejected(self) -> str | None:
+        """None, or why the results refute the model or the settings. There is then no guarantee."""
+        return self._history.verdict.rejected
 
     def select(self) -> int:
         """Return the next pull that is owed, the same until it is reported."""
@@ -67,7 +86,7 @@ class BatchPolicy(Saveable):
         n = checks.count(n, "n", least=0)
         with self._lock:
             if self._stopped(self._history):
-                return np.full(n, self._history.verdict.leader, dtype=np.int64)
+                return np.full(n, self._answer(self._history), dtype=np.int64)
             return self._running().upcoming(n)
 
     def update(self, arm: int, reward: float) -> None:
@@ -100,7 +119,7 @@ class BatchPolicy(Saveable):
         # Planning waits until it is needed, so that replaying whole batches solves no designs.
         if (running := self._history.running) is None:
             batch = self._plan(self._history)
-            running = self._history.start(batch, batch.counts)
+            running = Running.planned(batch, self._history.order(batch))
             self._history = replace(self._history, running=running)
         return running
 
@@ -112,11 +131,11 @@ class BatchPolicy(Saveable):
             after = self._history = (
                 replace(before, running=running)
                 if running.owed.any()
-                else self._completed(before, running.batch)
+                else self._completed(before, running.finished(), running.extremes)
             )
         self._warn(before, after)
 
-    def _add_batch(self, rows: ArrayLike, rewards: ArrayLike, *, warn: bool = True) -> None:
+    def _add_batch(self, rows: ArrayLike, rewards: ArrayLike) -> None:
         rows, rewards = self._checked(rows, rewards, "rows")
         if len(rows) == 0:
             raise ValueError("rows must hold at least one pull")
@@ -132,31 +151,33 @@ class BatchPolicy(Saveable):
                     "rows cannot be added while a batch is under way: first report the "
                     f"{before.running.owed.sum():,} pulls that select_many() still lists"
                 )
-            batch = Batch.of_pulls(rows, rewards)
-            after = self._history = self._completed(before, batch)
-        if warn:
-            self._warn(before, after)
+            after = self._history = self._completed(before, Batch.of_pulls(rows, rewards), rewards)
+        self._warn(before, after)
 
-    def _completed(self, history: History, batch: Batch) -> History:
-        history = replace(history, batches=(*history.batches, batch), running=None)
-        return replace(history, verdict=self._judge(history))
+    def _completed(self, before: History, batch: Batch, values: Floats) -> History:
+        """Return the history after `batch`, whose extreme rewards are among `values`."""
+        evidence = before.evidence.after_batch(batch, values, self._misfit(batch))
+        history = History(before.key, before.verdict, (*before.batches, batch), None, evidence)
+        return self._tested(replace(history, verdict=self._judge(history)), before)
+
+    def _tested(self, history: History, before: History) -> History:
+        if why := before.verdict.rejected or self._refute(history):
+            verdict = replace(history.verdict, gap_bound=np.inf, rejected=str(why))
+            return replace(history, verdict=verdict)
+        return history
 
     def _warn(self, before: History, after: History) -> None:
         # The batch is applied and the lock is free, so nothing is lost if warnings are errors.
-        if after.verdict.misfit and not before.verdict.misfit:
-            warnings.warn(self._misfit(after), warnings.MisfitWarning)
-
-    @classmethod
-    def _settings(cls) -> list[str]:
-        members = (member for base in cls.__mro__ for member in vars(base).items())
-        return [name for name, value in members if isinstance(value, Setting)]
+        if after.verdict.rejected and not before.verdict.rejected:
+            warnings.warn(after.verdict.rejected, warnings.MisfitWarning)
 
     def _dump(self) -> dict[str, Any]:
-        settings = {name: getattr(self, f"_{name}") for name in self._settings()}
+        settings = {name: getattr(self, f"_{name}") for name in _settings(built_in_class(self))}
         return {"arms": self._arms, **settings, **files.fields(self._history)}
 
     def _restore(self, saved: Saved) -> None:
-        self._rebuild(saved.object("arms", ArmSet), saved.values(*self._settings()))
+        settings = saved.values(*_settings(built_in_class(self)))
+        self._rebuild(saved.object("arms", ArmSet), settings)
         self._history = files.history(saved, self._arms.active, self._candidates)
 
     def _rebuild(self, arms: ArmSet, settings: dict[str, Any]) -> None:
@@ -169,11 +190,6 @@ def copied_pulls(rows: ArrayLike, rewards: ArrayLike, name: str, arms: int) -> t
     return rows, checks.array(checks.numbers(rewards, "rewards").copy(), "rewards", (len(rows),))
 
 
-def checked_noise_sd(noise_sd: float) -> float:
-    """Return `noise_sd`, if it is on a scale that rewards can have."""
-    noise_sd = checks.positive(noise_sd, "noise_sd")
-    if not 1 / LARGEST_REWARD <= noise_sd <= LARGEST_REWARD:
-        raise ValueError(
-            f"noise_sd must be from {1 / LARGEST_REWARD:g} to {LARGEST_REWARD:g}, not {noise_sd}"
-        )
-    return noise_sd
+@cache
+def _settings(kind: type) -> list[str]:
+    return [name for name in inspect.signature(kind).parameters if name not in ("arms", "seed")]

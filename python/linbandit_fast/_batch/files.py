@@ -1,50 +1,63 @@
 """A batch policy's history as the fields of a saved file, and back."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from linbandit_fast._batch.records import (
-    KEY_LENGTH,
-    LARGEST_REWARD,
-    MOST_PULLS,
-    Batch,
-    History,
-    Verdict,
-)
+from linbandit_fast._batch.evidence import Evidence, Squares
+from linbandit_fast._batch.pulls import LARGEST_REWARD, MOST_PULLS, Batch, extremes
+from linbandit_fast._batch.records import KEY_LENGTH, History, Running, Verdict
 from linbandit_fast._saving import Saved
 from linbandit_fast._support import checks
-from linbandit_fast._support.checks import Ints
+from linbandit_fast._support.checks import Floats, Ints
+
+_SQUARES = ("repeats", "misfit", "pure_error", "residual")
 
 
 def fields(history: History) -> dict[str, Any]:
     """Return the fields of `history`. A batch under way is the last of the batches."""
-    verdict, running = history.verdict, history.running
-    batches = [*history.batches, running.batch] if running else history.batches
-    none = np.empty(0, dtype=np.int64)
+    verdict, none = history.verdict, np.empty(0, dtype=np.int64)
+    running = history.running or Running.planned(Batch.empty(), none)
     return {
         "key": np.array(history.key, dtype=np.int64),
         "survivors": verdict.survivors,
         "leader": verdict.leader,
         "gap_bound": verdict.gap_bound if np.isfinite(verdict.gap_bound) else None,
-        "misfit": verdict.misfit,
-        "lengths": np.array([len(batch.rows) for batch in batches], dtype=np.int64),
-        "rows": np.concatenate([none, *(batch.rows for batch in batches)]),
-        "counts": np.concatenate([none, *(batch.counts for batch in batches)]),
-        "sums": np.concatenate([np.empty(0), *(batch.sums for batch in batches)]),
-        "owed": running.owed if running else none,
+        "rejected": verdict.rejected,
+        **batch_fields(*history.batches, running.batch),
+        **evidence_fields(history.evidence),
+        "owed": running.owed,
+        "origins": running.origins,
+        "running_extremes": running.extremes,
     }
+
+
+def batch_fields(*batches: Batch) -> dict[str, Any]:
+    """Return the fields of one or more batches. An empty one leaves no trace."""
+    lengths = np.array([len(batch.rows) for batch in batches], dtype=np.int64)
+    columns = {
+        name: np.concatenate([getattr(batch, name) for batch in batches])
+        for name in ("rows", "counts", "sums", "scatter")
+    }
+    return {"lengths": lengths[lengths > 0], **columns}
+
+
+def evidence_fields(evidence: Evidence) -> dict[str, Any]:
+    """Return the fields of `evidence`, but for its pulls."""
+    squares = np.array([getattr(evidence, name) for name in _SQUARES], dtype=np.float64)
+    return {"squares": squares, "ties": evidence.ties, "extremes": evidence.extremes}
 
 
 def history(saved: Saved, active: NDArray[np.bool_], candidates: Ints) -> History:
     """Return the history that `saved` holds, checked against the policy's arms."""
     key = saved.array("key", (KEY_LENGTH,), np.int64)
     _require((key >= 0) & (key < 2**32), "key must hold 32-bit words")
-    verdict, batches = _verdict(saved, candidates), _batches(saved, active)
+    verdict, every = _verdict(saved, candidates), batches(saved, active)
     owed = saved.array("owed", (None,), np.int64)
-    complete = batches[:-1] if len(owed) else batches
+    complete = every[:-1] if len(owed) else every
     _require(
         complete or len(verdict.survivors) == len(candidates),
         "survivors must be all the arms before the first batch",
@@ -53,13 +66,44 @@ def history(saved: Saved, active: NDArray[np.bool_], candidates: Ints) -> Histor
         complete or len(candidates) == 1 or np.isinf(verdict.gap_bound),
         "gap_bound must be null before the first batch",
     )
-    past = History(tuple(key.tolist()), verdict, tuple(complete))
+    past = History(tuple(key.tolist()), verdict, tuple(complete), None, evidence(saved, complete))
+    if len(owed):
+        _require(every and len(owed) == len(every[-1].rows), "owed must match the last batch")
+        _require(owed.any(), "owed must hold at least one pull")
+        _require((owed >= 0) & (owed <= every[-1].counts), "owed must be from 0 to counts")
+    origins = rewards(saved, "origins", len(owed))
+    seen = extremes(rewards(saved, "running_extremes"))
     if len(owed) == 0:
         return past
-    _require(batches and len(owed) == len(batches[-1].rows), "owed must match the last batch")
-    _require(owed.any(), "owed must hold at least one pull")
-    _require((owed >= 0) & (owed <= batches[-1].counts), "owed must be from 0 to counts")
-    return replace(past, running=past.start(batches[-1], owed))
+    return replace(past, running=Running(every[-1], owed, origins, seen, past.order(every[-1])))
+
+
+def evidence(saved: Saved, complete: list[Batch]) -> Evidence:
+    """Return the evidence that `saved` holds of these batches."""
+    squares = saved.array("squares", (len(_SQUARES), 2))
+    _require(squares >= 0, "squares must not be negative")
+    return Evidence(
+        reduce(Batch.plus, complete, Batch.empty()),
+        extremes(rewards(saved, "extremes")),
+        **{name: Squares(*pair) for name, pair in zip(_SQUARES, squares.tolist(), strict=True)},
+        ties=checks.non_negative(saved["ties"], "ties"),
+    )
+
+
+def rewards(saved: Saved, name: str, length: int | None = None) -> Floats:
+    """Return an array of values that rewards can have."""
+    values = saved.array(name, (length,))
+    _require(np.abs(values) <= 2 * LARGEST_REWARD, f"{name} are too large")
+    return values
+
+
+def rejection(saved: Saved) -> str | None:
+    """Return why the search was rejected, if it was."""
+    why: str | None = saved["rejected"]
+    _require(
+        why is None or str(why).startswith("the results "), "rejected must be null or a reason"
+    )
+    return why
 
 
 def _verdict(saved: Saved, candidates: Ints) -> Verdict:
@@ -70,11 +114,11 @@ def _verdict(saved: Saved, candidates: Ints) -> Verdict:
     _require(leader in survivors, "leader must be one of the survivors")
     bound = saved["gap_bound"]
     bound = np.inf if bound is None else checks.non_negative(bound, "gap_bound")
-    _require(isinstance(saved["misfit"], bool), "misfit must be true or false")
-    return Verdict(survivors, leader, bound, saved["misfit"])
+    return Verdict(survivors, leader, bound, rejection(saved))
 
 
-def _batches(saved: Saved, active: NDArray[np.bool_]) -> list[Batch]:
+def batches(saved: Saved, active: NDArray[np.bool_]) -> list[Batch]:
+    """Return the batches that `saved` holds."""
     lengths = saved.array("lengths", (None,), np.int64)
     _require((lengths >= 1) & (lengths <= len(active)), "lengths must be from 1 to the arms'")
     shape = (int(lengths.sum()),)
@@ -84,13 +128,14 @@ def _batches(saved: Saved, active: NDArray[np.bool_]) -> list[Batch]:
     _require(counts >= 1, "counts must be positive")
     _require(counts.sum(dtype=float) <= 4 * MOST_PULLS, "counts are too large")
     _require(np.abs(sums) <= 2 * LARGEST_REWARD * counts, "sums are too large")
+    _require((scatter := saved.array("scatter", shape)) >= 0, "scatter must not be negative")
 
-    batches = []
+    found = []
     for length, end in zip(lengths, np.cumsum(lengths), strict=True):
         part = slice(end - length, end)
         _require(np.diff(rows[part]) > 0, "rows must be increasing within a batch")
-        batches.append(Batch(rows[part], counts[part], sums[part]))
-    return batches
+        found.append(Batch(rows[part], counts[part], sums[part], scatter[part]))
+    return found
 
 
 def _require(holds: Any, rule: str) -> None:

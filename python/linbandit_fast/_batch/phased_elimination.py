@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast._arms.arm_set import ArmSet
-from linbandit_fast._batch.engine import BatchPolicy, checked_noise_sd
-from linbandit_fast._batch.records import MOST_PULLS, Batch, History, Verdict, ranking
+from linbandit_fast._batch.engine import BatchPolicy
+from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.pulls import MOST_PULLS, Batch
+from linbandit_fast._batch.records import History, Verdict, ranking
+from linbandit_fast._batch.refutation import Refutation, refute_noise
 from linbandit_fast._design import g_optimal_design, span_coordinates
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats, Ints
@@ -27,6 +30,10 @@ class PhasedElimination(BatchPolicy):
     `arms` is an `ArmSet` or a (K, d) array. `noise_sd` is the noise's sub-Gaussian scale, `delta`
     the allowed chance of failure, and `misspecification` a bound on how far any mean is from
     linear. `seed` sets the order of the pulls.
+
+    If `noise_sd` is left out, it is bounded from the repeats, and the guarantee is for normal noise
+    of one unknown size. If they refute the one given, there is a `MisfitWarning` and `rejected`
+    says why; play goes on.
 
     **Guarantee.** Suppose that the noise is independent and `noise_sd`-sub-Gaussian, and that for
     some θ every mean is within ε = `misspecification` of ⟨x, θ⟩. Then with probability
@@ -50,7 +57,6 @@ class PhasedElimination(BatchPolicy):
     array([0])
     """
 
-    noise_sd = Setting[float]()
     delta = Setting[float]()
     misspecification = Setting[float]()
 
@@ -58,15 +64,21 @@ class PhasedElimination(BatchPolicy):
         self,
         arms: ArmSet | ArrayLike,
         *,
-        noise_sd: float = 1.0,
+        noise_sd: float | None = None,
         delta: float = 0.05,
         misspecification: float = 0.0,
         seed: checks.Seed = None,
     ) -> None:
-        self._noise_sd = checked_noise_sd(noise_sd)
         self._delta = checks.probability(delta, "delta")
+        self._noise = Noise(noise_sd, self._delta)
+        self._noise_sd = self._noise.given
         self._misspecification = checks.non_negative(misspecification, "misspecification")
         super().__init__(arms, seed)
+
+    @property
+    def noise_sd(self) -> float:
+        """The noise scale in use: the one given, or a bound on it, which is at first infinite."""
+        return self._noise.sd(self._history.evidence)
 
     @property
     def survivors(self) -> Ints:
@@ -83,18 +95,21 @@ class PhasedElimination(BatchPolicy):
             design = g_optimal_design(points, tolerance=1e-2)
             shares = design.value * design.weights
         events = 2 * len(self._candidates) * (phase + 1) * (phase + 2)
-        level = math.log(events) - math.log(self._delta)
+        level = math.log(events) - math.log(self._noise.delta)
         return Batch.planned(survivors, whole_pulls(2 * shares * level * phase_growth(phase)))
 
     def _judge(self, history: History) -> Verdict:
         phase, batch = len(history.batches) - 1, history.batches[-1]
         survivors = history.verdict.survivors
         estimates, variances = estimate_in_span(self._arms.features, survivors, batch)
-        accuracy = self._noise_sd * 2.0**-phase
+        accuracy = self._noise.sd(history.evidence) / math.sqrt(phase_growth(phase))
         # The bias depends on the whole pulls that were made, not on the ideal design.
         bias = self._misspecification * (1 + math.sqrt(batch.size * float(variances.max())))
         dropped = estimates.max() - estimates > 2 * (accuracy + bias)
         return Verdict(survivors[~dropped], int(survivors[ranking(estimates, history.ties())[0]]))
+
+    def _refute(self, history: History) -> Refutation | None:
+        return refute_noise(history.evidence, self._noise, len(self._candidates))
 
 
 def phase_growth(phase: int) -> float:

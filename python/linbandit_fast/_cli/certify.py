@@ -19,14 +19,17 @@ from linbandit_fast._cli.run_sheet import (
 from linbandit_fast._cli.table_options import load_table
 
 _EXAMPLES = """examples:
-  linbandit certify table.csv --reward yield --noise-sd 2 --epsilon 3 --output 1.csv
-  linbandit certify table.csv 1.csv --reward yield --noise-sd 2 --epsilon 3 --output 2.csv
-  linbandit certify table.csv --reward yield --noise-sd 2 --epsilon 5 --best-possible 100
+  linbandit certify table.csv --reward yield --epsilon 3 --output 1.csv
+  linbandit certify table.csv 1.csv --reward yield --epsilon 3 --output 2.csv
+  linbandit certify table.csv --reward yield --epsilon 5 --best-possible 100
 
 Fill in each batch's rewards, then give every batch so far, oldest first, with the same options.
 The exit status is 1 if the results refute the model, --noise-sd or --best-possible."""
 
-_OPTIONS = "noise_sd epsilon delta batch minimize model_free best_possible top encoding seed"
+_OPTIONS = (
+    "noise_sd epsilon delta batch minimize linear interactions model_free best_possible top "
+    "encoding seed"
+)
 
 
 def add_parser(commands: Any) -> None:
@@ -38,7 +41,7 @@ def add_parser(commands: Any) -> None:
     )
     add = parser.add_argument
     add("--reward", action=Reward, required=True, metavar="COLUMN", help="the column of results")
-    add("--noise-sd", type=float, required=True, metavar="S", help="at least that of repeat runs")
+    add("--noise-sd", type=float, metavar="S", help="at least that of repeats (default: learnt)")
     add("--epsilon", type=float, required=True, metavar="E", help="how close to the best will do")
     add("--delta", type=float, default=0.05, help="the chance of being wrong (default: 0.05)")
     add("--batch", type=int, metavar="N", help="runs in the next batch (default: growing)")
@@ -46,10 +49,11 @@ def add_parser(commands: Any) -> None:
     add("--json", action="store_true", help="print done, best, gap_bound and lack_of_fit")
     add_run_sheet_options(parser)
     add("results", nargs="*", default=[], metavar="RESULTS", help="filled-in batches, oldest first")
-    add = parser.add_argument_group("without a model (the last two imply the first)").add_argument
-    add("--model-free", action="store_true", help="rest the guarantee on each row's own results")
-    add("--best-possible", type=float, metavar="B", help="what no row can pass, such as 100")
+    add = parser.add_argument_group("what to guarantee (default: --top 5%)").add_argument
     add("--top", type=_share, metavar="SHARE", help="settle for this best share: 0.05 or 5%%")
+    add("--best-possible", type=float, metavar="B", help="the best row, if none can pass B")
+    add("--model-free", action="store_true", help="the best row, by running every row")
+    add("--linear", action="store_true", help="the best row, if the linear model holds")
     parser.set_defaults(run=run)
 
 
@@ -74,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
     if shows_runs and not standing.rejected:
         best = Runs(table.sheet, np.array([standing.best]))
         write(best if standing.done else standing._next, args)
-    if standing.rejected and standing._linear:
+    if standing._lacks_model:
         _offer_to_carry_on(args.argv)
     say(*standing._report)
     if size := len(standing._next.rows):
@@ -91,6 +95,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _offer_to_carry_on(words: list[str]) -> None:
     end = words.index("--") if "--" in words else len(words)
-    command = shlex.join(["linbandit", *words[:end], "--model-free", "--top", "5%", *words[end:]])
+    options = [word for word in words[:end] if len(word) < 3 or not "--linear".startswith(word)]
+    command = shlex.join(["linbandit", *options, "--top", "5%", *words[end:]])
     print("To carry on with the same files, towards a row in the best 5%:", file=sys.stderr)
     print(f"  {command}", file=sys.stderr)

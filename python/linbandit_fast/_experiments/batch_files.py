@@ -1,7 +1,8 @@
 """The files of a campaign: batches that `certify` wrote, and that were run and filled in."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -29,10 +30,25 @@ class BatchFile:
     rewards: Floats
     added: set[str]  # the user's own columns
 
-    def runs(self, columns: Sequence[str]) -> Counter[tuple[object, ...]]:
-        """Each run's row, reward and cells in `columns`, in no order."""
+    def runs(self, columns: Iterable[str]) -> list[tuple[object, ...]]:
+        """Each run's row, reward and cells in `columns`."""
         cells = (self.sheet.cells[name] for name in columns)
-        return Counter(zip(self.rows, self.rewards, *cells, strict=True))
+        return list(zip(self.rows.tolist(), self.rewards.tolist(), *cells, strict=True))
+
+    def refuse_copies(self, was_asked_for: Callable[[], bool]) -> None:
+        """Refuses a batch that holds its runs twice, as pasted or put in another order."""
+        runs = self.runs(self.added)
+        copies = Counter(runs)
+        # Measurements seldom agree to the last digit. Those of a simulation without noise do, but
+        # it gives each row one result, as often as it was asked for.
+        times = math.gcd(*copies.values())
+        multiplied = times > 1 and len(copies) >= 0.8 * len(runs) / times and _values(runs) > 4
+        is_noisy = len(copies) > len(set(self.rows.tolist()))
+        if _starts_again(runs) or (multiplied and (is_noisy or not was_asked_for())):
+            raise self.sheet.error(
+                "it holds the same runs twice; give each run once (if all are new runs, add a "
+                "column, such as a plate, that tells them apart)"
+            )
 
 
 def read_batch_files(
@@ -95,6 +111,24 @@ def _check_factor(given: Column, factor: Column, rows: Ints) -> None:
         )
 
 
+def _values(runs: Iterable[tuple[object, ...]]) -> int:
+    return len({run[1] for run in runs})
+
+
+def _starts_again(runs: list[tuple[object, ...]]) -> bool:
+    """Whether the last third or more repeats the first runs, with results too varied for chance."""
+    # The longest stretch that both begins and ends the runs, as Knuth, Morris and Pratt find it.
+    borders = [0]
+    for run in runs[1:]:
+        length = borders[-1]
+        while length and run != runs[length]:
+            length = borders[length - 1]
+        borders.append(length + (run == runs[length]))
+    again = runs[: borders[-1]]
+    is_varied = _values(again) > 2 or (_values(again) == 2 and len(set(again)) >= 8)
+    return is_varied and 3 * len(again) >= len(runs)
+
+
 def _repeats(one: BatchFile, other: BatchFile) -> bool:
     """Whether one is a copy of the other, perhaps with runs added or corrected."""
     small, large = sorted([one, other], key=lambda results: len(results.rows))
@@ -103,7 +137,7 @@ def _repeats(one: BatchFile, other: BatchFile) -> bool:
     measured = few > 4 or (few > 1 and many > max(4, 0.8 * len(large.rows)))
     telling = len(small.rows) == len(large.rows) or measured
     shared = sorted(one.added & other.added)
-    common = small.runs(shared) & large.runs(shared)
+    common = Counter(small.runs(shared)) & Counter(large.runs(shared))
     # A copy with a few corrections still shares most of its measurements, to the last digit.
-    corrected = common.total() >= 0.8 * len(small.rows) and len({run[1] for run in common}) > 4
+    corrected = common.total() >= 0.8 * len(small.rows) and _values(common) > 4
     return corrected or (telling and common.total() == len(small.rows))

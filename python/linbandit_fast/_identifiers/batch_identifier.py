@@ -4,57 +4,94 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
+from numpy.typing import ArrayLike
 
 from linbandit_fast._arms.arm_set import ArmSet
-from linbandit_fast._batch.engine import BatchPolicy, checked_noise_sd
-from linbandit_fast._batch.records import MOST_PULLS, History
-from linbandit_fast._design import Design
+from linbandit_fast._batch.engine import BatchPolicy
+from linbandit_fast._batch.evidence import Squares
+from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.pulls import MOST_PULLS, Batch
+from linbandit_fast._batch.records import History
+from linbandit_fast._batch.refutation import Refutation
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._support import checks
-from linbandit_fast._support.checks import Ints
+from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._support.settings import Setting
 
 
 class BatchIdentifier(BatchPolicy):
-    """A batch policy that stops at one survivor, or once its leader is within epsilon of all."""
+    """A batch policy that stops at one survivor.
 
-    _epsilon = 0.0
+    It pulls from `_distinct` and recommends from `_choices`, which differ only with targets.
+    """
+
+    _targets: Floats | None = None
 
     @property
     def done(self) -> bool:
-        """Whether the search has stopped. From then on, feedback is ignored."""
+        """Whether the search has finished or is `rejected`. From then on, feedback is ignored."""
         return self._stopped(self._history)
 
     def recommend(self) -> int:
         """Return the leader after the last complete batch; before the first, a random arm."""
         return self._history.verdict.leader
 
-    def _set_goal(self, delta: float, epsilon: float, noise_sd: float) -> None:
-        self._delta = checks.probability(delta, "delta")
-        self._epsilon = checks.non_negative(epsilon, "epsilon")
-        self._noise_sd = checked_noise_sd(noise_sd)
-
     def _find_candidates(self) -> Ints:
-        self._distinct = DistinctArms(self._arms)
-        return self._distinct.rows
+        self._choices = self._distinct = DistinctArms(self._arms.features, self._arms.active)
+        return self._choices.rows
 
     def _stopped(self, history: History) -> bool:
-        return len(history.verdict.survivors) == 1 or history.verdict.gap_bound <= self._epsilon
+        return len(history.verdict.survivors) == 1
 
     def _rebuild(self, arms: ArmSet, settings: dict[str, Any]) -> None:
         if (budget := settings.get("budget")) is None:
             super()._rebuild(arms, settings)
         else:
-            # Release 0.1 found a lower rank in some float32 arms, and so allowed a smaller budget.
+            # Only a new search must be able to afford every round.
             super()._rebuild(arms, settings | {"budget": MOST_PULLS})
             self._budget: int | None = checked_budget(budget, 1)
 
 
-def pulls_of(design: Design, size: int) -> Ints:
-    """Round `design`. A saved budget that cannot span it goes to the arms with most weight."""
-    if size >= design.rank:
-        return design.round(size)
-    return np.bincount(np.argsort(-design.weights)[:size], minlength=len(design.weights))
+class FixedConfidence(BatchIdentifier):
+    """An identifier that stops once its leader is within epsilon of all, or it is rejected."""
+
+    delta = Setting[float]()
+    epsilon = Setting[float]()
+
+    def __init__(
+        self,
+        arms: ArmSet | ArrayLike,
+        delta: float,
+        epsilon: float,
+        noise_sd: float | None,
+        seed: checks.Seed,
+    ) -> None:
+        self._delta = checks.probability(delta, "delta")
+        self._epsilon = checks.non_negative(epsilon, "epsilon")
+        self._noise = Noise(noise_sd, self._delta)
+        self._noise_sd = self._noise.given
+        super().__init__(arms, seed)
+
+    @property
+    def noise_sd(self) -> float:
+        """The noise scale in use: the one given, or a bound on it, which is at first infinite."""
+        return self._noise.sd(self._history.evidence)
+
+    @property
+    def gap_bound(self) -> float:
+        """How far the recommendation may be behind, at confidence 1 - `delta`."""
+        return self._history.verdict.gap_bound
+
+    def _stopped(self, history: History) -> bool:
+        verdict = history.verdict
+        settled = len(verdict.survivors) == 1 or verdict.gap_bound <= self._epsilon
+        return settled or verdict.rejected is not None
+
+    def _misfit(self, batch: Batch) -> Squares:
+        return self._distinct.misfit(batch)
+
+    def _refute(self, history: History) -> Refutation | None:
+        return self._distinct.refute(history.evidence, self._noise)
 
 
 def checked_budget(budget: int, rank: int, rounds: int = 1) -> int:

@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast._arms.arm_set import ArmSet
-from linbandit_fast._batch.records import Batch, History, Verdict
+from linbandit_fast._batch.noise import ENOUGH_REPEATS
+from linbandit_fast._batch.pulls import Batch
+from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._design import Design, xy_optimal_design
-from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
-from linbandit_fast._identifiers.betting import PAIRWISE_SHARE, Betting, bets_of, restored
+from linbandit_fast._identifiers import lack_of_fit
+from linbandit_fast._identifiers.batch_identifier import FixedConfidence
+from linbandit_fast._identifiers.betting import PAIRWISE_SHARE, Betting, bets_of
 from linbandit_fast._identifiers.gap_rule import GROWTH, GapRule, design_tolerance
 from linbandit_fast._saving import Saved
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Ints
-from linbandit_fast._support.settings import Setting
-
-_MISFIT_LEVEL = 0.001
 
 
-class GapElimination(BatchIdentifier):
+class GapElimination(FixedConfidence):
     """Find the best arm at a given confidence, in batches aimed at the gaps still in doubt.
 
     After each batch it takes the leader under least squares, drops the arms that the leader has
@@ -31,11 +30,14 @@ class GapElimination(BatchIdentifier):
     stopping rule, which is a mixture-martingale bound with no factor of the dimension. With
     `epsilon=0` it drops arms by betting, which needs no union bound over the arms either.
 
-    **Guarantee.** Suppose that the means are linear in the features, that the noise is
-    independent and `noise_sd`-sub-Gaussian, and that each batch was fixed before its rewards were
-    seen. Then with probability 1 - `delta`, at all times, the best arm survives and the
-    recommendation is within `gap_bound` of it. The search is `done` when `gap_bound` is at most
-    `epsilon`; with `epsilon=0` that needs a single best arm.
+    **Guarantee.** Suppose that the means are linear in the features, that each batch was fixed
+    before its rewards were seen, and that the noise is independent, and either normal of one
+    unknown size or `noise_sd`-sub-Gaussian. Then with probability 1 - `delta`, at all times, the
+    best arm survives and the recommendation is within `gap_bound` of it.
+
+    The search is `done` when `gap_bound` is at most `epsilon` and the fit has been tested, for
+    which it may pull up to three more arms twice each. With `epsilon=0` that needs a single best
+    arm. It is also `done` if the results refute the model or `noise_sd`: `rejected` then says why.
 
     `arms` is an `ArmSet` or a (K, d) array, in which identical arms count as one. `seed` orders
     the pulls and breaks ties. Drive it with `select` and `update` or their batch forms, or by the
@@ -44,7 +46,7 @@ class GapElimination(BatchIdentifier):
     >>> import linbandit_fast as lb
     >>> means = np.array([1.0, 0.0, 0.7])
     >>> rng = np.random.default_rng(0)
-    >>> search = lb.GapElimination([[1, 0], [0, 1], [0.7, 0.7]], noise_sd=0.5, seed=0)
+    >>> search = lb.GapElimination([[1, 0], [0, 1], [0.7, 0.7]], seed=0)
     >>> while not search.done:
     ...     rows = search.next_batch(24)
     ...     search.add_batch(rows, rng.normal(means[rows], 0.5))
@@ -52,54 +54,46 @@ class GapElimination(BatchIdentifier):
     (0, 0.0)
     """
 
-    delta = Setting[float]()
-    epsilon = Setting[float]()
-    noise_sd = Setting[float]()
-
     def __init__(
         self,
         arms: ArmSet | ArrayLike,
         *,
         delta: float = 0.05,
         epsilon: float = 0.0,
-        noise_sd: float = 1.0,
+        noise_sd: float | None = None,
         seed: checks.Seed = None,
     ) -> None:
-        self._set_goal(delta, epsilon, noise_sd)
-        super().__init__(arms, seed)
+        super().__init__(arms, delta, epsilon, noise_sd, seed)
+        self._tests_fit = True
         # Two arms leave no union bound to save, and betting could then cost a sixth more.
         self._choose_rule(betting=self._epsilon == 0 and len(self._candidates) > 2)
 
     def _choose_rule(self, *, betting: bool) -> None:
         """Set the stopping rule, which must not change once a reward has been seen."""
-        arms, delta, noise_sd = self._distinct, self._delta, self._noise_sd
-        self._rule = GapRule(arms, delta, self._epsilon, noise_sd, PAIRWISE_SHARE if betting else 1)
-        self._betting = Betting(arms, self._rule, delta, noise_sd) if betting else None
+        arms, choices, noise = self._distinct, self._choices, self._noise
+        self._rule = GapRule(arms, choices, noise, self._epsilon, PAIRWISE_SHARE if betting else 1)
+        self._betting = Betting(arms, choices, self._rule, noise) if betting else None
 
     @property
     def survivors(self) -> Ints:
         """The rows that may still be best, in increasing order, with every copy of each."""
-        return self._distinct.with_twins(self._history.verdict.survivors)
-
-    @property
-    def gap_bound(self) -> float:
-        """The recommendation is within this of the best arm, at confidence 1 - `delta`."""
-        return self._history.verdict.gap_bound
+        verdict = self._history.verdict
+        return self._choices.with_twins(self._candidates if verdict.rejected else verdict.survivors)
 
     @property
     def lack_of_fit(self) -> float:
-        """The p-value of a chi-squared test against the linear model with noise `noise_sd`.
+        """The p-value of the usual test of the linear model, against `noise_sd` or the repeats.
 
-        It is nan until more rows have been pulled than their rank. The first time that it falls
-        under 0.001 there is a `MisfitWarning`. A large value does not prove the model.
+        It is nan until more rows have been pulled than their rank, and the noise is given or
+        repeats differ. A large value does not prove the model, and `rejected` has a stricter test.
         """
-        return self._lack_of_fit(self._history)
+        return lack_of_fit.p_value(self._distinct, self._history.evidence.pulls, self._noise.given)
 
     def next_batch(self, size: int | None = None) -> Ints:
         """Return the rows to pull next, in increasing order and with repeats. Changes nothing.
 
         `size` must be at least the arms' rank, and by default grows with the pulls so far.
-        The plan is empty once the search is `done`.
+        A batch that only tests the fit may be smaller. The plan is empty once the search is `done`.
         """
         history, rank = self._history, self._distinct.rank
         if size is not None and (size := checks.count(size, "size")) < rank:
@@ -118,74 +112,61 @@ class GapElimination(BatchIdentifier):
         """
         self._add_batch(rows, rewards)
 
+    def _stopped(self, history: History) -> bool:
+        rejected = history.verdict.rejected is not None
+        return rejected or (super()._stopped(history) and not self._is_untested(history))
+
+    def _is_untested(self, history: History) -> bool:
+        arms, evidence = self._distinct, history.evidence
+        return self._tests_fit and lack_of_fit.is_untested(arms, evidence, self._noise)
+
     def _plan(self, history: History, size: int | None = None) -> Batch:
+        evidence = history.evidence
+        # While all results are equal they bound nothing, and other arms may differ.
+        is_stuck = evidence.ties >= ENOUGH_REPEATS and math.isinf(self._noise.sd(evidence))
+        if (is_stuck or super()._stopped(history)) and self._is_untested(history):
+            return lack_of_fit.probe(self._distinct, evidence, self._noise, size)
+
         growth, tolerance = GROWTH, design_tolerance(self._distinct.rank)
         if self._betting:
-            growth = self._betting.growth(history.verdict)
+            growth = self._betting.growth(history)
             tolerance = max(tolerance, growth / 5)  # far from the end, a rougher plan will do
         size = size or self._rule.batch_size(history, growth)
         return Batch.planned(self._distinct.rows, self._design(history, tolerance).round(size))
 
     def _design(self, history: History, tolerance: float) -> Design:
-        verdict, arms = history.verdict, self._distinct
+        verdict, arms, choices = history.verdict, self._distinct, self._choices
         if not history.batches:
             return self._rule.g_design()
-        _, fit = self._rule.pooled(history.batches)
+        fit = arms.fit(history.evidence.pulls)
         rivals = verdict.survivors[verdict.survivors != verdict.leader]
-        directions = arms.at(verdict.leader) - arms.at(rivals)
-        errors = self._noise_sd * np.sqrt(fit.variance(directions))
-        if np.isinf(errors).any():
+        directions = choices.at(verdict.leader) - choices.at(rivals)
+        errors = self._noise.sd(history.evidence) * np.sqrt(fit.variance(directions))
+        if not np.isfinite(errors).all():
             return self._rule.g_design()
         gaps = np.maximum(directions @ fit.theta, 0)
         if self._betting:
-            to_resolve = self._betting.resolutions(verdict, gaps, errors)
+            to_resolve = self._betting.resolutions(history, gaps, errors)
         else:
             to_resolve = gaps + self._epsilon + errors
         directions *= (to_resolve.min() / to_resolve)[:, None]
         return xy_optimal_design(arms.points, directions, tolerance=tolerance)
 
     def _judge(self, history: History) -> Verdict:
-        verdict = (self._betting or self._rule).judge(history)
-        misfit = history.verdict.misfit or self._lack_of_fit(history) < _MISFIT_LEVEL
-        return replace(verdict, misfit=misfit)
-
-    def _misfit(self, history: History) -> str:
-        return (
-            f"the data reject the linear model (p = {self._lack_of_fit(history):.2g}), so the "
-            "guarantee does not hold. Add features such as interactions, or check that "
-            "noise_sd is not too small"
-        )
-
-    def _lack_of_fit(self, history: History) -> float:
-        if not history.batches:
-            return math.nan
-        pulls, fit = self._rule.pooled(history.batches)
-        if (freedom := len(pulls.rows) - fit.rank) == 0:
-            return math.nan
-        residuals = pulls.sums / pulls.counts - self._distinct.at(pulls.rows) @ fit.theta
-        distance = math.hypot(*(np.sqrt(pulls.counts) * residuals)) / self._noise_sd
-        return chi_squared_tail(distance * distance, freedom)
+        return (self._betting or self._rule).judge(history)
 
     def _dump(self) -> dict[str, Any]:
         with self._lock:
             bets = {"bets": bets_of(self._history.verdict)} if self._betting else {}
-            return {**super()._dump(), "betting": self._betting is not None, **bets}
+            rule = {"betting": self._betting is not None, "tests_fit": self._tests_fit}
+            return {**super()._dump(), **rule, **bets}
 
     def _restore(self, saved: Saved) -> None:
         super()._restore(saved)
+        self._tests_fit = checks.flag(saved["tests_fit"], "tests_fit")
         if saved["betting"] is False:
             self._choose_rule(betting=False)
         elif saved["betting"] is True and self._betting:
-            self._history = replace(self._history, verdict=restored(self._history.verdict, saved))
+            self._history = self._betting.restored(self._history, saved)
         else:
             raise ValueError("betting must be false, or true with epsilon 0 and over two arms")
-
-
-def chi_squared_tail(statistic: float, freedom: int) -> float:
-    """Return P(X > statistic), by the finite series that whole degrees of freedom allow."""
-    half = statistic / 2
-    if half == 0 or math.isinf(half):
-        return float(half == 0)
-    powers = (freedom / 2 - step for step in range(1, freedom // 2 + 1))
-    series = sum(math.exp(p * math.log(half) - half - math.lgamma(p + 1)) for p in powers)
-    return min(1.0, series + (math.erfc(math.sqrt(half)) if freedom % 2 else 0.0))

@@ -1,11 +1,13 @@
-"""The stopping rule that pools batches. Its proof is in docs/identification.md."""
+"""The stopping rule that pools batches. Its proof is in docs/methods/guarantees.md."""
 
 import math
 from functools import cache, partial
 
 import numpy as np
 
-from linbandit_fast._batch.records import Batch, History, Verdict, ranking
+from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.pulls import Batch
+from linbandit_fast._batch.records import History, Verdict, ranking
 from linbandit_fast._design import g_optimal_design, xy_optimal_design
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._models.least_squares import LeastSquares
@@ -32,77 +34,70 @@ def design_tolerance(rank: int) -> float:
 class GapRule:
     """Anytime lower bounds on the leader's gaps, and the verdict that follows from them.
 
+    It pulls `arms` and compares `choices`, at this `share` of the chance that `noise` leaves.
     Sums are remembered with the batches that they cover, and extended in order. So every result
     is a function of its arguments to the last bit, after a reload or an interrupted call too.
     """
 
     def __init__(
-        self, arms: DistinctArms, delta: float, epsilon: float, noise_sd: float, share: float = 1.0
+        self,
+        arms: DistinctArms,
+        choices: DistinctArms,
+        noise: Noise,
+        epsilon: float,
+        share: float = 1.0,
     ) -> None:
-        self._arms, self._epsilon, self._noise_sd = arms, epsilon, noise_sd
-        self._delta, self._share = delta, share
+        self._arms, self._choices, self._noise = arms, choices, noise
+        self._epsilon, self._share = epsilon, share
         tolerance = design_tolerance(arms.rank) / 2
         self.g_design = g_design = cache(
             partial(g_optimal_design, arms.points, tolerance=tolerance)
         )
         self.xy_design = cache(partial(xy_optimal_design, arms.points))
         self.g_fit = cache(lambda: _one_pull_per_dimension(arms, g_design().weights))
-        self.fit = cache(lambda batch: batch.fit(arms.at(batch.rows)))
-        self._pooled: tuple[tuple[Batch, ...], Batch, LeastSquares] | None = None
         self._sums: dict[int, tuple[tuple[Batch, ...], Floats, Floats]] = {}
         self._rivals = 0
 
     def __reduce__(self) -> tuple[type["GapRule"], tuple[object, ...]]:
         # A copy starts empty, since another thread may be adding to what is remembered.
-        return GapRule, (self._arms, self._delta, self._epsilon, self._noise_sd, self._share)
+        return GapRule, (self._arms, self._choices, self._noise, self._epsilon, self._share)
 
     def judge(self, history: History) -> Verdict:
         """Choose the leader, drop the arms that it has beaten, and bound its gap."""
         survivors, leader = history.verdict.survivors, self.leader(history)
         rivals = survivors[survivors != leader]
-        low = self._low(history.batches, leader, rivals)
+        low = self._low(history, leader, rivals)
         beaten = np.isin(survivors, rivals[low > 0])
         return Verdict(survivors[~beaten], leader, max(0.0, -float(low.min(initial=0))))
 
     def leader(self, history: History) -> int:
         """Return the survivor that is best under least squares on all the data."""
-        survivors, (_, fit) = history.verdict.survivors, self.pooled(history.batches)
-        return int(survivors[ranking(self._arms.at(survivors) @ fit.theta, history.ties())[0]])
+        survivors, fit = history.verdict.survivors, self._arms.fit(history.evidence.pulls)
+        return int(survivors[ranking(self._choices.at(survivors) @ fit.theta, history.ties())[0]])
 
     def batch_size(self, history: History, growth: float = GROWTH) -> int:
         """Return the size of the next batch, which adds this share to the pulls so far."""
-        pulls = self.pooled(history.batches)[0].size if history.batches else 0
+        pulls = history.evidence.pulls.size
         # Some pulls of every batch serve only to span the arms, so a slower growth must not
         # make batches small beside the rank.
         least = min(GROWTH * pulls, 20 * self._arms.rank)
         return max(2 * self._arms.rank, math.ceil(max(least, growth * pulls)))
 
-    def pooled(self, batches: tuple[Batch, ...]) -> tuple[Batch, LeastSquares]:
-        """Return all the pulls of one or more batches, and least squares on them."""
-        known, parts = self._pooled, batches
-        if known and known[0] == batches[: len(known[0])]:
-            if len(known[0]) == len(batches):
-                return known[1:]
-            parts = (known[1], *batches[len(known[0]) :])
-        pulls = Batch.pooled(parts)
-        self._pooled = known = batches, pulls, pulls.fit(self._arms.at(pulls.rows))
-        return known[1:]
-
-    def _low(self, batches: tuple[Batch, ...], leader: int, rivals: Ints) -> Floats:
+    def _low(self, history: History, leader: int, rivals: Ints) -> Floats:
         """Return a lower bound on how far `leader` is ahead of each rival."""
-        directions = self._arms.at(leader) - self._arms.at(rivals)
+        directions = self._choices.at(leader) - self._choices.at(rivals)
         # The bound is proportional to the direction, so rescaling keeps tiny ones from underflow.
-        scales = np.abs(directions).max(axis=1)
+        scales = np.abs(directions).max(axis=1, initial=0)
         directions /= scales[:, None]
 
         # S, W and rho of the proof, each times sigma squared.
-        s, w = self._gap_sums(batches, leader, directions)
-        rho = self._rho(directions, scales)
+        s, w = self._gap_sums(history.batches, leader, directions)
+        noise_sd = self._noise.sd(history.evidence)
+        rho = self._rho(directions, scales, noise_sd)
 
-        log_odds = (
-            math.log(len(self._arms.rows) - 1) - math.log(self._delta) - math.log(self._share)
-        )
-        margin = s - self._noise_sd * radius(w, rho, log_odds)
+        pairs = max(len(self._choices.rows) - 1, 1)
+        log_odds = math.log(pairs) - math.log(self._noise.delta) - math.log(self._share)
+        margin = s - noise_sd * radius(w, rho, log_odds)
         low: Floats = np.divide(scales * margin, w, out=np.full(len(w), -np.inf), where=w > 0)
         return low
 
@@ -116,17 +111,17 @@ class GapRule:
         if known is None or known[0] != batches[: len(known[0])]:
             known = (), np.zeros(len(directions)), np.zeros(len(directions))
         covered, s, w = known
-        for fit in map(self.fit, batches[len(covered) :]):
+        for fit in map(self._arms.fit, batches[len(covered) :]):
             precision = 1 / fit.variance(directions)
             s, w = s + precision * (directions @ fit.theta), w + precision
         self._sums[leader] = batches, s, w
         return s, w
 
-    def _rho(self, directions: Floats, scales: Floats) -> Floats:
+    def _rho(self, directions: Floats, scales: Floats, noise_sd: float) -> Floats:
         """Return 1 / epsilon^2, the scale of the most that a pair can need, within limits."""
         unit = 1 / self.g_fit().variance(directions)
         with np.errstate(divide="ignore", over="ignore"):
-            ideal = (scales / (self._epsilon / self._noise_sd)) ** 2
+            ideal = (scales / (self._epsilon / noise_sd)) ** 2
         return np.clip(ideal, FEWEST_TUNING_PULLS * unit, MOST_TUNING_PULLS * unit)
 
 

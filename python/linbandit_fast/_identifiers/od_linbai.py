@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.phased_elimination import estimate_in_span
-from linbandit_fast._batch.records import Batch, History, Verdict, ranking
+from linbandit_fast._batch.pulls import Batch
+from linbandit_fast._batch.records import History, Verdict, ranking
 from linbandit_fast._design import g_optimal_design, span_coordinates
-from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget, pulls_of
+from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget
 from linbandit_fast._support import checks
 from linbandit_fast._support.settings import Setting
 
@@ -49,9 +50,9 @@ class ODLinBAI(BatchIdentifier):
 
     def _plan(self, history: History) -> Batch:
         survivors = history.verdict.survivors
-        size = max(self._left(history) // (self._rounds - len(history.batches)), 1)
+        size = self._left(history) // (self._rounds - len(history.batches))
         design = g_optimal_design(span_coordinates(self._arms.features[survivors]), tolerance=1e-2)
-        return Batch.planned(survivors, pulls_of(design, size))
+        return Batch.planned(survivors, design.round(size))
 
     def _judge(self, history: History) -> Verdict:
         round_, survivors = len(history.batches), history.verdict.survivors
@@ -62,4 +63,4 @@ class ODLinBAI(BatchIdentifier):
         return Verdict(np.sort(best), int(best[0]))
 
     def _left(self, history: History) -> int:
-        return self._budget - sum(int(batch.counts.sum()) for batch in history.batches)
+        return self._budget - history.evidence.pulls.size

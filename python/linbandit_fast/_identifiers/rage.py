@@ -9,18 +9,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.phased_elimination import phase_growth, whole_pulls
-from linbandit_fast._batch.records import Batch, History, Verdict, ranking
+from linbandit_fast._batch.pulls import Batch
+from linbandit_fast._batch.records import History, Verdict, ranking
 from linbandit_fast._design import differences_design
-from linbandit_fast._identifiers.batch_identifier import BatchIdentifier
+from linbandit_fast._identifiers.batch_identifier import FixedConfidence
 from linbandit_fast._models.least_squares import squared_norms
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
-from linbandit_fast._support.settings import Setting
 
 _PAIRS_AT_ONCE = 1 << 18
 
 
-class RAGE(BatchIdentifier):
+class RAGE(FixedConfidence):
     """Elimination in rounds that each halve the resolution and start from no data.
 
     From Fiez, Jain, Jamieson and Ratliff (2019), "Sequential experimental design for transductive
@@ -28,9 +28,12 @@ class RAGE(BatchIdentifier):
     over all arms, and drops every arm that another is clearly ahead of. It is the usual baseline;
     `GapElimination` gives the same guarantee for fewer pulls.
 
-    With linear means and independent `noise_sd`-sub-Gaussian noise, the chance that it stops on
-    an arm more than `epsilon` under the best is at most `delta`. `arms` is an `ArmSet` or a (K, d)
-    array, in which identical arms count as one. `seed` orders the pulls and breaks ties.
+    Suppose that the means are linear, and that the noise is independent, and either normal of one
+    unknown size or `noise_sd`-sub-Gaussian. Then the chance that it finishes on an arm more than
+    `epsilon` under the best is at most `delta`. Results that refute this make it `rejected`.
+
+    `arms` is an `ArmSet` or a (K, d) array, in which identical arms count as one. `seed` orders the
+    pulls and breaks ties.
 
     >>> import linbandit_fast as lb
     >>> means = np.array([1.0, 0.0, 0.7])
@@ -43,25 +46,21 @@ class RAGE(BatchIdentifier):
     0
     """
 
-    delta = Setting[float]()
-    epsilon = Setting[float]()
-    noise_sd = Setting[float]()
-
     def __init__(
         self,
         arms: ArmSet | ArrayLike,
         *,
         delta: float = 0.05,
         epsilon: float = 0.0,
-        noise_sd: float = 1.0,
+        noise_sd: float | None = None,
         seed: checks.Seed = None,
     ) -> None:
-        self._set_goal(delta, epsilon, noise_sd)
-        super().__init__(arms, seed)
+        super().__init__(arms, delta, epsilon, noise_sd, seed)
 
     def _level(self, round_: int) -> float:
         """Return log(K^2 / delta_l) for round l = 1, 2, ..."""
-        return math.log(len(self._candidates) ** 2 * round_ * (round_ + 1)) - math.log(self._delta)
+        events = len(self._candidates) ** 2 * round_ * (round_ + 1)
+        return math.log(events) - math.log(self._noise.delta)
 
     def _plan(self, history: History) -> Batch:
         round_, arms = len(history.batches) + 1, self._distinct
@@ -73,11 +72,12 @@ class RAGE(BatchIdentifier):
         return Batch.planned(arms.rows, design.round(size))
 
     def _judge(self, history: History) -> Verdict:
-        batch, survivors = history.batches[-1], history.verdict.survivors
-        fit = batch.fit(self._distinct.at(batch.rows))
-        radius = self._noise_sd * math.sqrt(2 * self._level(len(history.batches)))
-        points = self._distinct.at(survivors)
+        fit, survivors = self._distinct.fit(history.batches[-1]), history.verdict.survivors
+        radius = self._noise.sd(history.evidence) * math.sqrt(2 * self._level(len(history.batches)))
+        points = self._choices.at(survivors)
         leader = ranking(points @ fit.theta, history.ties())[0]
+        if math.isinf(radius):
+            return Verdict(survivors, int(survivors[leader]))
 
         offsets = points - points[leader]
         # Rounding must not put a near twin ahead of the leader.

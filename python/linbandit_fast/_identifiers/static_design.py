@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast._arms.arm_set import ArmSet
-from linbandit_fast._batch.records import Batch, History, Verdict
-from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget, pulls_of
+from linbandit_fast._batch.pulls import Batch
+from linbandit_fast._batch.records import History, Verdict
+from linbandit_fast._batch.refutation import Refutation
+from linbandit_fast._identifiers.batch_identifier import FixedConfidence, checked_budget
 from linbandit_fast._identifiers.gap_rule import GapRule
 from linbandit_fast._support import checks
 from linbandit_fast._support.settings import Setting
 
 
-class StaticDesign(BatchIdentifier):
+class StaticDesign(FixedConfidence):
     """Pull arms in the proportions of one optimal design, whatever the rewards.
 
     The G and XY allocations of Soare, Lazaric and Munos (2014), "Best-arm identification in linear
@@ -37,9 +39,6 @@ class StaticDesign(BatchIdentifier):
     (True, 0)
     """
 
-    delta = Setting[float]()
-    epsilon = Setting[float]()
-    noise_sd = Setting[float]()
     criterion = Setting[str]()
     budget = Setting[int | None]()
 
@@ -49,26 +48,29 @@ class StaticDesign(BatchIdentifier):
         *,
         delta: float = 0.05,
         epsilon: float = 0.0,
-        noise_sd: float = 1.0,
+        noise_sd: float | None = None,
         seed: checks.Seed = None,
         criterion: str = "g",
         budget: int | None = None,
     ) -> None:
-        self._set_goal(delta, epsilon, noise_sd)
         if not isinstance(criterion, str) or criterion not in ("g", "xy"):
             raise ValueError(f'criterion must be "g" or "xy", not {criterion!r}')
         self._criterion = criterion
-        super().__init__(arms, seed)
+        super().__init__(arms, delta, epsilon, noise_sd, seed)
         self._budget = None if budget is None else checked_budget(budget, self._distinct.rank)
-        self._rule = GapRule(self._distinct, self._delta, self._epsilon, self._noise_sd)
+        self._rule = GapRule(self._distinct, self._distinct, self._noise, self._epsilon)
 
     def _plan(self, history: History) -> Batch:
         design = self._rule.g_design() if self._criterion == "g" else self._rule.xy_design()
         size = self._budget or self._rule.batch_size(history)
-        return Batch.planned(self._distinct.rows, pulls_of(design, size))
+        return Batch.planned(self._distinct.rows, design.round(size))
 
     def _judge(self, history: History) -> Verdict:
         if self._budget is None:
             return self._rule.judge(history)
         leader = self._rule.leader(history)
         return Verdict(np.array([leader]), leader)
+
+    def _refute(self, history: History) -> Refutation | None:
+        # A budget promises no confidence, so there is nothing to refute.
+        return None if self._budget else super()._refute(history)

@@ -43,7 +43,10 @@ def allowance(pulls: ArrayLike, log_odds: Floats | float) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """The rule. Half of `delta` goes to all the lower bounds, and half to the `audit`."""
+    """The rule. Half of `delta` goes to all the lower bounds, and half to the `audit`.
+
+    `noise_sd` is the scale in use, and every bound only widens with it.
+    """
 
     delta: float
     noise_sd: float

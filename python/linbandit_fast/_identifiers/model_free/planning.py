@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from linbandit_fast._batch.evidence import Evidence
+from linbandit_fast._batch.noise import Noise
 from linbandit_fast._identifiers.model_free.bounds import Bounds
 from linbandit_fast._identifiers.model_free.tally import Tally
 from linbandit_fast._support.checks import Floats, Ints
@@ -19,6 +21,8 @@ _MARKDOWN = 0.5
 _SEARCH_IN_AUDIT, _MOST_SEARCH = 0.25, 0.7
 # Repeats that fit in the batch are scaled up by this, since half of all forecasts fall short.
 _MARGIN = 2
+# Until there are repeats, the noise is guessed to be this share of the results' range.
+_GUESSED_NOISE = 0.03
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,26 @@ class Shares:
 
 
 class Planner:
-    """Plans from one `tally`, in which `leader` has the largest lower bound."""
+    """Plans from one `tally`, in which `leader` has the largest lower bound.
 
-    def __init__(self, bounds: Bounds, epsilon: float, tally: Tally, leader: int) -> None:
-        self._bounds, self._epsilon, self._tally = bounds, epsilon, tally
-        counts = tally.every.counts
+    Repeats also tighten the bound on an unknown noise, so each route is costed at the bound that
+    its winner's repeats should leave.
+    """
+
+    def __init__(
+        self,
+        bounds: Bounds,
+        epsilon: float,
+        tally: Tally,
+        leader: int,
+        noise: Noise,
+        evidence: Evidence,
+    ) -> None:
+        self._bounds, self._epsilon, self._tally = replace(bounds, noise_sd=1.0), epsilon, tally
+        counts, estimate = tally.every.counts, noise.given or _noise_estimate(evidence)
+        self._scales = np.append(bounds.noise_sd, noise.forecast(evidence, estimate, _PULLS))
         self._unaudited = bounds.audit[counts[bounds.audit] == 0]
-        self._errors = bounds.noise_sd / np.sqrt(np.maximum(counts, 1))
+        self._errors = estimate / np.sqrt(np.maximum(counts, 1))
         self._estimates = np.where(counts, tally.every.means - _MARKDOWN * self._errors, -np.inf)
         self._hopefuls = sorted({int(self._estimates.argmax()), leader}) if counts.any() else []
 
@@ -107,42 +124,54 @@ class Planner:
         most = _SEARCH_IN_AUDIT if len(route.unaudited) else _MOST_SEARCH
         return int(size * min(share, most) + rng.random())
 
-    def _reach(self, arm: int) -> tuple[Floats, Floats]:
-        """Return numbers of further pulls, and `arm`'s lower bound plus epsilon after each."""
-        tally = self._tally
-        more = np.concatenate([[0], _PULLS]) if tally.nominations[arm] else _PULLS
+    def _reach(self, arm: int) -> tuple[Floats, Floats, Floats]:
+        """Return numbers of further pulls, and after each the noise and `arm`'s bound + epsilon."""
+        tally, more = self._tally, np.append(0, _PULLS)
+        useful = np.isfinite(self._scales) & (tally.counted.counts[arm] + more > 0)
+        more, scales = more[useful], self._scales[useful]
         pulls = tally.counted.counts[arm] + more
         average = (tally.counted.sums[arm] + more * self._estimates[arm]) / pulls
         nomination = tally.nominations[arm] or tally.nominations.max() + 1
-        return more, average - self._bounds.lower_allowance(pulls, nomination) + self._epsilon
+        lost = scales * self._bounds.lower_allowance(pulls, nomination)
+        return more, scales, average - lost + self._epsilon
 
     def _by_bound(self, arm: int) -> Route:
         """Return the route that lifts `arm` to within epsilon of the best possible."""
-        more, reach = self._reach(arm)
+        more, _, reach = self._reach(arm)
         repeats = more[reach >= self._bounds.best_possible].min(initial=np.inf)
         return Route(np.array([arm]), np.array([max(repeats, 1)]), self._unaudited[:0])
 
     def _by_audit(self, arm: int) -> Route:
         """Return the cheapest route that lifts `arm` to within epsilon of every audited arm."""
         bounds, every = self._bounds, self._tally.every
-        more, reach = self._reach(arm)
+        more, scales, reach = self._reach(arm)
         rivals = bounds.audit[(every.counts[bounds.audit] > 0) & (bounds.audit != arm)]
-        rivals = rivals[bounds.upper(self._tally, rivals) > reach.min()]
+        allowances = bounds.upper_allowance(every.counts[rivals])
+        close = every.means[rivals] + scales[0] * allowances > reach.min()
+        rivals, allowances = rivals[close], allowances[close]
         # A gap within its standard error is taken to be that error, which keeps ties finite.
         doubt = np.hypot(self._errors[arm], self._errors[rivals])
-        means = np.minimum(every.means[rivals], self._estimates[arm] + self._epsilon - doubt)
-        upper, sharpness = bounds.upper(self._tally, rivals), 1 / bounds.upper_allowance(_PULLS)
+        averages = every.means[rivals]
+        means = np.minimum(averages, self._estimates[arm] + self._epsilon - doubt)
+        sharpness = 1 / bounds.upper_allowance(_PULLS)
 
         best = Route(np.array([arm]), np.array([np.inf]), self._unaudited)
-        for own, level in zip(more, reach, strict=True):
+        for own, scale, level in zip(more, scales, reach, strict=True):
             if own >= best.cost:
                 break
-            if (room := level - means[above := upper > level]).min(initial=1) > 0:
-                pulls = np.interp(1 / room, sharpness, _PULLS) - every.counts[rivals[above]]
+            above = averages + scale * allowances > level
+            if (room := level - means[above]).min(initial=1) > 0:
+                pulls = np.interp(scale / room, sharpness, _PULLS) - every.counts[rivals[above]]
                 repeats = np.append(own if above.any() else max(own, 1), np.ceil(pulls).clip(1))
                 route = Route(np.append(arm, rivals[above]), repeats, self._unaudited)
                 best = min(best, route, key=lambda route: route.cost)
         return best
+
+
+def _noise_estimate(evidence: Evidence) -> float:
+    if (squares := evidence.residual).freedom:
+        return math.sqrt(squares.total / squares.freedom)
+    return _GUESSED_NOISE * float(np.ptp(evidence.extremes)) if len(evidence.extremes) > 1 else 1.0
 
 
 def _apportion(total: int, weights: Floats, rng: np.random.Generator) -> Ints:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linbandit_fast._batch.records import Batch
+from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._support.checks import Floats, Ints
 
 
