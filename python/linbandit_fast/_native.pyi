@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, Self, TypeAlias, final
 
 import numpy as np
@@ -16,10 +17,13 @@ __all__ = [
     "Posterior",
     "Rounds",
     "Rule",
+    "Space",
+    "SpacePolicy",
     "Uniform",
     "build_info",
     "design_value",
     "g_optimal",
+    "point_means",
     "round_design",
     "span_coordinates",
     "xy_optimal",
@@ -162,17 +166,57 @@ class Rounds:
     def select(self, among: ArrayLike | None = None) -> int: ...
     def update(self, arm: int, reward: float) -> None: ...
 
+_Directions: TypeAlias = NDArray[Any] | tuple[NDArray[np.float64]]
 # Rows, their weights, the rank, the value and the bound.
 _Solved: TypeAlias = tuple[NDArray[np.uintp], NDArray[np.float64], int, float, float]
 
 def g_optimal(arms: NDArray[Any], tolerance: float) -> _Solved: ...
-def xy_optimal(arms: NDArray[Any], directions: NDArray[Any], tolerance: float) -> _Solved: ...
+def xy_optimal(arms: NDArray[Any], directions: _Directions, tolerance: float) -> _Solved: ...
 def round_design(
     arms: NDArray[Any],
-    directions: NDArray[Any],
+    directions: _Directions,
     weights: NDArray[np.float64],
     pulls: int,
     repeats: bool,
 ) -> NDArray[np.int64]: ...
 def design_value(arms: NDArray[Any], weights: NDArray[np.float64]) -> float: ...
-def span_coordinates(arms: NDArray[Any]) -> NDArray[np.float64]: ...
+def span_coordinates(
+    arms: NDArray[Any], targets: NDArray[Any] | None = None
+) -> NDArray[np.float64]: ...
+
+@final
+class Space:
+    @staticmethod
+    def ball(dim: int, radius: float) -> Space: ...
+    @staticmethod
+    def box(low: Sequence[float], high: Sequence[float]) -> Space: ...
+    @staticmethod
+    def subsets(n: int, k: int) -> Space: ...
+    @staticmethod
+    def product(sizes: Sequence[int]) -> Space: ...
+    def argmax(self, thetas: NDArray[np.float64], points: NDArray[np.float64]) -> None: ...
+
+def point_means(
+    points: NDArray[np.float64], theta: NDArray[np.float64], out: NDArray[np.float64]
+) -> None: ...
+
+@final
+class SpacePolicy:
+    def __new__(
+        cls, posterior: Posterior, rule: Rule, low: Sequence[float], high: Sequence[float]
+    ) -> Self: ...
+    def random_state(self) -> bytes | None: ...
+    def set_random_state(self, state: bytes | None) -> None: ...
+    def set_rule(self, rule: Rule) -> None: ...
+    def select(self, space: Space) -> NDArray[np.float64]: ...
+    def select_many(self, space: Space | None, out: NDArray[np.float64]) -> None: ...
+    def update(self, point: NDArray[np.float64], reward: float) -> None: ...
+    def update_many(self, points: NDArray[Any], rewards: NDArray[np.float64]) -> None: ...
+    def play(
+        self,
+        space: Space,
+        theta: NDArray[np.float64],
+        variates: NDArray[np.float64],
+        bernoulli: bool,
+        points: NDArray[np.float64],
+    ) -> None: ...

@@ -4,7 +4,7 @@ from linbandit_fast._registry import factories as _factories
 from linbandit_fast._registry import hooks as _hooks
 from linbandit_fast._registry import registrations as _registrations
 
-__all__ = ["misspecifications", "noises", "policies", "register"]
+__all__ = ["misspecifications", "noises", "policies", "problems", "register"]
 
 
 def policies() -> dict[str, _hooks.Factory]:
@@ -35,6 +35,14 @@ def misspecifications() -> dict[str, _hooks.Factory]:
     `f(features, means, epsilon, rng, **options)` returns new means within `epsilon` of the old.
     """
     return _registrations.factories(_hooks.MISSPECIFICATION)
+
+
+def problems() -> dict[str, _hooks.Factory]:
+    """The registered problems, as a new dict from name to factory.
+
+    `factory(**options)` returns a problem, or a function from a seed to one.
+    """
+    return _registrations.factories(_hooks.PROBLEM)
 
 
 def register(module_or_object: object) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from linbandit_fast._cli.study_options import add_study_options, run_study
+from linbandit_fast._cli.study_options import add_study_options, is_on_space, run_study
 
 _POLICIES = ["lints", "linucb", "gaussian-ts", "phased-elimination", "uniform"]
 _LABEL_POLICIES = ["lints:auto=true", "linucb:auto=true", "uniform"]
@@ -42,5 +42,10 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     from linbandit_fast._simulation import simulate
 
-    defaults = _POLICIES if args.label is None else _LABEL_POLICIES
-    return run_study(simulate, args, defaults, horizon=args.horizon)
+    return run_study(simulate, args, _default_policies, horizon=args.horizon)
+
+
+def _default_policies(problem: Any) -> list[str]:
+    if hasattr(problem, "contexts"):
+        return _LABEL_POLICIES
+    return ["lints", "uniform"] if is_on_space(problem) else _POLICIES

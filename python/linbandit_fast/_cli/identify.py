@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from linbandit_fast._cli.study_options import add_study_options, run_study
+from linbandit_fast._cli.study_options import add_study_options, is_on_space, run_study
 
 _FIXED_CONFIDENCE = ["gap-elimination", "rage", "lingape", "static-design"]
 _FIXED_BUDGET = ["od-linbai", "static-design", "online-to-batch"]
@@ -42,6 +42,14 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     from linbandit_fast._simulation import identify
 
-    defaults = _FIXED_CONFIDENCE if args.budget is None else _FIXED_BUDGET
+    def defaults(problem: Any) -> list[str]:
+        if getattr(problem, "targets", None) is not None:
+            return ["gap-elimination", "rage"]
+        if is_on_space(problem):
+            return (
+                ["static-design"] if args.budget is None else ["static-design", "online-to-batch"]
+            )
+        return _FIXED_CONFIDENCE if args.budget is None else _FIXED_BUDGET
+
     goal = {"delta": args.delta, "epsilon": args.epsilon, "budget": args.budget}
     return run_study(identify, args, defaults, **goal)

@@ -5,11 +5,11 @@ from typing import Any
 
 
 def add_parser(commands: Any) -> None:
-    summary = "list the registered policies, noises and misspecifications"
+    summary = "list the registered policies, noises, misspecifications and problems"
     parser = commands.add_parser(
         "plugins",
         help=summary,
-        description="List the registered policies, noises and misspecifications,\n"
+        description="List the registered policies, noises, misspecifications and problems,\n"
         "with the package that provides each and the options that a spec can set.",
         epilog="examples:\n  linbandit plugins\n"
         "  LINBANDIT_PLUGINS=0 linbandit plugins    # the built-in names alone",

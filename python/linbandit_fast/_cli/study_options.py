@@ -30,8 +30,8 @@ def add_study_options(parser: argparse.ArgumentParser, *, problem: str, policies
         "--problem",
         default=problem,
         metavar="SPEC",
-        help="sphere:n_arms=K,dim=D[,seed=S] or soare[:dim=D,angle=A,scale=S] "
-        "(default: %(default)s)",
+        help="sphere:n_arms=K,dim=D[,seed=S], ball:dim=D, soare[:dim=D,angle=A,scale=S] or "
+        "another name from `linbandit plugins` (default: %(default)s)",
     )
     source.add_argument("--table", metavar="FILE", help="a table with one arm on each row")
     add("--reward", action=Reward, metavar="COLUMN", help="the table's column of mean rewards")
@@ -51,19 +51,23 @@ def add_study_options(parser: argparse.ArgumentParser, *, problem: str, policies
     add("--runs", type=int, default=20, metavar="N", help="runs of each policy (default: 20)")
     add("--seed", type=int, default=0, help="seed of the runs (default: 0)")
     add("--jobs", type=int, metavar="N", help="worker processes; -1 uses every core (default: 1)")
+    add("--checkpoint", metavar="FOLDER", help="keep finished runs here, and carry on from them")
     add_plot_option(parser, "the result")
     add("--json", action="store_true", help="print JSON in place of the table")
 
 
 def run_study(
-    study: Callable[..., Any], args: argparse.Namespace, defaults: list[str], **goal: Any
+    study: Callable[..., Any],
+    args: argparse.Namespace,
+    defaults: Callable[[Any], list[str]],
+    **goal: Any,
 ) -> int:
-    """Call `simulate` or `identify`, with the `defaults` if no policy is named, and report."""
+    """Call `simulate` or `identify`, and report. `defaults` gives the policies for a problem."""
     check_plot(args.plot, args.table)
-    runs = {"runs": args.runs, "seed": args.seed, "jobs": args.jobs}
+    runs = {"runs": args.runs, "seed": args.seed, "jobs": args.jobs, "checkpoint": args.checkpoint}
     labelled = args.table is not None and getattr(args, "label", None) is not None
     problem = _labelled(args) if labelled else _problem(args)
-    result = study(problem, args.policy or defaults, **runs, **goal)
+    result = study(problem, args.policy or defaults(problem), **runs, **goal)
     print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
     if args.plot is not None:
         # A bare Figure needs no display, whatever backend pyplot would choose.
@@ -75,10 +79,20 @@ def run_study(
     return 0
 
 
-def _problem(args: argparse.Namespace) -> Problem:
+def is_on_space(problem: Any) -> bool:
+    from linbandit_fast._arms.spaces import Space
+
+    return isinstance(getattr(problem, "arms", None), Space)
+
+
+def _problem(args: argparse.Namespace) -> Any:
     from linbandit_fast._registry.specs import parse, unparse
+    from linbandit_fast._simulation import Problem
 
     problem = _generated(args) if args.table is None else _tabulated(args)
+    for option in ("minimize", "misspecification"):
+        if getattr(args, option) and not isinstance(problem, Problem):
+            raise ValueError(f"--{option} needs one Problem, which {args.problem} is not: drop it")
     if args.minimize:
         problem = problem._mirrored()
     if args.misspecification is None:
@@ -90,22 +104,20 @@ def _problem(args: argparse.Namespace) -> Problem:
     return problem.misspecified(unparse(name, options), epsilon, seed=seed)
 
 
-def _generated(args: argparse.Namespace) -> Problem:
-    from linbandit_fast import problems
-    from linbandit_fast._registry.registrations import unknown_name
+def _generated(args: argparse.Namespace) -> Any:
+    from linbandit_fast._registry.hooks import PROBLEM
+    from linbandit_fast._registry.registrations import look_up
     from linbandit_fast._registry.specs import check_options, parse
 
     for option in ("reward", "label", *table_kwargs(args)):
         if getattr(args, option, None):
             raise ValueError(f"{named(option)} describes a table: add --table FILE, or drop it")
     name, options = parse(args.problem)
-    if name not in problems.__all__:
-        raise unknown_name("problem", name, problems.__all__)
+    factory = look_up(PROBLEM, name)
     if args.noise is not None:
         options["noise"] = args.noise
-    check_options(name, getattr(problems, name), options)
-    problem: Problem = getattr(problems, name)(**options)
-    return problem
+    check_options(name, factory, options)
+    return factory(**options)
 
 
 def _tabulated(args: argparse.Namespace) -> Problem:

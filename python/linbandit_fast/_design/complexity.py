@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,18 +11,25 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _native
+from linbandit_fast._arms.spaces import Space
 from linbandit_fast._design.design import Arms, Candidates, Design
-from linbandit_fast._design.solvers import design_value, g_optimal_design, solve
+from linbandit_fast._design.solvers import (
+    checked_targets,
+    g_optimal_design,
+    solve,
+    target_coordinates,
+)
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
 from linbandit_fast._support.names import aligned
 
+_TOLERANCE = 1e-3
 # A matrix times a vector. `@` calls OpenBLAS, which ends the process if it is refused memory.
 _dots = partial(np.einsum, "ij,j->i")
 
 
 def oracle_design(
-    arms: Arms, theta: ArrayLike, *, noise_sd: float = 1.0, tolerance: float = 1e-3
+    arms: Arms, theta: ArrayLike, *, noise_sd: float = 1.0, tolerance: float = _TOLERANCE
 ) -> Design:
     """The design that would confirm the best arm fastest, if `theta` were known.
 
@@ -35,23 +43,38 @@ def oracle_design(
     >>> round(lb.oracle_design([[1, 0], [0, 1]], [1, 0]).value, 1)
     8.0
     """
+    return _oracle_design(arms, theta, None, noise_sd, tolerance)
+
+
+def _oracle_design(
+    arms: Arms, theta: ArrayLike, targets: ArrayLike | None, noise_sd: float, tolerance: float
+) -> Design:
     given = Candidates.of(arms)
     theta = checks.array(aligned(theta, given.names, "theta"), "theta", (given.features.shape[1],))
     noise_sd = checks.positive(noise_sd, "noise_sd")
     # In these coordinates no rounding can put a difference outside the span of the arms.
     points = _native.span_coordinates(given.features)
-    best, rivals, gaps = _rivals(given.features, theta)
+    choices, ends = given.features, points
+    if targets is not None:
+        choices = checked_targets(targets, arms)
+        ends = target_coordinates(given.features, choices)
+    best, rivals, gaps = _rivals(choices, theta)
     if not rivals.any() or not points.size:
-        return solve(given, np.array([best], dtype=np.uintp), tolerance)
+        return solve(given, np.zeros(1, dtype=np.uintp), tolerance)
     nearest = float(gaps.min())
     urgencies = nearest / gaps if nearest > 0 else gaps == 0
     scale = noise_sd / nearest if nearest > 0 else math.inf
-    directions = (points[best] - points[rivals]) * urgencies[:, None]
-    return solve(Candidates(points, given.active), directions, tolerance, 2 * scale * scale)
+    directions = (ends[best] - ends[rivals]) * urgencies[:, None]
+    return solve(replace(given, features=points), directions, tolerance, 2 * scale * scale)
 
 
 def lower_bound(
-    arms: Arms, theta: ArrayLike, *, delta: float = 0.05, noise_sd: float = 1.0
+    arms: Arms,
+    theta: ArrayLike,
+    *,
+    delta: float = 0.05,
+    noise_sd: float = 1.0,
+    targets: ArrayLike | None = None,
 ) -> float:
     """The fewest pulls, on average, in which any method can name the best arm under `theta`.
 
@@ -60,18 +83,25 @@ def lower_bound(
     of standard deviation `noise_sd`, when only the best arm itself counts as right (Garivier and
     Kaufmann 2016). It is `inf` if distinct arms tie for best, and 0 for a `delta` of ½ or more.
 
+    With `targets`, the arms are pulled in order to name the best row of `targets`.
+
     >>> import linbandit_fast as lb
     >>> round(lb.lower_bound([[1, 0], [0, 1]], [1, 0]))
     21
     """
     delta = checks.probability(delta, "delta")
-    complexity = oracle_design(arms, theta, noise_sd=noise_sd).bound
+    complexity = _oracle_design(arms, theta, targets, noise_sd, _TOLERANCE).bound
     divergence = (1 - 2 * delta) * (math.log1p(-delta) - math.log(delta))
     return complexity * divergence if delta < 0.5 else 0.0
 
 
 def sample_size(
-    arms: Arms, *, epsilon: float, gap: float = 0.0, delta: float = 0.05, noise_sd: float = 1.0
+    arms: Arms | Space,
+    *,
+    epsilon: float,
+    gap: float = 0.0,
+    delta: float = 0.05,
+    noise_sd: float = 1.0,
 ) -> int:
     """A number of pulls `n` that is enough to find an arm within `epsilon` of the best.
 
@@ -79,6 +109,7 @@ def sample_size(
     with the highest fit. With probability at least 1 − `delta` it is within `epsilon` of the best,
     provided that the means are linear and the noise is independent and `noise_sd`-sub-Gaussian.
     If every arm that is not best is known to trail by at least `gap`, fewer pulls may do.
+    `arms` may be a space.
 
     >>> import numpy as np, linbandit_fast as lb
     >>> lb.sample_size(np.eye(3), epsilon=0.5)
@@ -87,23 +118,28 @@ def sample_size(
     margin = max(checks.non_negative(epsilon, "epsilon"), checks.non_negative(gap, "gap"))
     if margin == 0:
         raise ValueError("epsilon or gap must be positive: no number of pulls can settle a tie")
-    level = -math.log(checks.probability(delta, "delta"))
-    noise_to_margin = checks.positive(noise_sd, "noise_sd") / margin
-    features = Candidates.of(arms).features
-    design = g_optimal_design(features)
-    rank = design.rank
+    delta, noise_sd = checks.probability(delta, "delta"), checks.positive(noise_sd, "noise_sd")
+    return size_for(g_optimal_design(arms), margin, delta, noise_sd)
+
+
+def size_for(design: Design, epsilon: float, delta: float, noise_sd: float) -> int:
+    """`sample_size`, from the G-optimal design and settings that have been checked."""
+    rank, level, noise_to_margin = design.rank, -math.log(delta), noise_sd / epsilon
+    n_arms = math.inf if design._proof else len(design._candidates.features)
     # A union bound over the arms, or a bound on the whole error vector: whichever asks for less.
-    by_arms = 8 * (math.log(len(features)) + level)
+    by_arms = 8 * (math.log(n_arms) + level)
     by_rank = 4 * (rank + 2 * math.sqrt(rank * level) + 2 * level)
     ideal = rank * min(by_arms, by_rank) * noise_to_margin * noise_to_margin
-    if not ideal < checks.MAX_COUNT / 2:
-        raise ValueError(f"epsilon={epsilon} would need {ideal:.2g} pulls; ask for a larger one")
+    # What a space's design loses before any rounding.
+    loss = design.value / rank if design._proof and rank else 1
+    if not (least := ideal * loss) < checks.MAX_COUNT / 2:
+        raise ValueError(f"epsilon={epsilon} would need {least:.2g} pulls; ask for a larger one")
     # Grow until the rounded design is as precise as `ideal` pulls of a perfect one.
     ideal = math.ceil(ideal)
-    size = max(ideal, rank, 1)
-    while rank and size < (needed := ideal * design_value(features, design.round(size)) / rank):
+    size = max(math.ceil(least), rank, 1)
+    while rank and size < (needed := ideal * design._value_of(design.round(size)) / rank):
         # Rounding costs less as the size grows, so a leap to `needed` could overshoot by far.
-        size = min(math.ceil(needed), size + 1 + size // 20)
+        size = math.ceil(min(needed, size + 1 + size // 20))
     return size
 
 

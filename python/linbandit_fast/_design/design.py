@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -15,6 +16,9 @@ from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._support.names import Names, names_of
 
 Arms: TypeAlias = ArmSet | ArrayLike
+# A matrix of directions; the positions of the arms whose differences are meant; or, in a tuple of
+# one, other points whose differences are.
+Directions: TypeAlias = NDArray[Any] | tuple[Floats]
 
 
 @dataclass(frozen=True)
@@ -23,20 +27,26 @@ class Candidates:
 
     features: NDArray[Any]
     active: NDArray[np.bool_]
+    # Every row, retired or not.
+    points: NDArray[Any]
     names: Names = None
+
+    @classmethod
+    def all(cls, features: NDArray[Any], names: Names = None) -> Candidates:
+        return cls(features, np.ones(len(features), dtype=bool), features, names)
 
     @classmethod
     def of(cls, arms: Arms) -> Candidates:
         """The check for NaN and infinity is left to the native solvers."""
         if not isinstance(arms, ArmSet):
-            features = checks.features(arms, finite=False).copy()
-            return cls(features, np.ones(len(features), dtype=bool), names_of(arms))
+            return cls.all(checks.features(arms, finite=False).copy(), names_of(arms))
         # Another thread may add arms between two reads of the set itself.
         own = snapshot(arms)
         features, active = own.features, own.active
         if not active.any():
             raise ValueError("arms are all retired; add some")
-        return cls(features if active.all() else features[active], active, own.feature_names)
+        live = features if active.all() else features[active]
+        return cls(live, active, features, own.feature_names)
 
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Values of the active arms as an array over all rows, with zeros for retired ones."""
@@ -52,7 +62,8 @@ class Design:
 
     Get one from `g_optimal_design`, `xy_optimal_design` or `oracle_design`. The certificate is
     `bound <= optimum <= value <= (1 + tolerance) * bound`. A design never changes, even if the
-    arms that it came from do.
+    arms that it came from do. On a space, the arms are the design's own `points`, and `value` is a
+    proven bound for the whole space, which `tolerance` does not limit.
 
     >>> import numpy as np, linbandit_fast as lb
     >>> t = np.linspace(-1, 1, 21)
@@ -66,17 +77,24 @@ class Design:
     def __init__(
         self,
         candidates: Candidates,
-        directions: NDArray[Any],
+        directions: Directions,
         weights: Floats,
         rank: int,
         value: float,
         bound: float,
+        proof: Callable[[Floats], float] | None = None,
     ) -> None:
-        self._candidates = candidates
-        # A matrix of directions, or the positions of the arms whose differences are meant.
-        self._directions = directions
-        self._weights = weights
-        self._rank, self._value, self._bound = rank, value, bound
+        self._candidates, self._directions, self._weights = candidates, directions, weights
+        self._rank, self._value, self._bound = rank, value, float(bound)
+        # For a space: from any weights on the points to a bound on the variance of all its arms.
+        self._proof = proof
+
+    @property
+    def points(self) -> NDArray[Any]:
+        """The arm behind each weight: a read-only `(K, d)` array."""
+        points = self._candidates.points.view()
+        points.flags.writeable = False
+        return points
 
     @property
     def weights(self) -> Floats:
@@ -126,6 +144,13 @@ class Design:
             )
         counts = _native.round_design(features, self._directions, self._weights, n, repeats)
         return self._candidates.spread(counts)
+
+    def _value_of(self, counts: Ints) -> float:
+        """The largest variance of any arm, or a bound on it, under counts from `round`."""
+        weights = counts[self._candidates.active].astype(np.float64)
+        if self._proof is None:
+            return _native.design_value(self._candidates.features, weights)
+        return self._proof(weights)
 
     def __repr__(self) -> str:
         return (

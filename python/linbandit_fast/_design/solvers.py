@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from linbandit_fast import _native
-from linbandit_fast._design.design import Arms, Candidates, Design
+from linbandit_fast._arms.spaces import Space
+from linbandit_fast._design.design import Arms, Candidates, Design, Directions
+from linbandit_fast._design.spaces import space_design
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
 from linbandit_fast._support.names import aligned
@@ -18,18 +20,24 @@ from linbandit_fast._support.warnings import warn
 _FINEST, _COARSEST = 1e-11, 1.0
 
 
-def g_optimal_design(arms: Arms, *, tolerance: float = 1e-3) -> Design:
+def g_optimal_design(arms: Arms | Space, *, tolerance: float = 1e-3) -> Design:
     """The design that minimises the largest variance of any arm's estimated mean.
 
     It is also D-optimal, and its least value is the rank of the arms (Kiefer and Wolfowitz 1960).
     `arms` is an `ArmSet` or a `(K, d)` array of any rank, in any units. The value is within the
     share `tolerance` of the least; if rounding error prevents that, a `RuntimeWarning` says so.
 
+    `arms` may also be a space. The design then has `points` of its own, and a proven value that is
+    within 10% of the rank for a ball, `Subsets`, `Product` and a centred box.
+
     >>> import linbandit_fast as lb
     >>> design = lb.g_optimal_design([[1, -1], [1, 0], [1, 1]])
     >>> design.weights.round(2), round(design.value, 2)
     (array([0.5, 0. , 0.5]), 2.0)
     """
+    if isinstance(arms, Space):
+        tolerance = checks.positive(tolerance, "tolerance")
+        return space_design(arms, partial(g_optimal_design, tolerance=tolerance))
     return solve(Candidates.of(arms), None, tolerance)
 
 
@@ -56,11 +64,20 @@ def xy_optimal_design(
     return solve(candidates, checks.features(directions, "directions", dim=dim).copy(), tolerance)
 
 
-def differences_design(arms: ArrayLike, rows: ArrayLike, *, tolerance: float = 1e-2) -> Design:
-    """The XY design on all differences among `rows` of an array, with weight on any of its arms."""
+def differences_design(
+    arms: ArrayLike, rows: ArrayLike, *, targets: Floats | None = None, tolerance: float = 1e-2
+) -> Design:
+    """The XY design on all differences among `rows` of the arms, or else of `targets`.
+
+    Its weight is on any of the arms.
+    """
     candidates = Candidates.of(arms)
-    ends = checks.rows(rows, "rows", len(candidates.features))
-    return solve(candidates, ends.astype(np.uintp), tolerance)
+    if targets is None:
+        ends = checks.rows(rows, "rows", len(candidates.features))
+        return solve(candidates, ends.astype(np.uintp), tolerance)
+    return solve(
+        candidates, (_offsets(targets[checks.rows(rows, "rows", len(targets))]),), tolerance
+    )
 
 
 def design_value(arms: Arms, weights: ArrayLike) -> float:
@@ -89,8 +106,29 @@ def span_coordinates(features: ArrayLike) -> Floats:
     return _native.span_coordinates(checks.features(features, "features", finite=False))
 
 
+def target_coordinates(features: ArrayLike, targets: Floats) -> Floats:
+    """Each target less the first, in the basis of `span_coordinates(features)`."""
+    clean = checks.features(features, "features", finite=False)
+    return _native.span_coordinates(clean, _offsets(targets))
+
+
+def checked_targets(targets: ArrayLike, arms: Arms) -> Floats:
+    """A copy of `targets`, whose differences the active arms must be able to measure."""
+    candidates = Candidates.of(arms)
+    dim = candidates.features.shape[1]
+    own = checks.features(aligned(targets, candidates.names, "targets"), "targets", dim=dim)
+    own = own.astype(np.float64)
+    target_coordinates(candidates.features, own)
+    return own
+
+
+def _offsets(targets: Floats) -> Floats:
+    """What all targets share need not be in the span of the arms, since it decides nothing."""
+    return np.asarray(targets - targets[0])
+
+
 def solve(
-    candidates: Candidates, directions: NDArray[Any] | None, tolerance: float, unit: float = 1.0
+    candidates: Candidates, directions: Directions | None, tolerance: float, unit: float = 1.0
 ) -> Design:
     """The XY design, or the G design if `directions` is None, with variances times `unit`."""
     tolerance = checks.positive(tolerance, "tolerance")

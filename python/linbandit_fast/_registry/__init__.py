@@ -1,1 +1,1 @@
-"""Names for policies, noises and misspecifications, and the specs that use those names."""
+"""Names for policies, noises, misspecifications and problems, and the specs that use them."""

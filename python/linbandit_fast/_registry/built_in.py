@@ -1,8 +1,10 @@
 """The built-in policies, by their names in studies. This module is an ordinary plugin."""
 
+from enum import Enum, auto
 from typing import Any
 
 from linbandit_fast._arms.arm_set import ArmSet
+from linbandit_fast._arms.spaces import Space
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
 from linbandit_fast._policies.baselines import Uniform
 from linbandit_fast._policies.contextual import ContextualLinTS, ContextualLinUCB
@@ -10,15 +12,15 @@ from linbandit_fast._policies.disjoint import DisjointLinTS, DisjointLinUCB
 from linbandit_fast._policies.fixed import LinTS, LinUCB
 from linbandit_fast._registry.hooks import Factory, hookimpl
 from linbandit_fast._support import built_ins, checks
-from linbandit_fast._support.checks import Ints
+from linbandit_fast._support.checks import Floats, Ints
 
 
 def online_to_batch(
-    arms: ArmSet,
+    arms: ArmSet | Space,
     *,
     build_policy: Factory,
     budget: int,
-    policy: str | Factory = "linucb",
+    policy: str | Factory | None = None,
     seed: int | None = None,
     noise_sd: float | None = None,
     prior_sd: float | None = None,
@@ -26,7 +28,11 @@ def online_to_batch(
     delta: float | None = None,
     **options: Any,
 ) -> OnlineToBatch:
-    """`OnlineToBatch` around spec `policy`, which gets `options`; its horizon is `budget`."""
+    """`OnlineToBatch` around spec `policy`, which gets `options`; its horizon is `budget`.
+
+    By default that is `linucb`, or on a space `lints`.
+    """
+    policy = policy or ("lints" if isinstance(arms, Space) else "linucb")
     # Separate streams, so that the recommended pull is independent of the pulls themselves.
     inner, outer = checks.generator(seed).integers(2**32, size=2).tolist()
     scales = {"noise_sd": noise_sd, "prior_sd": prior_sd, "theta_bound": theta_bound}
@@ -51,17 +57,54 @@ class UniformInContext:
         return self._policy.select_many(len(cases))
 
 
-# For a policy of fixed arms, its counterparts for a context vector and for a matrix of candidates.
-_COUNTERPARTS: list[tuple[Factory, Factory, Factory]] = [
-    (LinTS, DisjointLinTS, ContextualLinTS),
-    (LinUCB, DisjointLinUCB, ContextualLinUCB),
-    (Uniform, UniformInContext, UniformInContext),
-]
+class UniformOnSpace:
+    """`Uniform` on a space, where it takes the best point in a random direction."""
+
+    works_in_batches = True
+
+    def __init__(self, arms: Space, *, seed: int | None = None) -> None:
+        self._space, self._rng = arms, checks.generator(seed)
+
+    def select(self) -> Floats:
+        return self._space.argmax(self._rng.standard_normal(self._space.dim))
+
+    def select_many(self, n: int) -> Floats:
+        return self._space.argmax(self._rng.standard_normal((n, self._space.dim)))
+
+    def update(self, arms: object, rewards: object) -> None:
+        """There is nothing to learn."""
+
+    update_many = update
 
 
-def for_contexts(factory: Factory, axes: int) -> Factory:
-    """The counterpart of a built-in policy for contexts with this many axes; else `factory`."""
-    return next((shapes[axes] for shapes in _COUNTERPARTS if shapes[0] is factory), factory)
+class Shape(Enum):
+    """What a problem shows a policy: its arms at the start, or a context each round."""
+
+    LIST = auto()
+    SPACE = auto()
+    VECTOR = auto()
+    CANDIDATES = auto()
+
+    @property
+    def has_contexts(self) -> bool:
+        return self in (Shape.VECTOR, Shape.CANDIDATES)
+
+
+_COUNTERPARTS: dict[Shape, list[tuple[Factory, Factory]]] = {
+    Shape.LIST: [],
+    Shape.SPACE: [(Uniform, UniformOnSpace)],
+    Shape.VECTOR: [(LinTS, DisjointLinTS), (LinUCB, DisjointLinUCB), (Uniform, UniformInContext)],
+    Shape.CANDIDATES: [
+        (LinTS, ContextualLinTS),
+        (LinUCB, ContextualLinUCB),
+        (Uniform, UniformInContext),
+    ],
+}
+
+
+def counterpart(factory: Factory, shape: Shape) -> Factory:
+    """What stands for a built-in policy on a problem of this shape; else `factory`."""
+    return next((other for listed, other in _COUNTERPARTS[shape] if listed is factory), factory)
 
 
 @hookimpl

@@ -7,7 +7,8 @@ from inspect import Parameter
 from typing import Any
 
 from linbandit_fast._arms.arm_set import ArmSet, snapshot
-from linbandit_fast._registry import built_in
+from linbandit_fast._arms.spaces import Space
+from linbandit_fast._registry.built_in import Shape, counterpart
 from linbandit_fast._registry.hooks import POLICY, Factory
 from linbandit_fast._registry.registrations import look_up
 from linbandit_fast._registry.specs import check_options, keywords, parse
@@ -16,7 +17,7 @@ Spec = str | Factory
 Specs = Spec | Iterable[Spec] | Mapping[str, Spec]
 
 _SCALES = ("noise_sd", "prior_sd", "theta_bound")
-_SETTINGS = (*_SCALES, "n_arms", "dim", "horizon", "delta", "epsilon", "budget")
+_SETTINGS = (*_SCALES, "n_arms", "dim", "horizon", "delta", "epsilon", "budget", "targets")
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,7 @@ class Offer:
     values: Mapping[str, Any] = field(default_factory=dict)
     # Settings that the call has no say in. They go only to a factory without a default of its own.
     fallbacks: Mapping[str, Any] = field(default_factory=dict)
-    # A round's context is a vector (1) or a matrix of candidates (2). With none, arms are given.
-    context_axes: int = 0
+    shape: Shape = Shape.LIST
 
     def bind(self, spec: Spec, /, **overrides: Any) -> "BoundFactory":
         """Decide what a spec's factory is given: its options, then what it names of this offer."""
@@ -36,7 +36,7 @@ class Offer:
         options |= overrides
         factory = self._of_the_right_shape(title, factory)
 
-        positional = 0 if self.context_axes else POLICY.positional
+        positional = 0 if self.shape.has_contexts else POLICY.positional
         named, takes_any = keywords(factory, positional)
         offered = {}
         for name, parameter in named.items():
@@ -51,11 +51,12 @@ class Offer:
         check_options(title, factory, options | offered, positional, ["seed", "build_policy"])
         takes_seed = "seed" not in options and ("seed" in named or takes_any)
         inner_offer = self if "build_policy" in named else None
-        return BoundFactory(factory, options, offered, takes_seed, inner_offer)
+        ignores_targets = self.values.get("targets") is not None and "targets" not in named
+        return BoundFactory(factory, options, offered, takes_seed, inner_offer, ignores_targets)
 
     def _of_the_right_shape(self, title: str, factory: Factory) -> Factory:
-        if self.context_axes:
-            factory = built_in.for_contexts(factory, self.context_axes)
+        factory = counterpart(factory, self.shape)
+        if self.shape.has_contexts:
             if _requires(factory, "arms"):
                 raise TypeError(
                     f"{title} needs arms, and a ContextualProblem has none; try 'lints', 'linucb', "
@@ -69,7 +70,12 @@ class Offer:
         return factory
 
     def build_policy(
-        self, spec: Spec, arms: ArmSet | None = None, *, seed: int | None = None, **options: Any
+        self,
+        spec: Spec,
+        arms: ArmSet | Space | None = None,
+        *,
+        seed: int | None = None,
+        **options: Any,
     ) -> Any:
         """What a factory calls to build another policy. Settings in `options` join the offer."""
         changed = {name: options.pop(name) for name in _SETTINGS if name in options}
@@ -85,20 +91,30 @@ class BoundFactory:
     takes_seed: bool
     # For a factory that builds other policies, what they are offered.
     inner_offer: Offer | None
+    ignores_targets: bool
 
     def settings(self, seed: int | None) -> dict[str, Any]:
-        """What the factory is given besides its spec's own options."""
-        return self.offered | ({"seed": seed} if self.takes_seed else {})
+        """What the factory is given besides its arms, its targets and its spec's own options."""
+        numbers = {name: value for name, value in self.offered.items() if name != "targets"}
+        return numbers | ({"seed": seed} if self.takes_seed else {})
 
-    def build(self, arms: ArmSet | None, seed: int | None) -> Any:
-        given = self.options | self.settings(seed)
+    def build(self, arms: ArmSet | Space | None, seed: int | None) -> Any:
+        given = self.options | self.offered | self.settings(seed)
         if self.inner_offer:
             given["build_policy"] = partial(self.inner_offer.build_policy, seed=seed)
-        policy = self.factory(**given) if arms is None else self.factory(snapshot(arms), **given)
+        if arms is None:
+            policy = self.factory(**given)
+        else:
+            policy = self.factory(arms if isinstance(arms, Space) else snapshot(arms), **given)
         if not all(callable(getattr(policy, name, None)) for name in ("select", "update")):
             raise TypeError(
                 f"the factory must return an object with select() and update(arm, reward), "
                 f"not {policy!r}"
+            )
+        if self.ignores_targets and getattr(policy, "targets", None) is None:
+            raise TypeError(
+                "it would name the best arm, and this problem asks for the best of its targets; "
+                "try 'gap-elimination', 'rage' or a factory that names `targets`"
             )
         return policy
 

@@ -1,4 +1,4 @@
-"""The three hooks that a plugin can implement. Each returns a dict from name to factory."""
+"""The four hooks that a plugin can implement. Each returns a dict from name to factory."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -26,6 +26,10 @@ class Hooks(Protocol):
     def linbandit_misspecifications(self) -> dict[str, Factory]:
         """Each is `f(features, means, epsilon, rng, **options)` and returns new means."""
 
+    @hookspec
+    def linbandit_problems(self) -> dict[str, Factory]:
+        """Each factory is `factory(**options)` and returns what `simulate` takes as its problem."""
+
 
 class Kind(NamedTuple):
     noun: str
@@ -36,4 +40,5 @@ class Kind(NamedTuple):
 POLICY = Kind("policy", "linbandit_policies", 1)
 NOISE = Kind("noise", "linbandit_noises", 0)
 MISSPECIFICATION = Kind("misspecification", "linbandit_misspecifications", 4)
-KINDS = (POLICY, NOISE, MISSPECIFICATION)
+PROBLEM = Kind("problem", "linbandit_problems", 0)
+KINDS = (POLICY, NOISE, MISSPECIFICATION, PROBLEM)

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from linbandit_fast._simulation.noises import Noise
 from linbandit_fast._simulation.problem import (
     as_noise,
-    check_means,
     digest,
     least_squares,
     read_only,
 )
+from linbandit_fast._simulation.truths import check_means
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
 from linbandit_fast._support.text import counted
@@ -99,7 +99,7 @@ class ContextualProblem:
         theta = least_squares(features, means, np.arange(len(means)))
         return float(np.linalg.norm(theta, axis=0).max())
 
-    def _offered_settings(self) -> dict[str, Any]:
+    def _offered_settings(self, horizon: int | None) -> dict[str, Any]:
         """What factories are offered: the sizes and scales, but never the means."""
         sizes = {"n_arms": self._means.shape[1], "dim": self._contexts.shape[-1]}
         scales = {"noise_sd": float(self._noise.sd), "prior_sd": 1.0}

@@ -7,11 +7,13 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from linbandit_fast._policies.batching import works_in_batches
 from linbandit_fast._registry.factories import Offer, Spec, name_of
-from linbandit_fast._simulation.loops import checked_row
+from linbandit_fast._simulation.loops import Run
 from linbandit_fast._simulation.noises import Noise, checked_sample
 from linbandit_fast._simulation.problem import Problem, as_noise
 from linbandit_fast._simulation.study import bind
+from linbandit_fast._simulation.truths import checked_row
 from linbandit_fast._support.checks import Floats
 
 _ROUNDS = 300
@@ -42,6 +44,10 @@ def check_policy(spec: Spec) -> None:
         with rule(subject, "one seed and the same feedback give the same choices"):
             again = _play(bound.build(problem.arms, seed=1), problem)
             require(again == rows, "name `seed` in the factory, and use no other source of chance")
+        if works_in_batches(policy):
+            with rule(subject, f"it selects batches and takes their rewards, on {name}"):
+                run = Run(bound.build(problem.arms, seed=1), problem, np.random.default_rng(0))
+                list(run.stretches(_ROUNDS, until_done=False))
         if hasattr(policy, "done"):
             with rule(subject, "an identifier answers at any time, and keeps its answer once done"):
                 _check_identifier(bound.build(problem.arms, seed=1), problem)
@@ -52,7 +58,7 @@ def check_policy(spec: Spec) -> None:
 def _play(policy: Any, problem: Problem, rounds: int = _ROUNDS, seed: int = 0) -> list[int]:
     rows = []
     for error in np.random.default_rng(seed).normal(0, problem.noise.sd, rounds):
-        rows.append(checked_row(policy.select(), problem._active, "select()"))
+        rows.append(checked_row(policy.select(), problem.arms.active, "select()"))
         policy.update(rows[-1], float(problem.means[rows[-1]] + error))
     return rows
 
@@ -62,7 +68,7 @@ def _check_identifier(policy: Any, problem: Problem) -> None:
         require(
             isinstance(policy.done, bool | np.bool_), "`done` must be a property, True or False"
         )
-        answer = checked_row(policy.recommend(), problem._active, "recommend()")
+        answer = checked_row(policy.recommend(), problem.arms.active, "recommend()")
         if policy.done:
             for _ in range(20):
                 require(policy.select() == answer, "once done, select() must return recommend()")

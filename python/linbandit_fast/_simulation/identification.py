@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from linbandit_fast._arms.spaces import Space
 from linbandit_fast._design import lower_bound
 from linbandit_fast._registry.factories import Offer, Specs
+from linbandit_fast._simulation.checkpoint import Folder
 from linbandit_fast._simulation.contextual import ContextualProblem
-from linbandit_fast._simulation.loops import Run, checked_row
+from linbandit_fast._simulation.loops import Run
 from linbandit_fast._simulation.noises import Gaussian
 from linbandit_fast._simulation.problem import Problem
 from linbandit_fast._simulation.result import Result, margin, share_interval
@@ -47,18 +49,20 @@ def identify(
     seed: checks.Seed = 0,
     jobs: int | None = None,
     progress: bool = True,
+    checkpoint: Folder | None = None,
 ) -> IdentificationResult:
     """Play each identifier on `problem` until it is done, `runs` times, and judge its answers.
 
-    `problem` is a `Problem`, or a function from a seed to one. `policies`, `runs`, `seed`, `jobs`
-    and `progress` are as in `simulate`. Factories are also offered `delta`, the allowed chance of
-    error; `epsilon`, the largest gap that counts as correct; and `budget`, the pulls of a
-    fixed-budget method. A run that is not done after `max_samples` pulls is cut off and shown as
-    unfinished.
+    `problem` is a `Problem`, or a function from a seed to one. `policies`, `runs`, `seed`, `jobs`,
+    `progress` and `checkpoint` are as in `simulate`. Factories are also offered `delta`, the
+    allowed chance of error; `epsilon`, the largest gap that counts as correct; `budget`, the pulls
+    of a fixed-budget method; and the problem's `targets`. A run is unfinished if it is cut off at
+    `max_samples` pulls, or if its search is `rejected`.
 
     The result has `samples[label]`, `recommended[label]`, `correct[label]`, `stopped[label]` and
-    `seconds[label]`, each of shape `(runs,)`, and `pulls[label]`. It prints as a table, beside
-    the lower bound where one applies, and has `to_frame()`, `to_dict()` and `plot(ax=None)`.
+    `seconds[label]`, each of shape `(runs,)`, and `pulls[label]`. On a space, `recommended` has a
+    row for each run. It prints as a table, beside the lower bound where one applies, and has
+    `to_frame()`, `to_dict()` and `plot(ax=None)`.
 
     >>> import linbandit_fast as lb
     >>> result = lb.identify(lb.problems.soare(angle=0.2), "gap-elimination", runs=3)
@@ -75,19 +79,20 @@ def identify(
     max_samples = checks.count(max_samples, "max_samples")
     offer = Offer(goal, {"horizon": goal["budget"] or max_samples})
     measure = partial(_search, max_samples, goal["epsilon"])
-    study = Study(problem, policies, offer, measure, runs=runs, seed=seed)
+    goal = goal | {"max_samples": max_samples}
+    study = Study(problem, policies, offer, measure, goal=goal, runs=runs, seed=seed)
     endless = not goal["epsilon"] and budget is None and max_samples >= _ENDLESS
-    if endless and isinstance(problem, Problem) and problem._has_tied_best():
+    if endless and isinstance(problem, Problem) and problem._choices().has_tied_best():
         warn(
             f"different arms tie for best, so runs may last for {max_samples:,} samples each; "
             f"set {option('epsilon')} to the gap that you would accept"
         )
-    records = run_all(study, jobs=jobs, progress=progress, work=1)
+    records = run_all(study, jobs=jobs, progress=progress, work=1, checkpoint=checkpoint)
     for label, record in records.items():
         for outcome in record.outcomes:
             _drop_false_alarms(outcome, study.options[label])
     repeat_warnings(records)
-    return IdentificationResult(study, records, **goal, max_samples=max_samples)
+    return IdentificationResult(study, records)
 
 
 def _search(max_samples: int, epsilon: float, run: Run, advance: Advance) -> Search:
@@ -102,10 +107,11 @@ def _search(max_samples: int, epsilon: float, run: Run, advance: Advance) -> Sea
         )
     samples = sum(map(len, run.stretches(max_samples, until_done=True)))
     advance(1)
-    row = checked_row(policy.recommend(), problem._active, "recommend()")
-    return Search(
-        samples, row, problem._gaps[row] <= epsilon + problem._rounding, bool(policy.done)
-    )
+    answer, gap = problem._choices().judged(policy.recommend())
+    rejected = getattr(policy, "rejected", None)
+    # A plugin may use that name for something else, such as the arms that it has dropped.
+    stopped = bool(policy.done) and not (isinstance(rejected, str | bool) and rejected)
+    return Search(samples, answer, bool(gap <= epsilon), stopped)
 
 
 def _drop_false_alarms(outcome: Outcome, options: dict[str, Any]) -> None:
@@ -119,7 +125,7 @@ def _drop_false_alarms(outcome: Outcome, options: dict[str, Any]) -> None:
 
 class Search(NamedTuple):
     samples: int
-    recommended: int
+    recommended: int | list[float]
     correct: bool
     stopped: bool
 
@@ -127,27 +133,33 @@ class Search(NamedTuple):
 class IdentificationResult(Result):
     """For each label and run: `samples`, `recommended`, `correct` and `stopped`."""
 
-    def __init__(self, study: Study, records: dict[str, Record], **goal: Any) -> None:
-        super().__init__(study, records, **goal)
+    def __init__(self, study: Study, records: dict[str, Record]) -> None:
+        super().__init__(study, records)
+        searches = {
+            label: [Search(*each.measured) for each in record.outcomes]
+            for label, record in records.items()
+        }
 
-        def gather(field: str, dtype: type) -> dict[str, NDArray[Any]]:
+        def gather(field: str) -> dict[str, NDArray[Any]]:
             return {
-                label: np.array([getattr(each.measured, field) for each in record.outcomes], dtype)
-                for label, record in records.items()
+                label: np.array([getattr(search, field) for search in runs])
+                for label, runs in searches.items()
             }
 
-        self.samples: dict[str, Ints] = gather("samples", np.int64)
-        self.recommended: dict[str, Ints] = gather("recommended", np.int64)
-        self.correct: dict[str, NDArray[np.bool_]] = gather("correct", np.bool_)
-        self.stopped: dict[str, NDArray[np.bool_]] = gather("stopped", np.bool_)
-        problem: Any = study.problem
-        conditions = {"one problem for all runs": isinstance(problem, Problem)}
+        self.samples: dict[str, Ints] = gather("samples")
+        self.recommended = gather("recommended")
+        self.correct: dict[str, NDArray[np.bool_]] = gather("correct")
+        self.stopped: dict[str, NDArray[np.bool_]] = gather("stopped")
+        problem, goal = study.problem, study.goal
+        conditions, model = {"one problem for all runs": isinstance(problem, Problem)}, {}
         if isinstance(problem, Problem):
+            model = {"arms": problem.arms, "theta": problem.theta, "targets": problem.targets}
+            conditions["a list of arms"] = not isinstance(problem.arms, Space)
             conditions["linear means"] = problem.theta is not None
             conditions["Gaussian noise"] = type(problem.noise) is Gaussian
         conditions |= {"epsilon = 0": goal["epsilon"] == 0, "delta < 0.5": goal["delta"] < 0.5}
         self._bound_lacks = [condition for condition, met in conditions.items() if not met]
-        self._model: Any = None if self._bound_lacks else (problem.arms, problem.theta)
+        self._model: Any = None if self._bound_lacks else model
 
     @cached_property
     def _bound(self) -> float | None:
@@ -155,7 +167,7 @@ class IdentificationResult(Result):
         if self._model is None:
             return None
         delta, noise_sd = self._settings["delta"], self._problem["noise_sd"]
-        return lower_bound(*self._model, delta=delta, noise_sd=noise_sd)
+        return lower_bound(**self._model, delta=delta, noise_sd=noise_sd)
 
     def _useful_bound(self) -> float | None:
         return self._bound if self._bound and math.isfinite(self._bound) else None
@@ -169,7 +181,11 @@ class IdentificationResult(Result):
         return int(np.count_nonzero(~self.correct[label]))
 
     def _figures(self, label: str) -> dict[str, NDArray[Any]]:
-        return {name: getattr(self, name)[label] for name in Search._fields}
+        figures = {name: getattr(self, name)[label] for name in Search._fields}
+        # A column of a frame has one axis, so each point is one of its objects.
+        if (points := figures["recommended"]).ndim > 1:
+            figures["recommended"] = np.fromiter(points, object, len(points))
+        return figures
 
     def _cells(self, label: str) -> dict[str, str]:
         cells = {}
@@ -193,10 +209,18 @@ class IdentificationResult(Result):
 
     def _footnotes(self) -> list[str]:
         notes = [self._bound_note()]
-        if not all(stopped.all() for stopped in self.stopped.values()):
+        most = self._settings["max_samples"]
+        unfinished = np.concatenate(
+            [self.samples[each][~self.stopped[each]] for each in self.samples]
+        )
+        if (unfinished == most).any():
             notes.append(
-                f"Unfinished runs were cut off at {self._settings['max_samples']:,} samples, so "
+                f"Unfinished runs were cut off at {most:,} samples, so "
                 "their means are too low. A larger epsilon stops sooner."
+            )
+        if rejected := np.count_nonzero(unfinished < most):
+            notes.append(
+                f"Unfinished runs include {rejected:,} that rejected their model or settings."
             )
         return ["\n".join(notes)]
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast._arms.arm_set import ArmSet, snapshot
+from linbandit_fast._arms.spaces import Space
+from linbandit_fast._design import checked_targets
 from linbandit_fast._registry.factories import Spec, name_of
 from linbandit_fast._registry.hooks import MISSPECIFICATION, NOISE
 from linbandit_fast._registry.specs import resolve
 from linbandit_fast._simulation.noises import Bernoulli, Gaussian, Mirrored, Noise, is_drawn_ahead
+from linbandit_fast._simulation.truths import Drifting, Listed, Thetas, Unlisted
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
 from linbandit_fast._support.extras import needs
@@ -49,39 +52,62 @@ class Problem:
         noise: str | Noise = "gaussian",
         prior_sd: float = 1.0,
     ) -> None:
-        self._arms = snapshot(arms)
-        self._means: Floats = checks.array(means, "means", (len(self._arms),)).copy()
-        self._noise = as_noise(noise)
+        arms = snapshot(arms)
+        self._fill(Listed(arms, checks.array(means, "means", (len(arms),)).copy()), noise, prior_sd)
+
+    def _fill(
+        self, truth: Listed | Drifting | Unlisted, noise: str | Noise, prior_sd: float
+    ) -> Self:
+        self._truth, self._noise = truth, as_noise(noise)
         self._prior_sd = checks.positive(prior_sd, "prior_sd")
         self._theta: Floats | None = None
-        self._misspecifications: tuple[dict[str, Any], ...] = ()
-        self._active: NDArray[np.bool_] = np.array(self._arms.active)
-        if not self._active.any():
-            raise ValueError("arms are all retired: a problem needs one that can be pulled")
-        check_means(self._means, self._noise, self._active)
-        live = self._means[self._active]
-        self._gaps: Floats = live.max() - self._means
-        # Gaps that differ by less than this are equal but for rounding.
-        self._rounding = 16 * float(np.spacing(np.abs(live).max()))
+        self._targets: Listed | None = None
+        self._misspecifications: list[dict[str, Any]] = []
+        truth.check(self._noise)
+        return self
 
     @classmethod
     def linear(
         cls,
-        arms: ArmSet | ArrayLike,
+        arms: ArmSet | ArrayLike | Space,
         theta: ArrayLike,
         *,
         noise: str | Noise = "gaussian",
         prior_sd: float = 1.0,
+        targets: ArrayLike | None = None,
     ) -> Self:
-        """A problem whose means are `arms @ theta`. `noise` and `prior_sd` are as in `Problem`."""
-        arms = snapshot(arms)
-        theta = aligned(theta, arms.feature_names, "theta")
-        theta = checks.array(theta, "theta", (arms.dim,)).copy()
-        # Unlike BLAS, einsum gives identical arms identical means and does not copy float32 arms.
-        problem = cls(arms, np.einsum("kd,d->k", arms.features, theta), noise=noise)
-        problem._prior_sd = checks.positive(prior_sd, "prior_sd")
+        """A problem whose means are `arms @ theta`. `noise` and `prior_sd` are as in `Problem`.
+
+        `arms` may be a space. With `targets`, a matrix, `identify` asks for the best of its rows,
+        while it is still the arms that are pulled.
+        """
+        own = arms if isinstance(arms, Space) else snapshot(arms)
+        theta = aligned(theta, getattr(own, "feature_names", None), "theta")
+        theta = checks.array(theta, "theta", (own.dim,)).copy()
+        truth = Unlisted(own, theta) if isinstance(own, Space) else Listed.linear(own, theta)
+        problem = cls.__new__(cls)._fill(truth, noise, prior_sd)
         problem._theta = theta
+        if targets is not None:
+            listed = checked_targets(targets, problem._listed("targets").arms)
+            problem._targets = Listed.linear(ArmSet(listed), theta)
         return problem
+
+    @classmethod
+    def drifting(
+        cls, arms: ArmSet | ArrayLike, thetas: Thetas, *, noise: str | Noise = "gaussian"
+    ) -> Self:
+        """A problem whose means in round t are `arms @ thetas[t]`, for t from 0.
+
+        `thetas` is a `(horizon, d)` array, or a function of t alone. Regret is against the best arm
+        of each round. `noise` is as in `Problem`.
+
+        >>> import linbandit_fast as lb
+        >>> problem = lb.Problem.drifting(np.eye(2), lambda t: [1, 0] if t < 500 else [0, 1])
+        >>> result = lb.simulate(problem, ["lints", "lints:forgetting=0.98"], horizon=1000)
+        >>> bool(result.regret["lints:forgetting=0.98"][0, -1] < result.regret["lints"][0, -1])
+        True
+        """
+        return cls.__new__(cls)._fill(Drifting(snapshot(arms), thetas), noise, 1.0)
 
     @classmethod
     def from_table(
@@ -123,19 +149,25 @@ class Problem:
         return cls(features, rewards, noise=noise, prior_sd=prior_sd)
 
     @property
-    def arms(self) -> ArmSet:
-        """A snapshot of the arms. Changing it does not change the problem."""
-        return snapshot(self._arms)
+    def arms(self) -> Any:
+        """The space, or a snapshot of the `ArmSet`. Changing it does not change the problem."""
+        arms = self._truth.arms
+        return arms if isinstance(arms, Space) else snapshot(arms)
 
     @property
     def means(self) -> Floats:
-        """The true mean rewards, `(K,)` and read-only."""
-        return read_only(self._means)
+        """The true mean rewards, `(K,)` and read-only. A space or a drifting problem has none."""
+        return read_only(self._listed("means").means)
 
     @property
     def theta(self) -> Floats | None:
-        """The true parameter of a problem made by `linear`, `sphere` or `soare`; else `None`."""
+        """The true parameter of a problem made by `linear` or `lb.problems`; else `None`."""
         return None if self._theta is None else read_only(self._theta)
+
+    @property
+    def targets(self) -> Floats | None:
+        """The rows of which `identify` asks for the best, if those are not the arms."""
+        return self._targets and self._targets.arms.features
 
     @property
     def noise(self) -> Noise:
@@ -150,48 +182,73 @@ class Problem:
         and is refused if it breaks the bound.
         """
         epsilon = checks.non_negative(epsilon, "epsilon")
-        rows = slice(None) if self._active.all() else self._active
-        means = self._means.copy()
-        means[rows] = _moved_means(f, self._arms.features[rows], means[rows], epsilon, seed)
-        problem = Problem(self._arms, means, noise=self._noise, prior_sd=self._prior_sd)
-        problem._misspecifications = (
-            *self._misspecifications,
-            {"f": name_of(f), "epsilon": epsilon},
+        truth = self._listed("a misspecification")
+        rows = slice(None) if truth.active.all() else truth.active
+        means = truth.means.copy()
+        means[rows] = _moved_means(f, truth.arms.features[rows], means[rows], epsilon, seed)
+        problem = Problem(truth.arms, means, noise=self._noise, prior_sd=self._prior_sd)
+        moved = {"f": name_of(f), "epsilon": epsilon}
+        problem._targets, problem._misspecifications = (
+            self._targets,
+            [*self._misspecifications, moved],
         )
         return problem
 
+    def _listed(self, subject: str) -> Listed:
+        if isinstance(self._truth, Unlisted):
+            self._truth.arms._refuse_listing(subject)
+        if isinstance(self._truth, Drifting):
+            raise TypeError(f"{subject} needs means that last, and those of this problem drift")
+        return self._truth
+
+    def _choices(self) -> Listed | Unlisted:
+        """What a search recommends one of."""
+        if isinstance(self._truth, Unlisted):
+            return self._truth
+        return self._targets or self._listed("identify")
+
     @cached_property
     def _theta_bound(self) -> float:
-        theta = self._theta
-        if theta is None:
-            theta = least_squares(self._arms.features, self._means, np.flatnonzero(self._active))
+        if (theta := self._theta) is None:
+            truth = self._listed("a fit")
+            theta = least_squares(truth.arms.features, truth.means, np.flatnonzero(truth.active))
         return float(np.linalg.norm(theta))
 
     def _mirrored(self) -> Problem:
         """The problem in which smaller rewards are better. Clicks become their absence."""
-        clicks = type(self._noise) is Bernoulli
+        truth, clicks = self._listed("minimizing"), type(self._noise) is Bernoulli
         noise = self._noise if is_drawn_ahead(self._noise) else Mirrored(self._noise)
-        means = 1 - self._means if clicks else -self._means
-        problem = Problem(self._arms, means, noise=noise, prior_sd=self._prior_sd)
+        means = 1 - truth.means if clicks else -truth.means
+        problem = Problem(truth.arms, means, noise=noise, prior_sd=self._prior_sd)
         problem._theta = None if clicks or self._theta is None else -self._theta
+        problem._targets = self._targets and Listed(self._targets.arms, -self._targets.means)
         return problem
 
-    def _offered_settings(self) -> dict[str, Any]:
-        """What factories are offered: the scales, but never the means."""
-        scales = {"noise_sd": float(self._noise.sd), "prior_sd": self._prior_sd}
-        return {**scales, "theta_bound": lambda: self._theta_bound}
+    def _offered_settings(self, horizon: int | None) -> dict[str, Any]:
+        """What factories are offered: the scales, but never the means. A search has no horizon."""
+        offered = {"noise_sd": float(self._noise.sd), "prior_sd": self._prior_sd}
+        if horizon is None:
+            self._choices()  # refuses a problem that has no best arm
+            return {**offered, "theta_bound": lambda: self._theta_bound, "targets": self.targets}
+        if isinstance(self._truth, Drifting):
+            self._truth.require(horizon)
+            return {**offered, "theta_bound": partial(self._truth.longest_theta, horizon)}
+        return {**offered, "theta_bound": lambda: self._theta_bound}
 
     def _identity_of_arms(self) -> object:
-        return digest(self._arms.features)
-
-    def _has_tied_best(self) -> bool:
-        best = self._arms.features[self._active & (self._gaps <= self._rounding)]
-        return bool((best != best[0]).any())
+        return None if isinstance(self._truth, Unlisted) else digest(self._truth.arms.features)
 
     def _summary(self) -> dict[str, Any]:
+        truth, targets = self._truth, self._targets
         return {
-            "arms": int(self._active.sum()),
-            "dim": self._arms.dim,
+            **(
+                {"space": type(truth.arms).__name__}
+                if isinstance(truth, Unlisted)
+                else {"arms": int(truth.active.sum())}
+            ),
+            **({"targets": len(targets.means)} if targets else {}),
+            **({"drifting": True} if isinstance(truth, Drifting) else {}),
+            "dim": truth.arms.dim,
             "linear": self._theta is not None,
             "noise": type(self._noise).__name__,
             "noise_sd": float(self._noise.sd),
@@ -200,27 +257,18 @@ class Problem:
         }
 
     def __repr__(self) -> str:
-        return f"<Problem: {len(self._arms)} arms, dim {self._arms.dim}, noise {self._noise!r}>"
+        arms = self._truth.arms
+        kind = type(arms).__name__ if isinstance(arms, Space) else f"{len(arms)} arms"
+        drift = ", drifting" * isinstance(self._truth, Drifting)
+        return f"<Problem: {kind}, dim {arms.dim}{drift}, noise {self._noise!r}>"
 
 
 def read_only(array: Floats) -> Floats:
     return np.asarray(array.data.toreadonly())
 
 
-def digest(array: NDArray[Any]) -> tuple[tuple[int, ...], bytes]:
-    return array.shape, hashlib.sha256(np.ascontiguousarray(array).data).digest()
-
-
-def check_means(means: Floats, noise: Noise, playable: NDArray[np.bool_] | bool = True) -> None:
-    if np.abs(means).max() > 1e150:
-        raise ValueError("means beyond 1e150 would overflow the regret: rescale them")
-    if isinstance(noise, Bernoulli) and (outside := playable & ((means < 0) | (means > 1))).any():
-        *case, arm = place = np.unravel_index(outside.argmax(), means.shape)
-        raise ValueError(
-            f"Bernoulli noise needs means from 0 to 1, and arm {arm} has {means[place]:g}"
-            f"{f' in case {case[0]}' if case else ''}: "
-            "rescale the means, or use gaussian or uniform noise"
-        )
+def digest(array: NDArray[Any]) -> str:
+    return f"{array.shape} {hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()}"
 
 
 def as_noise(noise: str | Noise) -> Noise:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linbandit_fast._registry.factories import Offer, Specs
+from linbandit_fast._simulation.checkpoint import Folder
 from linbandit_fast._simulation.loops import Run
 from linbandit_fast._simulation.result import Result, margin
 from linbandit_fast._simulation.study import Advance, AnyProblem, Record, Study
@@ -20,7 +21,8 @@ from linbandit_fast._support.text import counted
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_STEPS = 1000
+# Regret is recorded at so many rounds. Most are evenly spread, and the rest suit a log axis.
+_STEPS, _EVEN_STEPS = 1000, 800
 
 
 def simulate(
@@ -32,6 +34,7 @@ def simulate(
     seed: checks.Seed = 0,
     jobs: int | None = None,
     progress: bool = True,
+    checkpoint: Folder | None = None,
 ) -> RegretResult:
     """Play each policy on `problem` for `horizon` rounds, `runs` times, and record its regret.
 
@@ -49,7 +52,11 @@ def simulate(
     `jobs` is joblib's number of workers, and does not change the results. `progress` shows a bar
     when standard error is a terminal.
 
-    The result has `steps`, up to 1,000 round numbers that end with `horizon`; `regret[label]`,
+    `checkpoint` is a folder that keeps each finished run. The same call then carries on where it
+    stopped, and one with more runs or policies adds them. A policy whose code has been edited is
+    run again, and the folder of another study is refused.
+
+    The result has `steps`, up to 1,000 round numbers from 1 to `horizon`; `regret[label]`,
     the gaps of the arms pulled summed up to each step, of shape `(runs, len(steps))`;
     `seconds[label]`, of shape `(runs,)`; and `pulls[label]`, each arm's pulls summed over runs, or
     `None` if their arms differ. It prints as a table, and has `to_frame()`, `to_dict()` and
@@ -64,13 +71,26 @@ def simulate(
     True
     """
     horizon = checks.count(horizon, "horizon")
-    points = min(horizon, _MOST_STEPS)
-    steps = np.array([horizon * (point + 1) // points for point in range(points)], dtype=np.int64)
-    offer = Offer({"horizon": horizon}, {"budget": horizon, "delta": 0.05, "epsilon": 0.0})
-    study = Study(problem, policies, offer, partial(_regret_at, steps), runs=runs, seed=seed)
-    records = run_all(study, jobs=jobs, progress=progress, work=horizon)
+    steps, goal = _recorded_rounds(horizon), {"horizon": horizon}
+    offer = Offer(goal, {"budget": horizon, "delta": 0.05, "epsilon": 0.0})
+    measure = partial(_regret_at, steps)
+    study = Study(problem, policies, offer, measure, goal=goal, runs=runs, seed=seed)
+    records = run_all(study, jobs=jobs, progress=progress, work=horizon, checkpoint=checkpoint)
     repeat_warnings(records)
     return RegretResult(study, records, steps)
+
+
+def _recorded_rounds(horizon: int) -> Ints:
+    if horizon <= _STEPS:
+        return np.arange(1, horizon + 1)
+    even = [horizon * (step + 1) // _EVEN_STEPS for step in range(_EVEN_STEPS)]
+    wanted, early = _STEPS - _EVEN_STEPS, np.empty(0, np.int64)
+    # Early terms round to the same round, so it takes more of them than are wanted.
+    terms = wanted
+    while len(early) < wanted:
+        early = np.setdiff1d(np.geomspace(1, horizon, terms, endpoint=False).astype(np.int64), even)
+        terms += terms // 20
+    return np.union1d(even, early[:wanted])
 
 
 def _regret_at(steps: Ints, run: Run, advance: Advance) -> Floats:
@@ -91,7 +111,7 @@ class RegretResult(Result):
     """`regret[label]` is cumulative, with a row for each run and a column for each of `steps`."""
 
     def __init__(self, study: Study, records: dict[str, Record], steps: Ints) -> None:
-        super().__init__(study, records, horizon=int(steps[-1]))
+        super().__init__(study, records)
         self.steps = steps
         self.regret: dict[str, Floats] = {
             label: np.array([outcome.measured for outcome in record.outcomes])
@@ -117,9 +137,12 @@ class RegretResult(Result):
 
     def _draw(self, ax: Axes) -> None:
         lines = []
-        for label, regret in self.regret.items():
+        for (label, regret), style in zip(
+            self.regret.items(), _styles(len(self.regret)), strict=True
+        ):
             mean, half = regret.mean(axis=0), margin(regret)
-            (line,) = ax.plot(self.steps, mean, label=label, marker="o" if len(mean) == 1 else "")
+            marker = "o" if len(mean) == 1 else ""
+            (line,) = ax.plot(self.steps, mean, label=label, marker=marker, **style)
             lines.append(line)
             if half is not None:
                 ax.fill_between(
@@ -130,6 +153,21 @@ class RegretResult(Result):
         ax.set_xlim(left=0)
         ax.set_ylim(bottom=0)
         # Set afterwards, since matplotlib hides a label that starts with _ and typesets $...$.
-        legend = ax.legend(lines, [""] * len(lines), frameon=False, loc="upper left")
+        crowded: dict[str, Any] = {"ncols": 2, "fontsize": "small"} if len(lines) > 10 else {}
+        legend = ax.legend(lines, [""] * len(lines), frameon=False, loc="upper left", **crowded)
         for text, label in zip(legend.get_texts(), self.regret, strict=True):
             text.set(text=label, parse_math=False)
+
+
+def _styles(count: int) -> list[dict[str, Any]]:
+    """A distinct look for each line. The user's own cycle serves if it is long enough."""
+    from matplotlib import colormaps, rcParams
+
+    if count <= len(rcParams["axes.prop_cycle"]):
+        return [{}] * count
+    # This map has ten dark colours, each followed by a pale one.
+    colours, dashes = colormaps["tab20"], ["-", "--", ":", "-."]
+    return [
+        {"color": colours(2 * (at % 10) + at // 10 % 2), "linestyle": dashes[at // 10 % 4]}
+        for at in range(count)
+    ]

@@ -22,12 +22,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LEVEL = 0.95
+_SIZES = {"cases": "case", "arms": "arm", "targets": "target", "dim": "feature"}
 
 
 class Result(ABC):
     """Holds plain data only, so that it pickles whatever the policies were."""
 
-    def __init__(self, study: Study, records: dict[str, Record], **goal: Any) -> None:
+    def __init__(self, study: Study, records: dict[str, Record]) -> None:
         self.seconds = {
             label: np.array([outcome.seconds for outcome in record.outcomes])
             for label, record in records.items()
@@ -36,7 +37,7 @@ class Result(ABC):
         self._numbers, self._runs = study.runs, len(study.runs)
         self._problem = _merged([each.problem for each in next(iter(records.values())).outcomes])
         self._settings = {
-            **goal,
+            **study.goal,
             "runs": self._runs,
             "run_numbers": list(study.runs),
             "seed": study.seed,
@@ -106,10 +107,12 @@ class Result(ABC):
         return "\n\n".join([self._heading(), aligned([columns, *lines]), *self._footnotes()])
 
     def _heading(self) -> str:
-        about, sizes = self._problem, []
-        for name, noun in (("cases", "case"), ("arms", "arm"), ("dim", "feature")):
+        about = self._problem
+        sizes = [about["space"]] if isinstance(about.get("space"), str) else []
+        for name, noun in _SIZES.items():
             if name in about:
                 sizes.append(f"{_spread(about[name], ',')} {noun}{'s' * (about[name] != 1)}")
+        sizes += ["drifting"] * ("drifting" in about)
         sizes.append(f"noise sd {_spread(about['noise_sd'], '.3g')}")
         own = "each run's own problem: " if "seed" in about else ""
         return f"{own}{', '.join(sizes)}; {counted(self._runs, 'run')}"

@@ -4,12 +4,14 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from linbandit_fast._arms.spaces import Space
+from linbandit_fast._registry.built_in import Shape
 from linbandit_fast._registry.factories import BoundFactory, Offer, Spec, Specs, labelled, unpacked
 from linbandit_fast._registry.specs import keywords
 from linbandit_fast._simulation.contextual import ContextualProblem
@@ -47,22 +49,31 @@ class Pulls(NamedTuple):
 
 
 class Record:
-    """One policy's outcomes in the order of their runs, and its pulls summed as they arrive."""
+    """One policy's outcomes, which arrive in any order, and its pulls summed as they do."""
 
-    def __init__(self) -> None:
-        self.outcomes: list[Outcome] = []
+    def __init__(self, runs: range) -> None:
         self.pulls: Ints | None = None
+        self.by_run: dict[int, Outcome] = {}
+        self._runs = runs
         self._identity_of_arms: object = None
 
-    def add(self, outcome: Outcome, pulls: Pulls) -> None:
-        if not self.outcomes:
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [self.by_run[run] for run in self._runs]
+
+    def add(self, run: int, outcome: Outcome, pulls: Pulls | None) -> None:
+        if pulls and not self.by_run:
             self.pulls = np.zeros(pulls.n_arms, np.int64)
             self._identity_of_arms = pulls.identity_of_arms
-        self.outcomes.append(outcome)
-        if self.pulls is not None and pulls.identity_of_arms == self._identity_of_arms:
-            self.pulls[pulls.rows] += pulls.counts
+        self.by_run[run] = outcome
+        if pulls and self.pulls is not None and pulls.identity_of_arms == self._identity_of_arms:
+            np.add.at(self.pulls, np.asarray(pulls.rows, np.int64), pulls.counts)
         else:
             self.pulls = None
+
+
+# A policy's label, the run's number, and what came of it.
+Played = tuple[str, int, Outcome, Pulls | None]
 
 
 class Study:
@@ -73,10 +84,12 @@ class Study:
         offer: Offer,
         measure: Measure,
         *,
+        goal: dict[str, Any],
         runs: int | range,
         seed: Any,
     ) -> None:
-        self._offer, self._measure = offer, measure
+        # The goal is the settings of the call that decide what a run measures.
+        self._offer, self._measure, self.goal = offer, measure, goal
         self.problem = problem if callable(problem) else _checked(problem, "problem must be")
         self.runs = _run_numbers(runs)
         self.specs = labelled(policies)
@@ -86,23 +99,24 @@ class Study:
         if isinstance(problem, AnyProblem):
             self._factories = self._bind(problem, list(self.specs))
         # Any kind of seed becomes an int, which the results record and which repeats the study.
-        self.seed = checks.whole_seed(seed)
+        self.seed, self.is_seeded = checks.whole_seed(seed), seed is not None
 
-    def tasks(self) -> Iterator[tuple[int, list[str]]]:
-        """Each run with the policies that play it. They share a task if it must build a problem."""
+    def tasks(self, finished: Mapping[str, Container[int]]) -> Iterator[tuple[int, list[str]]]:
+        """Each run with the policies still to play it. They share a task that builds a problem."""
         # Policies take turns, so a faulty one fails early and the bar's estimate is even.
-        is_shared = isinstance(self.problem, AnyProblem)
-        groups = [[each] for each in self.specs] if is_shared else [list(self.specs)]
-        return ((run, labels) for run in self.runs for labels in groups)
+        for run in self.runs:
+            labels = [label for label in self.specs if run not in finished[label]]
+            if isinstance(self.problem, AnyProblem):
+                yield from ((run, [label]) for label in labels)
+            elif labels:
+                yield run, labels
 
-    def play(
-        self, number: int, labels: list[str], advance: Advance
-    ) -> list[tuple[str, Outcome, Pulls]]:
+    def play(self, number: int, labels: list[str], advance: Advance) -> Iterator[Played]:
         """One run. All policies meet the same noise in it, which sharpens their comparison."""
         problem, summary, identity = self._problem_of(number)
-        factories, played = self._factories or self._bind(problem, labels), []
+        factories = self._factories or self._bind(problem, labels)
         seed = self._seed_of(number, _POLICY)
-        arms = problem._arms if isinstance(problem, Problem) else None
+        arms = problem._truth.arms if isinstance(problem, Problem) else None
         for label in labels:
             rng = np.random.default_rng(self._stream(number, _NOISE))
             with _blaming(f"policy {label!r}, run {number}"), _held_warnings() as warned:
@@ -111,9 +125,7 @@ class Study:
                 measured = self._measure(run, advance)
                 seconds = time.perf_counter() - started
             outcome = Outcome(measured, seconds, warned, summary, factories[label].settings(seed))
-            rows = np.flatnonzero(run.pulls)
-            played.append((label, outcome, Pulls(identity, len(run.pulls), rows, run.pulls[rows])))
-        return played
+            yield label, number, outcome, _sparse(run.game.pulls, identity)
 
     def _problem_of(self, run: int) -> tuple[AnyProblem, dict[str, Any], object]:
         """A run's problem, its summary, and a value that is equal where arms are."""
@@ -139,9 +151,18 @@ class Study:
 
 def bind(spec: Spec, problem: AnyProblem, offer: Offer) -> BoundFactory:
     """A policy's factory, given what it names of `offer` and of the problem's settings."""
-    context_axes = 0 if isinstance(problem, Problem) else problem._contexts.ndim - 1
-    values = {**problem._offered_settings(), **offer.values}
-    return Offer(values, offer.fallbacks, context_axes).bind(spec)
+    values = {**problem._offered_settings(offer.values.get("horizon")), **offer.values}
+    if isinstance(problem, ContextualProblem):
+        shape = Shape.VECTOR if problem._contexts.ndim == 2 else Shape.CANDIDATES
+    else:
+        shape = Shape.SPACE if isinstance(problem._truth.arms, Space) else Shape.LIST
+    return Offer(values, offer.fallbacks, shape).bind(spec)
+
+
+def _sparse(pulls: Ints | None, identity_of_arms: object) -> Pulls | None:
+    if pulls is None:
+        return None
+    return Pulls(identity_of_arms, len(pulls), rows := np.flatnonzero(pulls), pulls[rows])
 
 
 def _checked(problem: object, rule: str) -> AnyProblem:

@@ -1,6 +1,7 @@
 """Making every run of a study, here or in joblib's workers, behind a progress bar."""
 
 import inspect
+import itertools
 import pickle
 import sys
 import uuid
@@ -15,10 +16,12 @@ import numpy as np
 
 from linbandit_fast._registry.discovery import Registration
 from linbandit_fast._registry.registrations import registered_by_hand, using_registrations
-from linbandit_fast._simulation.study import Advance, Outcome, Pulls, Record, Study
+from linbandit_fast._simulation.checkpoint import Checkpoint, Folder
+from linbandit_fast._simulation.study import Advance, Played, Record, Study
 from linbandit_fast._support.progress import bar
 from linbandit_fast._support.warnings import warn
 
+_Task = tuple[int, list[str]]
 _Contents = tuple[Study, tuple[Registration, ...]]
 
 # The last study that this worker unpickled. Its bytes may arrive again with any task.
@@ -27,43 +30,63 @@ _last_read: dict[uuid.UUID, _Contents] = {}
 _BAR = "{percentage:3.0f}% |{bar}| {elapsed} elapsed, {remaining} left"
 
 
-def run_all(study: Study, *, jobs: int | None, progress: bool, work: int) -> dict[str, Record]:
+def run_all(
+    study: Study, *, jobs: int | None, progress: bool, work: int, checkpoint: Folder | None
+) -> dict[str, Record]:
     """Each policy's record. One policy's run advances the bar by `work`."""
     if jobs is not None and (isinstance(jobs, bool) or not isinstance(jobs, int | np.integer)):
         raise TypeError(f"jobs must be a whole number or None, not {jobs!r}")
     if jobs == 0:
         raise ValueError("jobs must not be 0: give a number of workers, or -1 to use every core")
 
-    records = {label: Record() for label in study.specs}
-    total = len(study.runs) * len(records) * work
-    with bar(wanted=progress, total=total, bar_format=_BAR) as shown:
-        for label, outcome, pulls in _played(study, jobs, shown.update, work):
-            records[label].add(outcome, pulls)
+    records = {label: Record(study.runs) for label in study.specs}
+    kept = None if checkpoint is None else Checkpoint(checkpoint, study)
+    if kept:
+        for label, run in itertools.product(records, study.runs):
+            if found := kept.read(label, run):
+                records[label].add(run, *found)
+    finished = {label: set(record.by_run) for label, record in records.items()}
+    if left := len(study.runs) * len(records) - sum(map(len, finished.values())):
+        with bar(wanted=progress, total=left * work, bar_format=_BAR) as shown:
+            for label, *result in _played(study, study.tasks(finished), jobs, shown.update, work):
+                if kept:
+                    kept.write(label, *result)
+                records[label].add(*result)
     return records
 
 
 def _played(
-    study: Study, jobs: int | None, advance: Advance, work: int
-) -> Iterator[tuple[str, Outcome, Pulls]]:
+    study: Study, tasks: Iterator[_Task], jobs: int | None, advance: Advance, work: int
+) -> Iterator[Any]:
     if joblib.effective_n_jobs(jobs) == 1:
-        for task in study.tasks():
+        for task in tasks:
             yield from study.play(*task, advance)
         return
 
-    try:
-        parallel = joblib.Parallel(n_jobs=jobs, return_as="generator")
-    except ValueError:  # the backend, such as "multiprocessing", returns only a whole list
-        parallel = joblib.Parallel(n_jobs=jobs)
     pickled = PickledStudy(study)
-    for played in parallel(joblib.delayed(_in_worker)(pickled, *task) for task in study.tasks()):
+    for played in _as_finished(
+        (joblib.delayed(_in_worker)(pickled, *task) for task in tasks), jobs
+    ):
         advance(work * len(played))
         yield from played
 
 
-def _in_worker(pickled: "PickledStudy", run: int, labels: list[str]) -> Any:
+def _as_finished(calls: Iterator[Any], jobs: int | None) -> Iterator[list[Played]]:
+    """Results come as they are ready, so that a checkpoint does not wait for a slow run."""
+    try:
+        parallel = joblib.Parallel(n_jobs=jobs, return_as="generator_unordered")
+    except ValueError:  # the backend, such as "multiprocessing", returns only whole lists
+        with joblib.Parallel(n_jobs=jobs) as parallel:
+            while some := list(itertools.islice(calls, 8 * joblib.effective_n_jobs(jobs))):
+                yield from parallel(some)
+    else:
+        yield from parallel(calls)
+
+
+def _in_worker(pickled: "PickledStudy", run: int, labels: list[str]) -> list[Played]:
     study, by_hand = pickled.contents()
     with using_registrations(by_hand):
-        return study.play(run, labels, lambda _: None)
+        return list(study.play(run, labels, lambda _: None))
 
 
 def repeat_warnings(records: dict[str, Record]) -> None:

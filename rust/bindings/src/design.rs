@@ -16,11 +16,13 @@ type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// Rows, their weights, the rank, the value and the bound.
 type Solved<'py> = (Array<'py, usize>, Array<'py, f64>, usize, f64, f64);
 
-/// A matrix of directions, or the rows of the arms whose differences are meant.
+/// A matrix of directions; the rows of the arms whose differences are meant; or, in a tuple of one,
+/// other points whose differences are.
 #[derive(FromPyObject)]
 enum Directions<'py> {
     Listed(Matrix<'py>),
     Differences(PyReadonlyArray1<'py, usize>),
+    Pairs((Matrix<'py>,)),
 }
 
 impl Directions<'_> {
@@ -28,6 +30,7 @@ impl Directions<'_> {
         Ok(match self {
             Self::Listed(matrix) => Targets::Listed(matrix.rows()?),
             Self::Differences(rows) => Targets::Differences(flat(rows)?),
+            Self::Pairs((matrix,)) => Targets::Pairs(matrix.rows()?),
         })
     }
 }
@@ -109,11 +112,19 @@ fn design_value(py: Python<'_>, arms: Matrix, weights: PyReadonlyArray1<f64>) ->
 }
 
 #[pyfunction]
-fn span_coordinates<'py>(py: Python<'py>, arms: Matrix) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let rows = arms.rows()?;
-    let values = ask(py, rows, passes(rows), design::span_coordinates)?;
-    let rank = values.len() / rows.len();
-    values.into_pyarray(py).reshape([rows.len(), rank])
+#[pyo3(signature = (arms, targets = None))]
+fn span_coordinates<'py>(
+    py: Python<'py>,
+    arms: Matrix,
+    targets: Option<Matrix>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let (rows, targets) = (arms.rows()?, targets.as_ref().map(Matrix::rows).transpose()?);
+    let work = passes(rows) + targets.map_or(0, passes);
+    let values =
+        ask(py, rows, work, |span, interrupt| design::span_coordinates(span, targets, interrupt))?;
+    let len = targets.unwrap_or(rows).len();
+    let rank = values.len() / len;
+    values.into_pyarray(py).reshape([len, rank])
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -1,7 +1,198 @@
-//! Arm sets that are too large to list.
+//! Arm sets that are too large to list, and Thompson sampling on them.
 
+use std::sync::Arc;
+
+use linbandit_core::models::Model;
+use linbandit_core::policies::{Noise, rules};
+use linbandit_core::spaces::{self, Rounds};
+use linbandit_core::{self as core, Interrupt, Random};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::arrays::{Matrix, flat};
+use crate::calls::{raise, run, warn_of_misfit};
+use crate::locks::Lock;
+use crate::policy::{Choices, Rule};
+use crate::posterior::{Posterior, SharedModel};
+
+#[pyclass(frozen, module = "linbandit_fast._native")]
+struct Space(spaces::Space);
+
+#[pymethods]
+impl Space {
+    #[staticmethod]
+    fn ball(dim: usize, radius: f64) -> Self {
+        Self(spaces::Space::Ball { dim, radius })
+    }
+
+    #[staticmethod]
+    fn r#box(low: Vec<f64>, high: Vec<f64>) -> Self {
+        Self(spaces::Space::Box { low, high })
+    }
+
+    #[staticmethod]
+    fn subsets(n: usize, k: usize) -> Self {
+        Self(spaces::Space::Subsets { n, k })
+    }
+
+    #[staticmethod]
+    fn product(sizes: Vec<usize>) -> Self {
+        Self(spaces::Space::Product { sizes })
+    }
+
+    /// Fills `points` with the best point under each of `thetas`.
+    fn argmax(
+        &self,
+        thetas: PyReadonlyArrayDyn<f64>,
+        mut points: PyReadwriteArrayDyn<f64>,
+    ) -> PyResult<()> {
+        let (dim, points) = (self.0.dim(), points.as_slice_mut()?);
+        let pairs = flat(&thetas)?.chunks_exact(dim).zip(points.chunks_exact_mut(dim));
+        pairs.for_each(|(theta, point)| self.0.argmax(theta, point));
+        Ok(())
+    }
+}
+
+#[pyfunction]
+fn point_means(
+    points: Matrix,
+    theta: PyReadonlyArray1<f64>,
+    mut out: PyReadwriteArrayDyn<f64>,
+) -> PyResult<()> {
+    spaces::means(points.rows()?, flat(&theta)?, out.as_slice_mut()?).map_err(raise)
+}
+
+/// `LinTS` on a space. Where only Python can search the space, it gives directions for points.
+#[pyclass(frozen, module = "linbandit_fast._native")]
+struct SpacePolicy {
+    own: Lock<(Choices, Arc<dyn rules::Rule>, Rounds)>,
+    model: SharedModel,
+    dim: usize,
+}
+
+/// What a call borrows.
+struct Loan<'a> {
+    rounds: &'a mut Rounds,
+    model: &'a mut dyn Model,
+    rule: &'a dyn rules::Rule,
+    random: &'a mut Random,
+}
+
+impl SpacePolicy {
+    /// Locks the policy and then its model, for a call that makes so many choices and updates.
+    fn call(
+        &self,
+        py: Python<'_>,
+        (choices, updates): (usize, usize),
+        call: impl FnOnce(Loan, &mut Interrupt) -> core::Result<()> + Send,
+    ) -> PyResult<()> {
+        let is_misfit = {
+            let (own, rule, rounds) = &mut *self.own.lock(py)?;
+            let (random, model) = (&mut own.selector(py)?.random, &mut **self.model.lock(py)?);
+            let work = (choices.saturating_mul(model.work()))
+                .saturating_add(updates.saturating_mul(model.update_work()));
+            let loan = Loan { rounds, model, rule: &**rule, random };
+            run(py, work, |interrupt| call(loan, interrupt))?;
+            updates > 0 && model.take_misfit()
+        };
+        if is_misfit { warn_of_misfit(py) } else { Ok(()) }
+    }
+
+    fn choose(&self, py: Python<'_>, space: Option<&Space>, out: &mut [f64]) -> PyResult<()> {
+        self.call(py, (out.len() / self.dim, 0), |loan, interrupt| {
+            let Loan { rounds, model, rule, random } = loan;
+            for point in out.chunks_exact_mut(self.dim) {
+                let theta = rounds.direction((model, rule), random, interrupt)?;
+                match space {
+                    Some(space) => space.0.argmax(theta, point),
+                    None => point.copy_from_slice(theta),
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+#[pymethods]
+impl SpacePolicy {
+    #[new]
+    fn new(
+        posterior: &Bound<Posterior>,
+        rule: &Rule,
+        low: Vec<f64>,
+        high: Vec<f64>,
+    ) -> PyResult<Self> {
+        let shared = &posterior.get().model;
+        let model = &mut **shared.lock(posterior.py())?;
+        let own = (Choices::new(None), rule.0.clone(), Rounds::new(model, low, high));
+        Ok(Self { own: Lock::new(own), model: shared.clone(), dim: model.dim() })
+    }
+
+    fn random_state(&self, py: Python<'_>) -> PyResult<Option<[u8; 32]>> {
+        Ok(self.own.lock(py)?.0.state())
+    }
+
+    fn set_random_state(&self, py: Python<'_>, state: Option<[u8; 32]>) -> PyResult<()> {
+        self.own.lock(py)?.0 = Choices::new(state);
+        Ok(())
+    }
+
+    fn set_rule(&self, py: Python<'_>, rule: &Rule) -> PyResult<()> {
+        self.own.lock(py)?.1 = rule.0.clone();
+        Ok(())
+    }
+
+    fn select<'py>(&self, py: Python<'py>, space: &Space) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let mut point = vec![0.0; self.dim];
+        self.choose(py, Some(space), &mut point)?;
+        Ok(PyArray1::from_slice(py, &point))
+    }
+
+    /// Fills `out` with points of `space`; or without one, with the θs that they would be best for.
+    fn select_many(
+        &self,
+        py: Python<'_>,
+        space: Option<&Space>,
+        mut out: PyReadwriteArrayDyn<f64>,
+    ) -> PyResult<()> {
+        self.choose(py, space, out.as_slice_mut()?)
+    }
+
+    fn update(&self, point: PyReadonlyArray1<f64>, reward: f64) -> PyResult<()> {
+        let x = flat(&point)?;
+        self.call(point.py(), (0, 1), |loan, interrupt| {
+            loan.rounds.update(loan.model, x, reward, interrupt)
+        })
+    }
+
+    fn update_many(&self, points: Matrix, rewards: PyReadonlyArray1<f64>) -> PyResult<()> {
+        let (py, rows, rewards) = (rewards.py(), points.rows()?, flat(&rewards)?);
+        self.call(py, (0, rewards.len()), |loan, interrupt| {
+            loan.rounds.update_many(loan.model, rows, rewards, interrupt)
+        })
+    }
+
+    /// Simulates a round for each variate, and fills `points` with the pulls.
+    fn play(
+        &self,
+        space: &Space,
+        theta: PyReadonlyArray1<f64>,
+        variates: PyReadonlyArray1<f64>,
+        bernoulli: bool,
+        mut points: PyReadwriteArrayDyn<f64>,
+    ) -> PyResult<()> {
+        let (py, variates, points) = (theta.py(), flat(&variates)?, points.as_slice_mut()?);
+        let noise = if bernoulli { Noise::Bernoulli } else { Noise::Additive };
+        let truth = (flat(&theta)?, noise, variates);
+        self.call(py, (variates.len(), variates.len()), |loan, interrupt| {
+            let Loan { rounds, model, rule, random } = loan;
+            rounds.play((model, rule, &space.0), truth, random, points, interrupt)
+        })
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Space>()?;
+    module.add_class::<SpacePolicy>()?;
+    module.add_function(wrap_pyfunction!(point_means, module)?)
 }

@@ -15,6 +15,8 @@ pub enum Targets<'a> {
     Listed(Rows<'a>),
     /// All differences among these arms.
     Differences(&'a [usize]),
+    /// All differences among these points, of which there is at least one.
+    Pairs(Rows<'a>),
 }
 
 /// Targets in the coordinates of a span. Each is known by a key.
@@ -34,10 +36,12 @@ impl<'a> Directions<'a> {
     ) -> Result<(Self, f64)> {
         match targets {
             Targets::Listed(rows) => {
-                let dim = span.arms.rows.dim();
-                ensure!(rows.dim() == dim, "directions must have {dim} features, as the arms do");
-                let (points, size) = span.embed(rows, interrupt)?;
+                let (points, size) = span.embed(rows, "directions", interrupt)?;
                 Ok((Self::Listed(points), size * size))
+            }
+            Targets::Pairs(rows) => {
+                let (points, size) = span.embed(rows, "targets", interrupt)?;
+                Ok((Self::Differences(centred(points.gather_all(interrupt)?)?), size * size))
             }
             Targets::Differences(rows) => {
                 let known = rows.iter().all(|&row| row < span.arms.len());

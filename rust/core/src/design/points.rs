@@ -40,6 +40,10 @@ impl Points<'_> {
         self.scaled(rows.iter().copied())?.times(&self.basis, interrupt)
     }
 
+    pub fn gather_all(&self, interrupt: &mut Interrupt) -> Result<Dense> {
+        self.scaled(0..self.len())?.times(&self.basis, interrupt)
+    }
+
     /// `‖z · map‖²` for the coordinates `z` of every row.
     pub fn squared_norms(&self, map: &Dense, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
         self.squared_norms_of(self.len(), |row| row, map, interrupt)

@@ -68,9 +68,12 @@ impl<'a> Span<'a> {
     pub(super) fn embed<'b>(
         &self,
         rows: Rows<'b>,
+        name: &str,
         interrupt: &mut Interrupt,
     ) -> Result<(Points<'b>, f64)> {
-        let magnitudes = column_magnitudes(rows, "directions", interrupt)?;
+        let dim = self.arms.rows.dim();
+        ensure!(rows.dim() == dim, "{name} must have {dim} features, as the arms do");
+        let magnitudes = column_magnitudes(rows, name, interrupt)?;
         let sizes =
             magnitudes.iter().zip(&self.arms.scales).map(|(m, s)| m * s).try_collect_vec()?;
         let size = largest(&sizes).max(1e-150);
@@ -79,8 +82,9 @@ impl<'a> Span<'a> {
             self.arms.scales.iter().map(|scale| (scale / size).min(f64::MAX)).try_collect_vec()?;
         let directions = Points { rows, scales, basis: self.arms.basis.try_clone()? };
         if let Some(row) = self.first_outside(&directions, interrupt)? {
+            let less = if name == "targets" { " less row 0" } else { "" };
             return Err(Error::Value(format!(
-                "directions: row {row} is outside the span of the arms, so no design can measure \
+                "{name}: row {row}{less} is outside the span of the arms, so no design can measure \
                  it; remove it, or add arms that vary along it"
             )));
         }

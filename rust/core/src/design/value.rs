@@ -4,7 +4,7 @@ use super::allocation::Allocation;
 use super::span::Span;
 use crate::linalg::{largest, whitener};
 use crate::support::memory::TryCollect;
-use crate::{Interrupt, Result, ensure};
+use crate::{Interrupt, Result, Rows, ensure};
 
 /// The largest variance of any arm under `weights`, one for each arm.
 /// It is infinite if the arms with weight do not span the others.
@@ -23,10 +23,18 @@ pub fn design_value(span: &Span, weights: &[f64], interrupt: &mut Interrupt) -> 
     Ok(largest(&span.arms.squared_norms(&whitener, interrupt)?))
 }
 
-/// The row-major coordinates of the arms in a basis of their span in which the mean of `x xᵀ` is
-/// the identity.
-pub fn span_coordinates(span: &Span, interrupt: &mut Interrupt) -> Result<Vec<f64>> {
+/// The row-major coordinates of the arms, or else of `targets`, in a basis of the arms' span in which
+/// their mean of `x xᵀ` is the identity.
+pub fn span_coordinates(
+    span: &Span,
+    targets: Option<Rows>,
+    interrupt: &mut Interrupt,
+) -> Result<Vec<f64>> {
     let all = Allocation::uniform((0..span.arms.len()).try_collect_vec()?)?;
-    let arms = span.arms.gather(&all.rows, interrupt)?;
-    arms.times(&whitener(&arms, &all.weights, interrupt)?, interrupt)?.into_unpadded()
+    let arms = span.arms.gather_all(interrupt)?;
+    let whitener = whitener(&arms, &all.weights, interrupt)?;
+    let Some(targets) = targets else { return arms.times(&whitener, interrupt)?.into_unpadded() };
+    let (points, size) = span.embed(targets, "targets", interrupt)?;
+    let in_units = whitener.with_rows_scaled(|_| size);
+    points.gather_all(interrupt)?.times(&in_units, interrupt)?.into_unpadded()
 }
