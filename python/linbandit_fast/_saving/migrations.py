@@ -6,7 +6,7 @@ among them, not yet checked, and the objects inside it have already been rebuilt
 
 from typing import Any
 
-from linbandit_fast._saving.from_format_2 import scales
+from linbandit_fast._saving.from_format_2 import scales, searches
 
 Fields = dict[str, Any]
 
@@ -19,8 +19,7 @@ def _from_format_2(kind: str, fields: Fields) -> None:
     if kind in ("ArmSet", "Posterior"):
         fields.setdefault("feature_names", None)
     scales.upgrade(kind, fields)
-    if kind == "GapElimination":
-        fields.setdefault("betting", False)
+    searches.upgrade(kind, fields)
 
 
 _STEPS = [_from_format_1, _from_format_2]
