@@ -55,6 +55,15 @@ def test_a_factor_that_was_set_at_random_stays_one():
         assert factors(frame.assign(time=time, y=rng.normal(time))) == ["base", "temp", "time"]
 
 
+def test_a_factor_that_depends_on_another_stays_one():
+    rng = np.random.default_rng(0)
+    size = rng.exponential(size=60)
+    frame = pd.DataFrame(
+        {"kind": np.array(list("abcd"))[size.clip(max=3).astype(int)], "size": size}
+    )
+    assert factors(frame.assign(y=rng.normal(size))) == ["kind", "size"]
+
+
 def test_the_forecasts_of_several_rewards_are_no_factors():
     frame = CONDITIONS.assign(y=np.nan, **{"predicted pKa": [3, 5, 9] * 3})
     written = frame.assign(**{"predicted y": np.arange(9) / 7, "uncertainty y": np.arange(9) / 9})

@@ -92,26 +92,26 @@ class Column:
         known: _Texts = self.sheet.parsed[self.name]
         return (self.marks_are_empty and known.without_marks) or known
 
-    @property
-    def _distinct(self) -> tuple[NDArray[np.intp], list[str]]:
+    def levels(self) -> tuple[NDArray[np.intp], list[str]]:
+        """Each row's level, and the sorted names of the levels."""
         return self._texts.codes, self._texts.texts
 
     def _first(self, flags: list[bool] | NDArray[np.bool_]) -> tuple[int, str]:
         """The first row whose text is flagged, and that text."""
-        codes, texts = self._distinct
+        codes, texts = self.levels()
         row = int(np.argmax(np.asarray(flags)[codes]))
         return row, texts[codes[row]]
 
     @property
     def texts(self) -> NDArray[np.object_]:
         """Every cell as text."""
-        codes, texts = self._distinct
+        codes, texts = self.levels()
         return np.array(texts, dtype=object)[codes]
 
     @property
     def is_empty(self) -> bool:
         """Whether no cell holds anything."""
-        return self._distinct[1] == [""]
+        return self.levels()[1] == [""]
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -141,7 +141,7 @@ class Column:
     @property
     def is_label(self) -> bool:
         """Whether it only tells the rows apart."""
-        codes, texts = self._distinct
+        codes, texts = self.levels()
         is_distinct = len(texts) == len(codes)
         if self.is_named_as_label and (is_distinct or ("" in texts and "Unnamed: " in self.name)):
             return True
@@ -158,19 +158,15 @@ class Column:
 
     def refuse_errors(self) -> None:
         """Raise an error about the first cell in which a workbook's formula has failed."""
-        if self.sheet.errors and any(failed := [t in self.sheet.errors for t in self._distinct[1]]):
+        if self.sheet.errors and any(failed := [t in self.sheet.errors for t in self.levels()[1]]):
             row, text = self._first(failed)
             raise self.sheet.error(f"{text!r} is an error, not a value; correct it", row, self.name)
 
     def refuse_empty_cells(self, advice: str) -> None:
         """Raise an error about the first empty cell, if there is one."""
-        codes, texts = self._distinct
+        codes, texts = self.levels()
         if not texts[0]:
             raise self.sheet.error(f"the cell is empty; {advice}", int(codes.argmin()), self.name)
-
-    def levels(self) -> tuple[NDArray[np.intp], list[str]]:
-        """Each row's level, and the sorted names of the levels."""
-        return self._distinct
 
     def numbers(self) -> NDArray[np.float64]:
         """Every cell as a finite number, or NaN where it is empty."""
@@ -205,7 +201,7 @@ class Column:
     @cached_property
     def decimal_mark(self) -> str:
         """The one decimal mark under which every cell is a number."""
-        texts, values = self._distinct[1], self._values
+        texts, values = self.levels()[1], self._values
         bad = {mark: ~np.isfinite(values[mark]) & self._texts.filled for mark in ".,"}
         if bad["."].any() and bad[","].any():
             strays = bad["."] & bad[","]

@@ -22,7 +22,7 @@ from linbandit_fast._support.options import option
 from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.io.spelling import is_number
 from linbandit_fast._tables.selection import Selection
-from linbandit_fast._tables.terms import Factor, Term, without_rounding
+from linbandit_fast._tables.terms import Input, Term, without_rounding
 
 # The arguments that say how many columns a polynomial or spline makes.
 _BASIS_SIZE = re.compile(r"(?:\bpoly\(.*,|\b(?:df|degree) ?=) ?(\d+) ?[,)]")
@@ -55,7 +55,7 @@ class Formula:
                     columns[column.name] = replace(column, as_text=True)  # such as 1, 2, 3a, 3b
         self.columns = list(columns.values())
 
-    def terms(self, parts: dict[str, list[Factor]]) -> list[Term]:
+    def terms(self, parts: dict[str, list[Input]]) -> list[Term]:
         """Its terms, from the factors that each column is. A sequence stands for each position."""
         factors = {}
         for symbol, uses in self._uses.items():
@@ -112,7 +112,7 @@ def _variables(sheet: Sheet, symbol: Symbol) -> list[str]:
     return sorted(name for name in names if name in sheet.names or name not in _FUNCTIONS)
 
 
-def _evaluate(sheet: Sheet, code: str, inputs: dict[str, list[Factor]]) -> Factor:
+def _evaluate(sheet: Sheet, code: str, inputs: dict[str, list[Input]]) -> Input:
     """The factor that an expression such as log(dose) or C(plate) makes."""
     shown = _restored(code, quote="`")
     for size in map(int, _BASIS_SIZE.findall(code)):
@@ -136,11 +136,11 @@ def _evaluate(sheet: Sheet, code: str, inputs: dict[str, list[Factor]]) -> Facto
     as_levels = metadata is not None and metadata.kind is Symbol.Kind.CATEGORICAL
     if as_levels or any(dtype.kind not in "biuf" for dtype in values.dtypes):
         codes, levels = pd.factorize(values.iloc[:, 0], sort=True, use_na_sentinel=False)
-        return Factor(shown, codes, [str(level) for level in levels])
+        return Input(shown, codes, [str(level) for level in levels])
     array = values.to_numpy(dtype=np.float64)
     if not (finite := np.isfinite(array).all(axis=1)).all():
         raise sheet.error(f"{shown} is not finite here; rewrite it", int(np.argmin(finite)))
-    return Factor(shown, np.column_stack([without_rounding(each) for each in array.T]))
+    return Input(shown, np.column_stack([without_rounding(each) for each in array.T]))
 
 
 def _kept_apart(code: str, columns: Collection[str]) -> str:

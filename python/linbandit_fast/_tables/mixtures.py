@@ -10,19 +10,19 @@ import numpy as np
 
 from linbandit_fast._support.checks import MAX_DIM, Floats
 from linbandit_fast._support.text import listed
-from linbandit_fast._tables.terms import Factor
+from linbandit_fast._tables.terms import Input
 
 _COARSEST = 0.03  # of the widest share's range: a greater spread of the sum is taken as meant
 _WEIGHING = 0.005  # shares of 1 or of 100 were often rounded before their last digits were made
 
 
-def balance(factors: list[Factor]) -> tuple[dict[Factor, Factor], list[str]]:
+def balance(factors: list[Input]) -> tuple[dict[Input, Input], list[str]]:
     """The shares among `factors`, scaled so that their sum is exact, and a note on each sum."""
     shares = [f for f in factors if f.is_numeric and 0 <= f.values.min() < f.values.max() < 1e100]
     if not 2 <= len(shares) <= MAX_DIM:
         return {}, []
     values = np.hstack([share.values for share in shares], dtype=np.float64)
-    exact: dict[Factor, Factor] = {}
+    exact: dict[Input, Input] = {}
     notes = []
     for group in _groups(values):
         parts = values[:, group]

@@ -84,11 +84,15 @@ def unmarked_results(columns: list[Column], reward: Column) -> set[Column]:
         return set()
     # Ranks, so that neither units nor one wild value matter.
     ranks = pd.DataFrame({c.name: c.without_marks().numbers() for c in [*varying, reward]}).rank()
-    if not (ranks.corr()[reward.name].drop(reward.name).abs() >= 0.5).any():
+    if not (follows := ranks.corr()[reward.name].drop(reward.name).abs().max()) >= 0.5:
         return set()
-    left, freedom = _unexplained(ranks, settings)
+    codes = pd.DataFrame({column.name: column.levels()[0] for column in settings})
+    left, freedom = _unexplained(ranks, codes)
     # For a factor that share is near 1, and its logarithm has a variance under 2 / freedom.
     depends = left < min(0.5, np.exp(-2 * np.sqrt(2 / freedom)))
+    # Outside a planned design, factors often depend on one another too.
+    runs = codes.value_counts()
+    depends &= len(runs) >= 4 and (runs.max() - runs.min() <= 1 or follows >= 0.9)
     is_last = max(place(column.name) for column in settings) < place(reward.name)
     is_measured = (
         left[c.name] > 0 and (depends[c.name] or (is_last and place(c.name) > place(reward.name)))
@@ -97,9 +101,8 @@ def unmarked_results(columns: list[Column], reward: Column) -> set[Column]:
     return set(varying) if freedom >= 4 and all(is_measured) else set()
 
 
-def _unexplained(values: pd.DataFrame, settings: list[Column]) -> "tuple[pd.Series[float], int]":
-    """The share of each column's variance that `settings` leave, and its degrees of freedom."""
-    codes = pd.DataFrame({column.name: column.levels()[0] for column in settings})
+def _unexplained(values: pd.DataFrame, codes: pd.DataFrame) -> "tuple[pd.Series[float], int]":
+    """The share of each column's variance that `codes` leave, and its degrees of freedom."""
     groups = [codes.groupby(list(codes)).ngroup()]
     if groups[0].nunique() > 0.75 * len(values):  # with few replicates, main effects must do
         groups = [codes[name] for name in codes]

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Literal
@@ -22,7 +23,7 @@ from linbandit_fast._tables.rewards import (
 )
 from linbandit_fast._tables.runs import FORECASTS, is_forecast
 from linbandit_fast._tables.sequences import holds_sequences, positions
-from linbandit_fast._tables.terms import Factor
+from linbandit_fast._tables.terms import Input
 
 _ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 _SLIPS_PER_COLUMN = 3
@@ -44,7 +45,7 @@ class Selection:
         self.sheet, self._is_experiment, self._keep_text = sheet, is_experiment, keep_text
         self.rewards = [column.name for column in rewards]
         self._columns = {name: Column(sheet, name) for name in sheet.names}
-        self._is_guessed = options.get("columns") is None
+        self.is_guessed = options.get("columns") is None and options.get("formula") is None
         self._ignored = {sheet.find(name) for name in _names(options, "ignore")}
         self._sequences = [self.column(name) for name in _names(options, "sequences")]
 
@@ -53,9 +54,7 @@ class Selection:
         if (found := self.sheet.find(name)) in self.rewards:
             raise self.sheet.error("the reward cannot also be a factor; leave it out", column=found)
         if found in self._ignored:
-            raise self.sheet.error(
-                f"it is both a factor and in {option('ignore')}; choose one", column=found
-            )
+            raise self.sheet.error(f"it is both a factor and in {option('ignore')}", column=found)
         return self._columns[found]
 
     def named(self, names: Sequence[str]) -> list[Column]:
@@ -121,16 +120,17 @@ class Selection:
             return set()
         columns = [c for c in self._others(self._sequences) if c not in self._forecasts]
         found = {column for column in columns if is_second_result(column, finished)}
-        if finished.all() and self._is_guessed:
+        if finished.all():
             rest = [c for c in columns if not (c in found or c.is_empty or c.is_label)]
-            found |= unmarked_results(rest, self._columns[self.rewards[0]])
+            with suppress(ValueError):  # a column that is left out may hold anything
+                found |= unmarked_results(rest, self._columns[self.rewards[0]])
         return found
 
     def second_results(self, factors: list[Column]) -> list[Column]:
         """The other columns that were measured along with the reward."""
         return [column for column in self._others(factors) if column in self._second_results]
 
-    def factors_of(self, column: Column) -> list[Factor]:
+    def factors_of(self, column: Column) -> list[Input]:
         """The one factor that a column is, or one for each position of a sequence."""
         how = f"by naming the others with {option('columns')}"
         if self._is_experiment:
@@ -138,7 +138,7 @@ class Selection:
         why = "" if self.sheet.lines is None else " if it is a footnote or units"
         column.refuse_empty_cells(f"fill it in, delete the row{why}, or leave the column out {how}")
         column.refuse_errors()
-        return positions(column) if column in self._sequences else [Factor.of_column(column)]
+        return positions(column) if column in self._sequences else [Input.of_column(column)]
 
     def doubt(self, factors: list[Column]) -> str | None:
         """Why a column that was left out may be a factor, if one may."""
@@ -159,13 +159,14 @@ class Selection:
     def _is_doubtful_label(self, column: Column) -> bool:
         return column in self._labels and not column.is_named_as_label
 
-    def notes(self, factors: list[Column], *, guessed: bool) -> Iterator[str]:
+    def notes(self, factors: list[Column]) -> Iterator[str]:
         """A line for each column that is no factor, then the warnings."""
         used = {factor.name for factor in factors}
         for name, column in self._columns.items():
             if name not in used:
                 yield f"{name}: {self._part(column)}"
-        for column in self._others(factors) if guessed else []:
+        left_out = self._others(factors) if self.is_guessed else []
+        for column in left_out:
             # Run numbers start at 0 or 1, and rows seldom differ in nothing else.
             counts_up = column.is_numeric and self._is_doubtful_label(column)
             if counts_up and (
@@ -175,7 +176,7 @@ class Selection:
                     f"warning: {column.name!r} counts up by one, so it was taken for a label; "
                     f"if it is a factor, name it and the others with {option('columns')}"
                 )
-        for column in factors + (self._others(factors) if guessed else []):
+        for column in factors + left_out:
             if column not in self._sequences and holds_sequences(column):
                 yield (
                     f"warning: {column.name!r} seems to hold sequences; to learn from each "

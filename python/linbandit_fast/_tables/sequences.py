@@ -6,7 +6,7 @@ import numpy as np
 
 from linbandit_fast._support.options import option
 from linbandit_fast._tables.columns import Column
-from linbandit_fast._tables.terms import Factor
+from linbandit_fast._tables.terms import Input
 
 _MANY = 20  # different strings of one length, which is then hardly chance
 _LETTERS = re.compile(r"[A-Z*-]{2,}|[a-z*-]{2,}")
@@ -20,7 +20,7 @@ def holds_sequences(column: Column) -> bool:
     return all(len(text) == len(texts[0]) and _LETTERS.fullmatch(text) for text in texts)
 
 
-def positions(column: Column) -> list[Factor]:
+def positions(column: Column) -> list[Input]:
     """A factor for each position, counted from 1, in which the strings differ."""
     codes, texts = column.levels()
     lengths = np.array([len(text) for text in texts])[codes]
@@ -34,5 +34,5 @@ def positions(column: Column) -> list[Factor]:
     for position in np.flatnonzero((letters != letters[0]).any(axis=0)):
         levels, places = np.unique(letters[:, position], return_inverse=True)
         name = f"{column.name}[{position + 1}]"
-        factors.append(Factor(name, places[codes], [chr(level) for level in levels]))
-    return factors or [Factor(column.name, codes, texts)]
+        factors.append(Input(name, places[codes], [chr(level) for level in levels]))
+    return factors or [Input(column.name, codes, texts)]

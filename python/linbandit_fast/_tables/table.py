@@ -20,7 +20,7 @@ from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.options import TableOptions
 from linbandit_fast._tables.rewards import Marks, Mask, read_marks
 from linbandit_fast._tables.selection import Selection
-from linbandit_fast._tables.terms import Factor, Term, count_features, encode, standard_terms
+from linbandit_fast._tables.terms import Input, Term, count_features, encode, standard_terms
 
 if TYPE_CHECKING:
     from linbandit_fast._tables.formula import Formula
@@ -34,7 +34,7 @@ class Table:
     results: list[Column]  # the rewards' columns
     second_results: list[Column]
     factors: list[Column]
-    inputs: list[Factor]  # the same, as numbers or levels, with one for each position of a sequence
+    inputs: list[Input]  # the same, as numbers or levels, with one for each position of a sequence
     terms: list[Term]
     formula: str | None
     marks: Marks
@@ -86,9 +86,9 @@ class Table:
         return np.asarray(unmeasured.all(axis=0) & ~self.running & ~self.set_aside)
 
     @cached_property
-    def twins(self) -> list[list[Factor]]:
+    def twins(self) -> list[list[Input]]:
         """The inputs, with those together that are text and match one to one."""
-        groups: dict[object, list[Factor]] = {}
+        groups: dict[object, list[Input]] = {}
         positions = {factor.name for factor in self.inputs} - set(self.sheet.names)
         for factor in self.inputs:
             key: object = factor
@@ -198,13 +198,12 @@ def interpret(
     marks, seconds = Marks(unmarked, unmarked, []), selection.second_results(factors)
     if results and missing_rewards:
         marks = read_marks(Column(cells, results[0].name), [*results[1:], *seconds])
-    guessed = columns is None and formula is None
-    doubt = selection.doubt(factors) if guessed else None
-    merged = selection.merged_rows(factors) if guessed and missing_rewards else None
+    doubt = selection.doubt(factors) if selection.is_guessed else None
+    merged = selection.merged_rows(factors) if selection.is_guessed and missing_rewards else None
     notes = [
         *cells.notes,
         *dict.fromkeys(factor.note for term in terms for factor in term),
-        *selection.notes(factors, guessed=guessed),
+        *selection.notes(factors),
         *sums,
         *marks.notes,
         f"{len(cells.cells):,} rows, {count_features(terms):,} features",

@@ -19,15 +19,15 @@ _ROUNDING = 1e-13  # relative: a few hundred units in the last place
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
-    """Levels, as one code for each row, or numbers, as a row of values for each."""
+class Input:
+    """A factor as a model takes it: a level's code for each row, or a row of numbers for each."""
 
     name: str
     values: NDArray[Any]
     levels: list[str] = field(default_factory=list)
 
     @classmethod
-    def of_column(cls, column: Column) -> "Factor":
+    def of_column(cls, column: Column) -> "Input":
         """Numbers if the column holds numbers, and levels if not."""
         if column.is_numeric:
             return cls(column.name, without_rounding(column.numbers())[:, None])
@@ -69,10 +69,10 @@ class Factor:
         return np.asarray((self.values / unit - mean) / spread)
 
 
-Term = tuple[Factor, ...]  # a product of factors; the empty one is the intercept
+Term = tuple[Input, ...]  # a product of factors; the empty one is the intercept
 
 
-def standard_terms(sheet: Sheet, factors: list[Factor], *, interactions: bool) -> list[Term]:
+def standard_terms(sheet: Sheet, factors: list[Input], *, interactions: bool) -> list[Term]:
     """An intercept, each factor, and with `interactions` each product of two."""
     terms: list[Term] = [(), *((factor,) for factor in factors)]
     if interactions:
@@ -100,7 +100,7 @@ def _or_one(scales: Floats) -> Floats:
     return np.where(scales > 0, scales, 1.0)
 
 
-def _refuse_too_many(sheet: Sheet, count: int, factors: Sequence[Factor]) -> None:
+def _refuse_too_many(sheet: Sheet, count: int, factors: Sequence[Input]) -> None:
     if count > MAX_DIM:
         widest = max(factors, key=lambda factor: len(factor.names))
         raise sheet.error(
