@@ -25,7 +25,7 @@ GRID = pd.DataFrame(
 MEANS = (
     20 + 6 * (GRID["base"] != "KOH") + GRID["ligand"].map({"=A1": 0, "Café": 9, "None": 4})
 ).to_numpy() + 4 * GRID["dose"].to_numpy()
-CERTIFY = "--reward yield --noise-sd 2 --epsilon 1"
+CERTIFY = "--reward yield --noise-sd 2 --epsilon 1 --linear"
 COMMANDS = [
     "design t.csv --reward yield --batch 8",
     "suggest t.csv --reward yield --batch 8",
@@ -223,7 +223,7 @@ def test_certify_gives_no_guarantee_when_the_model_is_rejected(run):
 def test_certify_rejects_the_linear_model_of_the_amination_table(run, data):
     table = data / "aryl_amination.csv"
     yields = pd.read_csv(table)["yield"].to_numpy()
-    line = play(run, yields, "--reward yield --noise-sd 5 --epsilon 5", table, sd=5)
+    line = play(run, yields, "--reward yield --noise-sd 5 --epsilon 5 --linear", table, sd=5)
     assert run(line, 1).last.startswith("No guarantee")
 
 
