@@ -19,6 +19,11 @@ class BuiltIn(NamedTuple):
 
 BUILT_INS = {
     "ArmSet": BuiltIn("_arms.arm_set"),
+    "Ball": BuiltIn("_arms.spaces", shown_in="spaces"),
+    "Box": BuiltIn("_arms.spaces", shown_in="spaces"),
+    "Subsets": BuiltIn("_arms.spaces", shown_in="spaces"),
+    "Product": BuiltIn("_arms.spaces", shown_in="spaces"),
+    "Polytope": BuiltIn("_arms.oracles", shown_in="spaces"),
     "Posterior": BuiltIn("_models.posterior"),
     "Encoder": BuiltIn("_tables.encoder", shown_in="tables"),
     "load": BuiltIn("_saving.loading"),
@@ -61,9 +66,14 @@ BUILT_INS = {
     "hookimpl": BuiltIn("_registry.hooks"),
     "build_info": BuiltIn("_native"),
 }
-PUBLIC_MODULES = ["experiments", "plugins", "problems", "tables", "testing"]
+PUBLIC_MODULES = ["experiments", "plugins", "problems", "spaces", "tables", "testing"]
 # Modules that register names by hooks, as any plugin does.
-PLUGINS = ["_registry.built_in", "_simulation.noises", "_simulation.misspecifications"]
+PLUGINS = [
+    "_registry.built_in",
+    "_simulation.noises",
+    "_simulation.misspecifications",
+    "_simulation.generated",
+]
 
 
 def module(name: str) -> Any:
