@@ -2,6 +2,10 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
+use super::{MAX_FIELDS, MAX_LENGTH};
+
 /// One field's value. A field keeps its variant for good, and a vector keeps its length.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Value<'a> {
@@ -16,14 +20,14 @@ pub enum Value<'a> {
 }
 
 /// The values of a context, or of an arm's attributes. A missing value is simply absent.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     entries: Vec<(u32, Entry)>,
     tags: Vec<u64>,
     coordinates: Vec<f64>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 enum Entry {
     Number(f64),
     Level(u64),
@@ -45,6 +49,25 @@ impl Record {
             };
             (*field, value)
         })
+    }
+
+    /// How many numbers and levels it holds, at most.
+    pub fn numbers(&self) -> usize {
+        self.entries.len() + self.tags.len() + self.coordinates.len()
+    }
+
+    /// Whether its fields are in order and within the limits, as they may not be in a saved file.
+    pub fn is_sound(&self) -> bool {
+        let within = |range: &Range<u32>, len| {
+            range.start <= range.end && range.end as usize <= len && range.len() <= MAX_LENGTH
+        };
+        self.entries.is_sorted_by(|a, b| a.0 < b.0)
+            && self.entries.last().is_none_or(|last| (last.0 as usize) < MAX_FIELDS)
+            && self.entries.iter().all(|(_, entry)| match entry {
+                Entry::Number(_) | Entry::Level(_) => true,
+                Entry::Tags(range) => within(range, self.tags.len()),
+                Entry::Vector(range) => within(range, self.coordinates.len()),
+            })
     }
 
     pub fn clear(&mut self) {
