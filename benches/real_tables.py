@@ -13,11 +13,11 @@ REACTIONS = ["aryl amination", "direct arylation", "amidation"]
 SEVEN = [*REACTIONS, "GB1, 4,000 rows", "crossed barrel", "P3HT", "OER"]
 
 
-def read(name):
+def read(name, **options):
     path = Path(os.environ.get("LINBANDIT_DATA", "")) / name
     if not path.exists():
         pytest.skip(f"set LINBANDIT_DATA to a folder that holds {name}")
-    return pd.read_csv(path)
+    return pd.read_csv(path, **options)
 
 
 def proteins():

@@ -12,9 +12,9 @@ import gaussian_process
 import numpy as np
 import pytest
 import real_tables
+from one_goal import suggest
 
 import linbandit_fast as lb
-from linbandit_fast._experiments.suggestion import suggest
 from linbandit_fast._models.interactions.batch_choice import spread_rows
 from linbandit_fast._models.interactions.factors import Space
 

@@ -1,6 +1,7 @@
 from linbandit_fast import experiments as experiments
 from linbandit_fast import plugins as plugins
 from linbandit_fast import problems as problems
+from linbandit_fast import spaces as spaces
 from linbandit_fast import tables as tables
 from linbandit_fast import testing as testing
 from linbandit_fast._arms.arm_set import ArmSet as ArmSet

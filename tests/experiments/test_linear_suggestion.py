@@ -1,11 +1,11 @@
 import itertools
 
 import numpy as np
+import one_goal
 import pandas as pd
 import pytest
 
 from linbandit_fast import tables
-from linbandit_fast._experiments import suggestion
 from linbandit_fast._tables.table import load
 
 GRID = pd.DataFrame(itertools.product("abcd", "efgh", "ijkl"))
@@ -17,7 +17,7 @@ NONE = np.full(64, np.nan)
 
 def suggest(features, rewards, size, *, seed):
     each_its_own = [np.arange(len(features))]
-    return suggestion.suggest(each_its_own, rewards, size, seed=seed, features=features)
+    return one_goal.suggest(each_its_own, rewards, size, seed=seed, features=features)
 
 
 @pytest.mark.parametrize("size", [1, 4, 9, 10, 64])

@@ -4,9 +4,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from one_goal import suggest
 
 import linbandit_fast as lb
-from linbandit_fast._experiments.suggestion import suggest
 from linbandit_fast._models.interactions import batch_choice
 
 GRID = list(np.array(list(itertools.product(range(4), repeat=3))).T)

@@ -194,7 +194,7 @@ def test_a_design_says_that_it_assumes_a_straight_line_and_gives_a_formula_that_
     ("options", "message"),
     [
         ({"table": np.eye(3)}, "table must be a path or a data frame"),
-        ({"reward": ["y", "dose"]}, "one combined column"),
+        ({"reward": []}, "at least one column"),
         ({"reward": None}, "reward must be"),
         ({"batch": 0}, "batch must be at least 1"),
         ({"batch": 9}, "`batch=8` or less"),

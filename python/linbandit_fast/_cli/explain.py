@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from linbandit_fast._cli.goal_options import add_goal_options, table_and_wishes
 from linbandit_fast._cli.output import add_plot_option, check_plot, save_plot, say
-from linbandit_fast._cli.run_sheet import Reward, add_run_sheet_options, check_run_sheet_options
-from linbandit_fast._cli.table_options import load_table
+from linbandit_fast._cli.run_sheet import add_run_sheet_options, check_run_sheet_options
 
 _EXAMPLES = """examples:
   linbandit explain reactions.xlsx --reward yield --plot effects.png
-  linbandit explain reactions.csv --reward impurity --minimize --output forecasts.csv"""
+  linbandit explain reactions.csv --reward impurity --minimize --output forecasts.csv
+  linbandit explain reactions.csv --reward yield --reward cost --smaller cost --plot both.png"""
 
 
 def add_parser(commands: Any) -> None:
@@ -21,26 +22,23 @@ def add_parser(commands: Any) -> None:
         description="Print each factor's importance and best setting, and how well the model fits.",
         epilog=_EXAMPLES,
     )
-    add = parser.add_argument
-    add("--reward", action=Reward, required=True, metavar="COLUMN", help="the column of results")
-    add("--minimize", action="store_true", help="smaller results are better")
+    add_goal_options(parser)
     add_plot_option(parser, "the effects and the fit")
     add_run_sheet_options(parser, output="write every row with its forecast here, as .csv or .xlsx")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
-    from linbandit_fast._experiments.planning import make_report, twin_notes
-    from linbandit_fast._tables.runs import FORECASTS, Runs
+    from linbandit_fast._experiments.planning import make_report
+    from linbandit_fast._tables.runs import Runs
 
     check_run_sheet_options(args)
     check_plot(args.plot, args.file, args.output)
-    table = load_table(args.file, args.reward, args, missing_rewards=True)
-    say(*twin_notes(table))
-    report = make_report(table, minimize=args.minimize, seed=args.seed)
+    sheet, wishes, options = table_and_wishes(args)
+    report = make_report(sheet, wishes, options, args.seed, say)
     if args.output is not None:
-        forecasts = {name: report.predictions[name].to_numpy() for name in FORECASTS}
-        Runs(table.sheet, np.arange(len(table)), added=forecasts).save(args.output)
+        forecasts = {str(name): column.to_numpy() for name, column in report.predictions.items()}
+        Runs(sheet, np.arange(len(sheet.cells)), added=forecasts).save(args.output)
     print(report)
     if args.plot is not None:
         save_plot(report.plot(), args.plot)

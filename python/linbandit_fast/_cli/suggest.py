@@ -3,18 +3,21 @@
 import argparse
 from typing import Any
 
-from linbandit_fast._cli.output import say
-from linbandit_fast._cli.run_sheet import (
-    Reward,
-    add_run_sheet_options,
-    check_run_sheet_options,
-    write,
+from linbandit_fast._cli.goal_options import (
+    ByColumn,
+    add_goal_options,
+    range_or_levels,
+    table_and_wishes,
 )
-from linbandit_fast._cli.table_options import load_table
+from linbandit_fast._cli.output import say
+from linbandit_fast._cli.run_sheet import add_run_sheet_options, check_run_sheet_options, write
 
 _EXAMPLES = """examples:
   linbandit suggest reactions.csv --reward yield --batch 5
   linbandit suggest reactions.csv --reward impurity --minimize --batch 8 --output next.csv
+  linbandit suggest reactions.csv --reward yield --reward cost --smaller cost --batch 8
+  linbandit suggest reactions.csv --reward yield --at-least ee=90 --same temp --batch 24
+  linbandit suggest past.csv --reward yield --vary temp=20..100:5 --vary base=KOH,CsF --batch 5
 
 Run the rows, type their results into FILE, and ask again. In the reward column, "running"
 marks a run under way, and "failed" or "skip" one to set aside."""
@@ -28,19 +31,24 @@ def add_parser(commands: Any) -> None:
         epilog=_EXAMPLES,
     )
     add = parser.add_argument
-    add("--reward", action=Reward, required=True, metavar="COLUMN", help="the column of results")
     add("--batch", type=int, required=True, metavar="N", help="how many rows")
-    add("--minimize", action="store_true", help="smaller results are better")
+    add("--same", action="append", metavar="COLUMN", help="a factor that the whole batch shares")
+    add(
+        "--vary",
+        action=ByColumn,
+        type=range_or_levels,
+        metavar="COLUMN=RANGE",
+        help="LOW..HIGH, LOW..HIGH:STEP or A,B,C for each factor; FILE then holds only past runs",
+    )
+    add_goal_options(parser)
     add_run_sheet_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
-    from linbandit_fast._experiments.planning import plan_suggestions
+    from linbandit_fast._experiments.planning import Batch, plan_suggestions
 
     check_run_sheet_options(args)
-    table = load_table(args.file, args.reward, args, missing_rewards=True)
-    runs, notes = plan_suggestions(table, args.batch, minimize=args.minimize, seed=args.seed)
-    write(runs, args)
-    say(*notes)
+    batch = Batch(args.batch, args.same, args.vary)
+    write(plan_suggestions(*table_and_wishes(args), batch, args.seed, say), args)
     return 0

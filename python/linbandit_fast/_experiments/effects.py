@@ -1,8 +1,12 @@
-"""What each factor does to a fitted model's predictions."""
+"""What each factor does to a fitted model's predictions.
+
+A factor and its descriptors are several rows of the model's points. `owners` gives each row's
+factor, and the rows of one factor always change together.
+"""
 
 import numpy as np
 
-from linbandit_fast._models.interactions.factors import Factor
+from linbandit_fast._models.interactions.factors import Factor, Points
 from linbandit_fast._models.interactions.model import InteractionModel, Progress
 from linbandit_fast._support.checks import Floats, Ints
 
@@ -16,25 +20,33 @@ def _affordable(model: InteractionModel, predictions_each: float, least: int, mo
     return int(np.clip(_WORK / (cost * predictions_each), least, most))
 
 
-def importances(model: InteractionModel, rng: np.random.Generator, progress: Progress) -> Floats:
+def importances(
+    model: InteractionModel,
+    points: Points,
+    owners: Ints,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Floats:
     """Return each factor's share of the predictions' variance, if factors varied independently.
 
     These are Shapley effects: an interaction is shared equally among its factors. They are
     estimated by walking from one random point to another, a factor at a time in random order.
     """
-    space = model.priors.space
-    count, rows = space.points.shape
-    walks = _affordable(model, 1 + space.variety.sum(), 256, min(2**12, 2**22 // count))
+    count, most = owners.max() + 1, min(2**12, 2**22 // len(owners))
+    walks = _affordable(model, 1 + model.priors.space.variety.sum(), 256, most)
     here, goal = (
-        np.take_along_axis(space.points, rng.integers(rows, size=(count, walks)), axis=1)
+        np.take_along_axis(
+            points, rng.integers(points.shape[1], size=(count, walks))[owners], axis=1
+        )
         for _ in range(2)
     )
     first = model.predict(here)
-    before, shares, everyone = first.copy(), np.zeros(count), np.arange(walks)
+    before, shares = first.copy(), np.zeros(count)
     for step, factors in enumerate(rng.random((count, walks)).argsort(axis=0)):
         progress(step / count)
-        moving = np.flatnonzero(here[factors, everyone] != goal[factors, everyone])
-        here[factors, everyone] = goal[factors, everyone]
+        changes = (owners[:, None] == factors) & (here != goal)
+        moving = np.flatnonzero(changes.any(axis=0))
+        here[changes] = goal[changes]
         after = model.predict(here[:, moving])
         gains = (first[moving] - after) ** 2 - (first[moving] - before[moving]) ** 2
         shares += np.bincount(factors[moving], gains, count)
@@ -43,28 +55,31 @@ def importances(model: InteractionModel, rng: np.random.Generator, progress: Pro
     return shares / (shares.sum() or 1.0)
 
 
-def settings(factor: Factor) -> Ints:
-    """Return a row for each level of `factor`, or for evenly ranked values of a number."""
-    rows = np.unique(factor, return_index=True)[1]
+def settings(factor: Factor) -> tuple[Ints, Ints]:
+    """Return a row for each level, or for evenly ranked values of a number; and each row's."""
+    _, rows, places = np.unique(factor, return_index=True, return_inverse=True)
     if factor.dtype.kind == "f" and len(rows) > _MOST_VALUES:
+        places = np.rint(places * (_MOST_VALUES - 1) / (len(rows) - 1)).astype(np.intp)
         rows = rows[np.linspace(0, len(rows) - 1, _MOST_VALUES).round().astype(int)]
-    return rows
+    return rows, places
 
 
-def average_predictions(
+def averages(
     model: InteractionModel,
+    points: Points,
+    owners: Ints,
     rows_by_factor: list[Ints],
     rng: np.random.Generator,
     progress: Progress,
 ) -> list[Floats]:
-    """Return the table's average prediction if a factor were set as in each of its given rows."""
-    points = model.priors.space.points
+    """Return the average prediction and its doubt, with a factor as in each of its given rows."""
     size = _affordable(model, sum(map(len, rows_by_factor)), 4, 64)
     sample = points[:, rng.permutation(points.shape[1])[:size]]
-    averages = []
+    found = []
     for j, rows in enumerate(rows_by_factor):
         progress(j / len(rows_by_factor))
-        changed = np.tile(sample, len(rows))
-        changed[j] = np.repeat(points[j, rows], sample.shape[1])
-        averages.append(model.predict(changed).reshape(len(rows), -1).mean(axis=1))
-    return averages
+        own = (owners == j)[:, None]
+        found.append(
+            np.array([model.average(np.where(own, points[:, [row]], sample)) for row in rows]).T
+        )
+    return found

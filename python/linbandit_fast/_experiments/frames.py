@@ -1,17 +1,20 @@
 """The public view of experiments: a path or a data frame in, data frames out."""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 import pandas as pd
 
-from linbandit_fast._experiments.explanation import Report
-from linbandit_fast._experiments.planning import make_report, plan_design, plan_suggestions
+from linbandit_fast._experiments.goals import Limits, Wishes
+from linbandit_fast._experiments.planning import Batch, make_report, plan_design, plan_suggestions
+from linbandit_fast._experiments.ranges import Vary
+from linbandit_fast._experiments.report import Report
 from linbandit_fast._support.checks import Seed
-from linbandit_fast._tables.io.reading import Source
+from linbandit_fast._tables.io.reading import Source, open_sheet
 from linbandit_fast._tables.io.sheet import issue_warnings
 from linbandit_fast._tables.options import TableOptions
 from linbandit_fast._tables.runs import Runs
-from linbandit_fast._tables.table import Table, load
+from linbandit_fast._tables.table import load
 
 
 def design(
@@ -44,16 +47,23 @@ def design(
     1    2    80
     2    4   120
     """
-    loaded = _load(table, reward, options)
-    return _frame(loaded, *plan_design(loaded, batch, repeats=repeats, seed=seed))
+    notes, loaded = _Notes(), load(table, reward, missing_rewards=True, **options)
+    notes(*loaded.notes)
+    runs, lines = plan_design(loaded, batch, repeats=repeats, seed=seed)
+    notes(*lines)
+    return notes.frame(runs)
 
 
 def suggest(
     table: Source,
-    reward: str,
+    reward: str | Sequence[str],
     *,
     batch: int,
-    minimize: bool = False,
+    minimize: bool | str | Sequence[str] = False,
+    at_least: Limits = None,
+    at_most: Limits = None,
+    same: str | Sequence[str] | None = None,
+    vary: Vary | None = None,
     seed: Seed = 0,
     **options: Unpack[TableOptions],
 ) -> pd.DataFrame:
@@ -64,47 +74,59 @@ def suggest(
     results differ. The choice is a heuristic. Its model has every interaction, whatever
     `interactions` says, unless `formula` gives a linear one.
 
-    In the column `reward`, `running` marks a run under way, and `failed` or `skip` one to set
+    With a list of rewards, the batch aims at the rows that no other beats in all of them, and the
+    forecasts are `predicted NAME` and `uncertainty NAME`. `minimize` names the rewards in which
+    smaller is better, or is true for all. `at_least` and `at_most` are dicts from a column to its
+    limit. A column that is filled beforehand, such as a cost, is not modelled, and its limits are
+    never broken. Other limits weigh each row by its chance of keeping them.
+
+    `same` names the factors that the whole batch shares. With `vary`, the table holds only past
+    runs, and the batch is of new conditions: it is a dict from each factor to `(low, high)`,
+    `(low, high, step)` or a list of levels.
+
+    In a column of results, `running` marks a run under way, and `failed` or `skip` one to set
     aside. `pending` means not yet run if no cell is empty, and otherwise under way. Rows with equal
     factors are one condition, which is repeated, with a warning, only when no new one is left.
     """
-    loaded = _load(table, _named(reward), options)
-    return _frame(loaded, *plan_suggestions(loaded, batch, minimize=minimize, seed=seed))
+    sheet, wishes = open_sheet(table, options), Wishes(reward, minimize, at_least, at_most)
+    notes = _Notes()
+    return notes.frame(
+        plan_suggestions(sheet, wishes, options, Batch(batch, same, vary), seed, notes)
+    )
 
 
 def explain(
     table: Source,
-    reward: str,
+    reward: str | Sequence[str],
     *,
-    minimize: bool = False,
+    minimize: bool | str | Sequence[str] = False,
+    at_least: Limits = None,
+    at_most: Limits = None,
     seed: Seed = 0,
     **options: Unpack[TableOptions],
 ) -> Report:
-    """What the results so far say, under the model of `suggest`, whose options it shares.
+    """What the results so far say, under the model of `suggest`, whose goals and options it shares.
 
     The report's `factors` is a frame with each factor's `importance`, its share of the predictions'
     variance, and its `best` level or value. Its `predictions` has every row's `predicted` and
-    `uncertainty`. Printing the report, or its `plot()`, shows each factor's effect, and how well
-    each result is predicted when it is left out.
+    `uncertainty`. Printing the report, or its `plot()`, shows each level's effect with its doubt
+    and its runs, how well each result is predicted when it is left out, and the best trade-offs.
     """
-    loaded = _load(table, _named(reward), options)
-    return make_report(loaded, minimize=minimize, seed=seed)
+    sheet, wishes = open_sheet(table, options), Wishes(reward, minimize, at_least, at_most)
+    return make_report(sheet, wishes, options, seed, _Notes())
 
 
-def _named(reward: str | None) -> str:
-    if reward is None:
-        raise TypeError("reward must be the name of the column of results, not None")
-    return reward
+class _Notes:
+    """Keeps the lines that a command would print, and issues the warnings among them."""
 
+    def __init__(self) -> None:
+        self._lines: list[str] = []
 
-def _load(source: Source, reward: str | None, options: TableOptions) -> Table:
-    table = load(source, reward, missing_rewards=True, **options)
-    issue_warnings(table.notes)
-    return table
+    def __call__(self, *lines: str) -> None:
+        issue_warnings(lines)
+        self._lines += lines
 
-
-def _frame(table: Table, runs: Runs, notes: list[str]) -> pd.DataFrame:
-    issue_warnings(notes)
-    frame = runs.frame()
-    frame.attrs["notes"] = [*table.notes, *notes]
-    return frame
+    def frame(self, runs: Runs) -> pd.DataFrame:
+        frame = runs.frame()
+        frame.attrs["notes"] = self._lines
+        return frame

@@ -3,14 +3,17 @@
 Both need results that vary, except to `choose`. Larger results are better.
 """
 
+from __future__ import annotations
+
+import copy
 from collections.abc import Sequence
 
 import numpy as np
 
 from linbandit_fast._design import g_optimal_design
-from linbandit_fast._models.interactions.batch_choice import optimistic_rows, spread_rows
-from linbandit_fast._models.interactions.factors import Factor, Space, conditions
-from linbandit_fast._models.interactions.model import InteractionModel, Progress, stage
+from linbandit_fast._models.interactions.batch_choice import Belief, optimistic_rows, spread_rows
+from linbandit_fast._models.interactions.factors import Factor, Space
+from linbandit_fast._models.interactions.model import InteractionModel, Progress, quiet, stage
 from linbandit_fast._models.interactions.results import Results
 from linbandit_fast._models.posterior import Posterior
 from linbandit_fast._support.checks import Floats, Ints
@@ -31,23 +34,27 @@ class Measurements:
     A reward of NaN is no result. The others are divided by `unit`, to keep squares in range.
     """
 
-    def __init__(self, factors: Sequence[Factor], rewards: Floats) -> None:
-        firsts, self.conditions = conditions(factors)
+    def __init__(self, firsts: Ints, conditions: Ints, rewards: Floats) -> None:
         self.done = ~np.isnan(rewards)
         self.unit = float(np.abs(rewards[self.done]).max(initial=0)) or 1.0
         self.results = rewards[self.done] / self.unit
-        self.pooled = Results.pooled(firsts[self.conditions[self.done]], self.results)
+        self.pooled = Results.pooled(firsts[conditions[self.done]], self.results)
         # Results that do not vary give neither a scale nor a direction.
         self.vary = len(np.unique(self.results)) > 1
+
+    def standardised(self, values: Floats) -> Floats:
+        """Values that were divided by `unit`, on the scale where results have mean 0 and sd 1."""
+        centre, scale = self.pooled.centre_and_scale()
+        return (values - centre) / scale
 
 
 class EveryInteraction:
     """The default model, on the factors themselves. It is fitted when first needed."""
 
     def __init__(
-        self, factors: Sequence[Factor], data: Measurements, rng: np.random.Generator
+        self, factors: Sequence[Factor], space: Space, data: Measurements, rng: np.random.Generator
     ) -> None:
-        self.space, self._factors, self._data, self._rng = Space(factors), factors, data, rng
+        self.space, self._factors, self.data, self._rng = space, factors, data, rng
         self._guiding = data.pooled.unskewed() if data.vary else data.pooled
         self._fits: dict[Results, InteractionModel] = {}
 
@@ -59,8 +66,8 @@ class EveryInteraction:
 
     def choose(self, free: Ints, planned: Ints, size: int, progress: Progress) -> Ints:
         """Return `size` of the `free` rows, given that the `planned` rows will be run."""
-        if not self._data.vary:
-            taken = np.concatenate([self._data.pooled.rows, planned])
+        if not self.data.vary:
+            taken = np.concatenate([self.data.pooled.rows, planned])
             if not len(taken) and (places := self._balanced(free, size)):
                 return free[places]
             return spread_rows(self.space, free, taken, size, self._rng)
@@ -81,19 +88,27 @@ class EveryInteraction:
 
     def forecast(self, rows: Ints, progress: Progress) -> tuple[Floats, Floats]:
         """Return the mean and standard deviation of one run's result on each of `rows`."""
-        model = self.fit(self._data.pooled, stage(progress, 0, 0.5))
+        model = self.fit(self.data.pooled, stage(progress, 0, 0.5))
         return model.forecast(self.space.points[:, rows], stage(progress, 0.5, 1))
+
+    def belief(self, rows: Ints, updates: int) -> Belief:
+        """Return what is known of `rows`, on up to `updates` of which runs will be planned."""
+        return Belief(self.fit(self.data.pooled, quiet), rows, updates)
+
+    def rough_means(self, rows: Ints) -> Floats:
+        """Return the standardised means of `rows`, quickly and roughly."""
+        return self.fit(self.data.pooled, quiet).rough_scores(self.space.points[:, rows])
 
     def left_out(self, progress: Progress) -> Floats:
         """Return each measured condition's prediction from the results of the others."""
-        return self.fit(self._data.pooled, progress).left_out(progress)
+        return self.fit(self.data.pooled, progress).left_out(progress)
 
 
 class Linear:
     """The model of a formula, on its features. It chooses by Thompson draws."""
 
     def __init__(self, features: Floats, data: Measurements, rng: np.random.Generator) -> None:
-        self._features, self._data, self._rng = features, data, rng
+        self._features, self.data, self._rng = features, data, rng
         self._posterior = self._prior()
         if data.vary:
             self._centre, self._scale = data.results.mean(), data.results.std()
@@ -108,10 +123,10 @@ class Linear:
     def choose(self, free: Ints, planned: Ints, size: int, progress: Progress) -> Ints:
         """Return `size` of the `free` rows, given that the `planned` rows will be run."""
         features = self._features[free]
-        if not self._data.vary:
-            taken = np.concatenate([np.flatnonzero(self._data.done), planned])
+        if not self.data.vary:
+            taken = np.concatenate([np.flatnonzero(self.data.done), planned])
             return free[self._spread(features, taken, size)]
-        exploration = np.interp(len(self._data.results), _RESULTS, _EXPLORATION)
+        exploration = np.interp(len(self.data.results), _RESULTS, _EXPLORATION)
         mean, places = self._posterior.mean, list[int]()
         for draw in self._posterior.sample(size, seed=self._rng):
             progress(len(places) / size)
@@ -127,14 +142,10 @@ class Linear:
         prior, places = self._prior(), list[int]()
         if len(taken):
             prior.update_many(self._features[taken], np.zeros(len(taken)))
-        variances = prior.width(features) ** 2
+        belief = _LinearBelief(prior, features)
         for _ in range(size):
-            places.append(place := self._best(variances, places))
-            # A surprise of one standard deviation moves each prediction by the root of the variance
-            # that it explains. That updates every row in O(d), where a fresh width takes O(d²).
-            before, x = prior.mean, features[place]
-            prior.update(x, x @ before + np.sqrt(variances[place] + _NOISE_SD**2))
-            variances -= (features @ (prior.mean - before)) ** 2
+            places.append(place := self._best(belief.sd**2, places))
+            belief.expect(place)
         return places
 
     def _best(self, scores: Floats, taken: list[int]) -> int:
@@ -149,13 +160,49 @@ class Linear:
         predicted = self._centre + self._scale * self._posterior.predict(features)
         return predicted, self._scale * np.hypot(self._posterior.width(features), _NOISE_SD)
 
+    def belief(self, rows: Ints, updates: int) -> _LinearBelief:
+        """Return what is known of `rows`, on some of which runs will be planned."""
+        return _LinearBelief(self._posterior, self._features[rows])
+
+    def rough_means(self, rows: Ints) -> Floats:
+        """Return the standardised means of `rows`."""
+        return np.asarray(self._posterior.predict(self._features[rows]))
+
+    def doubts(self, rows: Ints, groups: Ints) -> Floats:
+        """Return the standard deviation of the average mean in each group of `rows`."""
+        sums = np.zeros((groups.max() + 1, self._features.shape[1]))
+        np.add.at(sums, groups, self._features[rows])
+        return np.asarray(self._scale * self._posterior.width(sums / np.bincount(groups)[:, None]))
+
     def left_out(self, progress: Progress) -> Floats:
         """Return each measured condition's prediction from the results of the others."""
-        data = self._data.pooled
+        data = self.data.pooled
         leverage = data.counts * (self._posterior.width(self._features[data.rows]) / _NOISE_SD) ** 2
         residuals = data.means - self.forecast(data.rows, progress)[0]
         predicted: Floats = data.means - residuals / (1 - leverage)
         return predicted
+
+
+class _LinearBelief:
+    """The standardised `mean` and `sd` of some rows, as runs are planned on them."""
+
+    def __init__(self, posterior: Posterior, features: Floats) -> None:
+        self._posterior, self._features = copy.copy(posterior), features
+        self.mean: Floats = features @ posterior.mean
+        self.sd: Floats = np.asarray(posterior.width(features))
+
+    def expect(self, place: int) -> Floats:
+        """Plan a run, and return how each mean would move if its result were one sd too high."""
+        # Each move is the root of the variance that the run explains. That updates every row in
+        # O(d), where a fresh width takes O(d²).
+        before, x = self._posterior.mean, self._features[place]
+        self._posterior.update(x, x @ before + np.hypot(self.sd[place], _NOISE_SD))
+        moves: Floats = self._features @ (self._posterior.mean - before)
+        self.sd = np.sqrt(np.maximum(self.sd**2 - moves**2, 0))
+        return moves
+
+
+Model = EveryInteraction | Linear
 
 
 def _spanning_design(features: Floats, size: int) -> list[int]:

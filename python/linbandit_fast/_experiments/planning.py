@@ -1,20 +1,33 @@
 """What `design`, `suggest` and `explain` make of a table, with lines that say how things stand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
 from linbandit_fast._design import g_optimal_design, span_coordinates
-from linbandit_fast._experiments.explanation import Report, explain
-from linbandit_fast._experiments.suggestion import suggest
+from linbandit_fast._experiments.experiment import Experiment
+from linbandit_fast._experiments.explanation import explain
+from linbandit_fast._experiments.goals import Wishes, columns_named
+from linbandit_fast._experiments.ranges import MOST_NEW, Vary
+from linbandit_fast._experiments.reading import Reading, read_listed, read_varied, shared_settings
+from linbandit_fast._experiments.report import Report
+from linbandit_fast._experiments.standings import best_trade_offs, run_order
+from linbandit_fast._experiments.suggestion import Suggestion, suggest
+from linbandit_fast._models.interactions.model import stage
 from linbandit_fast._models.least_squares import LeastSquares
 from linbandit_fast._support import checks
-from linbandit_fast._support.options import option
+from linbandit_fast._support.options import named, option
 from linbandit_fast._support.progress import bar
-from linbandit_fast._support.text import listed
-from linbandit_fast._tables.runs import MAX_RUNS, Runs
+from linbandit_fast._support.text import counted, listed
+from linbandit_fast._tables.io.sheet import Sheet
+from linbandit_fast._tables.options import TableOptions
+from linbandit_fast._tables.runs import FORECASTS, MAX_RUNS, ROW, Runs, is_forecast
 from linbandit_fast._tables.table import Table
+
+# Takes lines for the user, of which some start with "warning: ".
+Say = Callable[..., None]
 
 _RANDOM_BATCHES = 21  # odd, so that the median is one of them
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
@@ -66,75 +79,117 @@ def _efficiency(span: checks.Floats, counts: checks.Ints) -> float:
     return float(fit.rank / fit.variance(span).max()) if fit.rank == span.shape[1] else 0.0
 
 
+class Batch(NamedTuple):
+    """What is asked of the next batch, besides the goals."""
+
+    size: int
+    same: str | Sequence[str] | None = None
+    vary: Vary | None = None
+
+
 def plan_suggestions(
-    table: Table, batch: int, *, minimize: bool, seed: checks.Seed
-) -> tuple[Runs, list[str]]:
+    sheet: Sheet, wishes: Wishes, options: TableOptions, batch: Batch, seed: checks.Seed, say: Say
+) -> Runs:
     """The next rows to run, with a forecast for each."""
-    if (batch := checks.count(batch, "batch", most=MAX_RUNS)) > (left := int(table.free.sum())):
+    size = checks.count(
+        batch.size, named("batch"), most=MAX_RUNS if batch.vary is None else MOST_NEW
+    )
+    same = [] if batch.same is None else columns_named(sheet, batch.same, "same")
+    seed = checks.whole_seed(seed)
+    if batch.vary is None:
+        reading = read_listed(sheet, wishes, options)
+    else:
+        reading = read_varied(sheet, wishes, options, batch.vary, same=same, batch=size, seed=seed)
+    say(*reading.notes)
+    experiment, groups = reading.experiment, shared_settings(reading, same)
+    _refuse_too_few(reading, size, groups, same)
+    with _progress("suggest") as progress:
+        chosen = suggest(experiment, size, seed=seed, groups=groups, progress=progress)
+    if chosen.repeats:
+        say(
+            f"warning: no new condition is left for {chosen.repeats:,} of these {size:,} runs, "
+            "so they repeat one"
+        )
+    say(_standing(experiment, chosen))
+    forecasts = {
+        experiment.column(title, goal): values
+        for goal, forecast in chosen.forecasts.items()
+        for title, values in zip(FORECASTS, forecast, strict=True)
+    }
+    if not reading.varied:
+        return Runs(sheet, chosen.rows, added=forecasts)
+    names = [name for name in sheet.names if name != ROW and not is_forecast(name)]
+    cells = reading.table.sheet.cells.iloc[chosen.rows].reindex(columns=names).astype(object)
+    return Runs(Sheet(sheet.source, cells), np.arange(size), added=forecasts, new=reading.varied)
+
+
+def _refuse_too_few(
+    reading: Reading, size: int, groups: checks.Ints | None, same: list[str]
+) -> None:
+    experiment, sheet = reading.experiment, reading.sheet
+    free, which = ~experiment.used, ""
+    for goal in experiment.goals:
+        if goal.known and goal.is_limited and free.any():
+            if not (kept := free & goal.admits(goal.values)).any():
+                low, high = goal.values[free].min(), goal.values[free].max()
+                span = f"they run from {low:g} to {high:g}"
+                message = f"no row that is left{which} is {goal.limits()}; {span}"
+                raise sheet.error(message, column=goal.name)
+            free, which = kept, " within the limits"
+    left = int(free.sum() if groups is None else np.bincount(groups, free).max())
+    if size > left:
+        which += f" with the same {listed(same, 5)}" * bool(same)
         fix = (
             f"use {option('batch', left)} or less"
             if left
             else "add candidates with an empty result"
         )
-        raise table.sheet.error(f"{left} rows are left to run; {fix}", column=table.reward)
-    sign = -1 if minimize else 1
-    with _progress("suggest") as progress:
-        chosen = suggest(
-            list(table.variables.values()),
-            sign * table.rewards,
-            batch,
-            seed=checks.whole_seed(seed),
-            running=table.running,
-            set_aside=table.set_aside,
-            features=None if table.formula is None else table.features,
-            progress=progress,
+        raise sheet.error(
+            f"{left} rows are left to run{which}; {fix}", column=experiment.measured[0].name
         )
-    notes = twin_notes(table)
-    if chosen.repeats:
-        notes.append(
-            f"warning: no new condition is left for {chosen.repeats:,} of these {batch:,} runs, "
-            "so they repeat one"
-        )
-    results = np.count_nonzero(~np.isnan(table.rewards))
-    if np.isnan(chosen.predicted).all():
-        reason = "No two results differ yet" if results else "No results yet"
-        notes.append(f"{reason}, so these rows are a design: spread out, with no predictions.")
-    else:
-        best = int(np.nanargmax(sign * table.rewards))
-        notes.append(
-            f"{results:,} results so far; the best is {table.rewards[best]:g}, in row {best}."
-        )
-    forecasts = {"predicted": sign * chosen.predicted, "uncertainty": chosen.uncertainty}
-    return Runs(table.sheet, chosen.rows, added=forecasts), notes
 
 
-def make_report(table: Table, *, minimize: bool, seed: checks.Seed) -> Report:
+def _standing(experiment: Experiment, chosen: Suggestion) -> str:
+    if all(np.isnan(mean).all() for mean, _ in chosen.forecasts.values()):
+        reason = "No two results differ yet" if experiment.done.any() else "No results yet"
+        return f"{reason}, so these rows are a design: spread out, with no predictions."
+    if not (count := int(np.sum(experiment.done & experiment.current))):
+        return "No results yet in this campaign."
+    results, (first, *others) = f"{counted(count, 'result')} so far", experiment.rewards
+    within = " within the limits" * any(goal.is_limited for goal in experiment.goals)
+    if not len(rows := np.flatnonzero(experiment.successes)):
+        return f"{results}; none is complete{within}."
+    if others:
+        best = [str(row) for row in best_trade_offs(experiment, experiment.current).index]
+        listing = ", ".join(best[:12]) + f" and {len(best) - 12:,} more" * (len(best) > 12)
+        return f"{results}; the best trade-offs{within}, by row: {listing}."
+    row = rows[np.argmax(first.sign * first.values[rows])]
+    return f"{results}; the best{within} is {first.values[row]:g}, in row {row}."
+
+
+def make_report(
+    sheet: Sheet, wishes: Wishes, options: TableOptions, seed: checks.Seed, say: Say
+) -> Report:
     """What the results so far say about each factor and each row."""
-    if table.reward is None or len(np.unique(table.rewards[~np.isnan(table.rewards)])) < 2:
+    reading, seed = read_listed(sheet, wishes, options), checks.whole_seed(seed)
+    say(*reading.notes)
+    experiment = reading.experiment
+    goals = [g for g in experiment.measured if len(np.unique(g.values[~np.isnan(g.values)])) > 1]
+    if not goals:
         message = "no two results differ yet, so there is nothing to explain; run more rows"
-        raise table.sheet.error(message, column=table.reward)
+        raise sheet.error(message, column=experiment.measured[0].name)
     with _progress("explain") as progress:
-        return explain(
-            table.variables,
-            table.rewards,
-            levels=table.levels,
-            reward=table.reward,
-            minimize=minimize,
-            seed=checks.whole_seed(seed),
-            index=table.sheet.cells.index,
-            features=None if table.formula is None else table.features,
-            progress=progress,
-        )
-
-
-def twin_notes(table: Table) -> list[str]:
-    """A line for each set of columns that count as one factor."""
-    return [
-        f"{first.name}: one factor with {listed([twin.name for twin in twins], 5)}, "
-        "since they match one to one"
-        for first, *twins in table.twins
-        if twins
-    ]
+        found = [
+            explain(
+                experiment,
+                goal,
+                seed=seed,
+                progress=stage(progress, i / len(goals), (i + 1) / len(goals)),
+            )
+            for i, goal in enumerate(goals)
+        ]
+    order = run_order(reading.table.sheet, experiment.done & experiment.current)
+    return Report(experiment, found, order, sheet.cells.index)
 
 
 @contextmanager

@@ -1,78 +1,109 @@
-"""The next rows to run: new conditions first, chosen by a model of the results so far."""
+"""The next rows to run: new conditions first, chosen by models of the results so far."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linbandit_fast._experiments.models import EveryInteraction, Linear, Measurements
-from linbandit_fast._models.interactions.factors import Factor
+from linbandit_fast._experiments.experiment import Experiment
+from linbandit_fast._experiments.goals import Goal
+from linbandit_fast._experiments.models import Model
+from linbandit_fast._experiments.trade_offs import TradeOffs
 from linbandit_fast._models.interactions.model import Progress, quiet, stage
 from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._tables.rewards import Mask
+
+Chooser = Model | TradeOffs
 
 
 @dataclass(frozen=True)
 class Suggestion:
-    """Rows, with the mean and standard deviation of each one's result; NaN while unknown.
+    """Rows, and for each measured goal the mean and standard deviation of each row's result.
 
-    The last `repeats` of them repeat a condition, because no new one was left.
+    Those are NaN while unknown. The last `repeats` rows repeat a condition, as no new one was left.
     """
 
     rows: Ints
-    predicted: Floats
-    uncertainty: Floats
+    forecasts: dict[Goal, tuple[Floats, Floats]]
     repeats: int
 
 
 def suggest(
-    factors: Sequence[Factor],
-    rewards: Floats,
+    experiment: Experiment,
     size: int,
     *,
     seed: int,
-    running: NDArray[np.bool_] | None = None,
-    set_aside: NDArray[np.bool_] | None = None,
-    features: Floats | None = None,
-    progress: Progress | None = None,
+    groups: Ints | None = None,
+    progress: Progress = quiet,
 ) -> Suggestion:
-    """`size` different rows that have no reward and no mark. Larger rewards are better.
-
-    With `features`, the model is linear in them, and the factors only tell conditions apart.
-    """
-    progress, data = progress or quiet, Measurements(factors, rewards)
-    running, set_aside = (
-        np.zeros_like(data.done) if m is None else m for m in (running, set_aside)
-    )
-    used = data.done | running | set_aside
-    if size > (left := np.count_nonzero(~used)):
-        raise ValueError(f"size must be at most {left:,}, the rows that are left, not {size:,}")
+    """`size` different allowed rows that have no result and no mark, all from one of `groups`."""
+    groups = np.zeros(len(experiment), dtype=np.int64) if groups is None else groups
+    free = experiment.allowed & ~experiment.used
+    if size > (left := np.bincount(groups, free).max()):
+        raise ValueError(f"size must be at most {left:,.0f}, the rows that are left, not {size:,}")
     # A stream for each stage of a campaign, so that one seed does not repeat the same draws.
-    rng = np.random.default_rng([seed, int(used.sum())])
-    model = (
-        EveryInteraction(factors, data, rng) if features is None else Linear(features, data, rng)
-    )
+    rng = np.random.default_rng([seed, int(experiment.used.sum())])
+    models = {goal: experiment.model(goal, rng) for goal in experiment.measured}
+    chooser = _chooser(experiment, models, rng)
+    if groups.any():
+        free &= groups == _best_group(experiment, chooser, groups, free, size)
+    rows, repeats = _fill(experiment, chooser, free, size, stage(progress, 0, 0.7))
 
-    new = _first_free_rows(data.conditions, used, avoid=used)
-    free, rows = new, np.empty(0, dtype=np.int64)
+    forecasts = dict.fromkeys(models, (np.full(size, np.nan),) * 2)
+    for i, (goal, model) in enumerate(models.items()):
+        if model.data.vary:
+            share = stage(progress, *(0.7 + 0.3 * j / len(models) for j in (i, i + 1)))
+            mean, sd = model.forecast(rows, share)
+            forecasts[goal] = goal.direction * model.data.unit * mean, model.data.unit * sd
+    return Suggestion(rows, forecasts, repeats)
+
+
+def _chooser(
+    experiment: Experiment, models: Mapping[Goal, Model], rng: np.random.Generator
+) -> Chooser:
+    """A goal's own model chooses if there is nothing to weigh against it, or nothing known yet."""
+    informed = {goal: model for goal, model in models.items() if model.data.vary}
+    rewards = [goal for goal in experiment.rewards if goal.known or goal in informed]
+    if not informed or not rewards:
+        return models[experiment.measured[0]]
+    if rewards == [*informed] and len(rewards) == 1 and not rewards[0].is_limited:
+        return informed[rewards[0]]
+    return TradeOffs(experiment, informed, rng)
+
+
+def _best_group(
+    experiment: Experiment, chooser: Chooser, groups: Ints, free: Mask, size: int
+) -> int:
+    """The group of the most promising row, among the groups that are able to fill a batch."""
+    new = _first_rows(experiment, free, avoid=experiment.used)
+    able = np.bincount(groups[new], minlength=groups.max() + 1) >= size
+    if not able.any():
+        able = np.bincount(groups, free) >= size
+    [row], _ = _fill(experiment, chooser, free & able[groups], 1, quiet)
+    return int(groups[row])
+
+
+def _fill(
+    experiment: Experiment, chooser: Chooser, free: Mask, size: int, progress: Progress
+) -> tuple[Ints, int]:
+    """`size` of the `free` rows, and how many of them repeat a condition."""
+    running = np.flatnonzero(experiment.rows_in(experiment.running))
+    free, rows = free.copy(), np.empty(0, dtype=np.int64)
+    offered = new = _first_rows(experiment, free, avoid=experiment.used)
     while len(rows) < size:
-        if len(free):
-            planned = np.concatenate([np.flatnonzero(running), rows])
-            count = min(size - len(rows), len(free))
-            share = stage(progress, *(0.7 * (len(rows) + n) / size for n in (0, count)))
-            rows = np.concatenate([rows, model.choose(free, planned, count, share)])
-            used[rows] = True
+        if len(offered):
+            count = min(size - len(rows), len(offered))
+            share = stage(progress, *((len(rows) + n) / size for n in (0, count)))
+            chosen = chooser.choose(offered, np.concatenate([running, rows]), count, share)
+            rows, free[chosen] = np.concatenate([rows, chosen]), False
         # Conditions are repeated once each before any is repeated twice, and those set aside last.
-        if not len(free := _first_free_rows(data.conditions, used, avoid=set_aside)):
-            free = _first_free_rows(data.conditions, used, avoid=np.zeros_like(used))
-
-    predicted = uncertainty = np.full(size, np.nan)
-    if data.vary:
-        predicted, uncertainty = model.forecast(rows, stage(progress, 0.7, 1))
-    return Suggestion(rows, data.unit * predicted, data.unit * uncertainty, max(size - len(new), 0))
+        if not len(offered := _first_rows(experiment, free, avoid=experiment.set_aside)):
+            offered = _first_rows(experiment, free, avoid=None)
+    return rows, max(size - len(new), 0)
 
 
-def _first_free_rows(conditions: Ints, used: NDArray[np.bool_], avoid: NDArray[np.bool_]) -> Ints:
-    """Return the first unused row of each condition that has no row to `avoid`."""
-    rows = np.flatnonzero(~used & ~np.isin(conditions, conditions[avoid]))
+def _first_rows(experiment: Experiment, free: Mask, avoid: Mask | None) -> Ints:
+    """The first free row of each condition that has no row to `avoid`."""
+    conditions = experiment.conditions[1]
+    rows = np.flatnonzero(free & ~np.isin(conditions, conditions[experiment.rows_in(avoid)]))
     return rows[np.unique(conditions[rows], return_index=True)[1]]

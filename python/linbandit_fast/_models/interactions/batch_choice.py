@@ -64,7 +64,7 @@ def optimistic_rows(
         free = free[sample(means, most, 3 * most // 4, rng)]
     rows = np.concatenate([running, rng.permutation(free)])
 
-    belief = _Belief(model, rows, updates)
+    belief = Belief(model, rows, updates)
     for place in range(len(running)):
         belief.expect(place)
     taken = np.arange(len(rows)) < len(running)
@@ -79,7 +79,7 @@ def optimistic_rows(
     return batch
 
 
-class _Belief:
+class Belief:
     """The standardised `mean` and `sd` of some rows, as runs are planned on them."""
 
     def __init__(self, model: InteractionModel, rows: Ints, updates: int) -> None:
@@ -96,8 +96,8 @@ class _Belief:
         sd: Floats = np.sqrt(self._variances * self._model.unit_variance[:, None]).mean(axis=0)
         return sd
 
-    def expect(self, place: int) -> None:
-        """Condition on a run at `place` whose result is not known."""
+    def expect(self, place: int) -> Floats:
+        """Plan a run, and return how each mean would move if its result were one sd too high."""
         model, k, factor = self._model, self._k, self._factor[:, : self._used]
         shared = model.priors.covariance(self._points[:, [place]], self._points)
         shared -= k[:, [place]] @ model.gain @ k.mT + factor[:, :, [place]].mT @ factor
@@ -106,6 +106,8 @@ class _Belief:
         self._used += 1
         self._variances = np.maximum(self._variances - new**2, 0)
         self.sd = self._sd()
+        moves: Floats = np.mean(new * np.sqrt(model.unit_variance)[:, None], axis=0)
+        return moves
 
 
 def _best(scores: Floats) -> int:

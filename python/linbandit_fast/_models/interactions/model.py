@@ -78,6 +78,8 @@ class InteractionModel:
         least = 1 / (priors.variance + priors.noise)
         unexplained = np.maximum(squares - np.sum(weights * moments, axis=1), least)
         self.unit_variance: Floats = unexplained / (results.total - 1)
+        # Not knowing that variance leaves Student's t, which is this much wider.
+        self._widened: Floats = unexplained / max(results.total - 3, 1)
 
     def _features(self, k: Floats, results: Results) -> tuple[Floats, Floats]:
         """Return the features of `results`, and the variance of their means about them."""
@@ -123,14 +125,21 @@ class InteractionModel:
     def forecast(self, points: Points, progress: Progress = quiet) -> tuple[Floats, Floats]:
         """Return the mean and standard deviation of one run's result at each of `points`."""
         mean, variance = np.empty((2, points.shape[1]))
-        # Not knowing the variance leaves Student's t, which is this much wider.
-        unit = self.unit_variance * (self._results.total - 1) / max(self._results.total - 3, 1)
         for part, k in self._blocks(points, progress):
             means, variances = self.moments(k)
-            of_a_run = (variances + self.priors.noise[:, None]) * unit[:, None]
+            of_a_run = (variances + self.priors.noise[:, None]) * self._widened[:, None]
             mean[part] = means.mean(axis=0)
             variance[part] = of_a_run.mean(axis=0) + means.var(axis=0)
         return self._centre + self._scale * mean, self._scale * np.sqrt(variance)
+
+    def average(self, points: Points) -> tuple[float, float]:
+        """Return the mean and standard deviation of the average of the true means at `points`."""
+        k = self.priors.covariance(points, self.centres).mean(axis=1, keepdims=True)
+        means, variances = (each[:, 0] for each in self.moments(k))
+        explained = self.priors.variance - variances
+        left = np.maximum(self.priors.covariance(points, points).mean(axis=(1, 2)) - explained, 0)
+        sd = np.sqrt(np.mean(left * self._widened) + means.var())
+        return self._centre + self._scale * means.mean(), self._scale * sd
 
     def left_out(self, progress: Progress = quiet) -> Floats:
         """Return each measured row's prediction from the others' results, under the same priors."""

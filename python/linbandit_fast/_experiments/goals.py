@@ -1,0 +1,144 @@
+"""What an experimenter wants of each column: more of it, less of it, or to keep it in limits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from linbandit_fast._support import checks
+from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.options import named, option
+from linbandit_fast._tables.columns import Column
+from linbandit_fast._tables.io.sheet import Sheet
+from linbandit_fast._tables.rewards import Mask
+
+Limits = Mapping[str, float] | None
+
+
+class Wishes(NamedTuple):
+    """The goals as a user gives them."""
+
+    rewards: str | Sequence[str]
+    minimize: bool | str | Sequence[str] = False
+    at_least: Limits = None
+    at_most: Limits = None
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """A column's `values`, with NaN for none, and what is wanted of them.
+
+    `sign` is 1 if larger is better, −1 if smaller is, and 0 if the column only has limits. A goal
+    is `known` if, like a cost, it has its values before anything is run.
+    """
+
+    name: str
+    values: Floats
+    sign: int = 1
+    low: float = -math.inf
+    high: float = math.inf
+    known: bool = False
+
+    @property
+    def is_limited(self) -> bool:
+        return self.low > -math.inf or self.high < math.inf
+
+    @property
+    def direction(self) -> int:
+        """The sign, or for a column that only has limits, the side on which they leave room."""
+        return self.sign or (1 if self.low > -math.inf else -1)
+
+    def admits(self, values: Floats) -> Mask:
+        """Which of `values` break no limit by more than rounding. NaN breaks none."""
+        low, high = self.low - 1e-12 * abs(self.low), self.high + 1e-12 * abs(self.high)
+        return ~((values < low) | (values > high))
+
+    def limits(self) -> str:
+        sides = [("at least", self.low), ("at most", self.high)]
+        return " and ".join(f"{words} {at:g}" for words, at in sides if math.isfinite(at))
+
+
+def read_goals(sheet: Sheet, wishes: Wishes, varied: Sequence[str] | None = None) -> list[Goal]:
+    """The rewards in their order, and then the columns that only have limits.
+
+    If the conditions are `varied`, those columns are the known ones.
+    """
+    signs = dict.fromkeys(columns_named(sheet, wishes.rewards, "reward"), 1)
+    if not signs:
+        raise ValueError(f"{named('reward')} must name at least one column of results")
+    for name in _minimized(sheet, wishes.minimize, list(signs)):
+        signs[name] = -1
+    lows, highs = (
+        _limits(sheet, wishes.at_least, "at_least"),
+        _limits(sheet, wishes.at_most, "at_most"),
+    )
+    goals = [
+        Goal(
+            name,
+            _values(sheet, name),
+            signs.get(name, 0),
+            lows.get(name, -math.inf),
+            highs.get(name, math.inf),
+        )
+        for name in signs | lows | highs
+    ]
+    for goal in goals:
+        if goal.low > goal.high:
+            raise sheet.error(f"no row can be {goal.limits()}; change a limit", column=goal.name)
+    known = [_is_known(g, goals) if varied is None else g.name in varied for g in goals]
+    if all(known):
+        raise ValueError(f"every goal is in {option('vary')}; name a column of results as well")
+    return [replace(goal, known=is_known) for goal, is_known in zip(goals, known, strict=True)]
+
+
+def columns_named(sheet: Sheet, names: str | Sequence[str], argument: str) -> list[str]:
+    """One name or several, as the sheet spells them, each once."""
+    if names is None or isinstance(names, bool | Mapping):
+        raise TypeError(f"{argument} must be the name of a column or a list of them, not {names!r}")
+    listed = names if np.iterable(names) and not isinstance(names, str) else [names]
+    return list(dict.fromkeys(map(sheet.find, listed)))
+
+
+def _minimized(sheet: Sheet, minimize: bool | str | Sequence[str], rewards: list[str]) -> list[str]:
+    if not np.iterable(minimize):
+        return rewards if checks.flag(minimize, "minimize") else []
+    for name in (names := columns_named(sheet, minimize, "minimize")):
+        if name not in rewards:
+            message = f"smaller is to be better, but it is no reward; add it to {option('reward')}"
+            raise sheet.error(message, column=name)
+    return names
+
+
+def _limits(sheet: Sheet, limits: Limits, argument: str) -> dict[str, float]:
+    if limits is None:
+        return {}
+    if not isinstance(limits, Mapping):
+        raise TypeError(f"{argument} must be a dict from a column's name to a number")
+    return {
+        sheet.find(name): checks.number(value, f"{named(argument)} for {name!r}")
+        for name, value in limits.items()
+    }
+
+
+def _values(sheet: Sheet, name: str) -> Floats:
+    advice = "write a number, or running, failed or skip, or empty it if there is no result"
+    column = Column(sheet, name, advice=advice).without_marks()
+    return column.numbers() if len(sheet.cells) else np.empty(0)
+
+
+def _is_known(goal: Goal, goals: list[Goal]) -> bool:
+    """Whether it is filled on the rows that still lack another goal's result.
+
+    Most of them are asked for, since one measurement often comes back before another.
+    """
+    filled = ~np.isnan(goal.values)
+    if not goal.sign and filled.all():
+        return True
+    return any(
+        2 * np.sum(filled & lacking) > lacking.sum() and filled.sum() > np.sum(~lacking)
+        for lacking in (np.isnan(other.values) for other in goals)
+    )

@@ -1,0 +1,187 @@
+"""The report of `explain`, as frames and as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from linbandit_fast._experiments.experiment import Experiment
+from linbandit_fast._experiments.explanation import Explanation, shortened
+from linbandit_fast._experiments.standings import RunOrder, best_trade_offs
+from linbandit_fast._support.extras import needs
+from linbandit_fast._support.text import counted, listed
+from linbandit_fast._tables.rewards import Mask
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_FACTORS, _MOST_IN_DETAIL, _MOST_SETTINGS, _MOST_TRADE_OFFS = 20, 8, 12, 20
+# Left-out predictions that explain less of the variance than this get a caution.
+_POOR_FIT = 0.2
+
+
+class Report:
+    """What `explain` found. Print it for a summary.
+
+    `factors` is a frame indexed by factor, most important first. `importance` is the factor's share
+    of the predictions' variance, and `best` is its level or value that is best on average.
+    `predictions` holds the mean and standard deviation of one run's result on every row. With
+    several rewards, its columns are `predicted NAME` and `uncertainty NAME` for each measured goal.
+    `factors` is then about the first, and also has `importance NAME` and `best NAME` for each.
+    """
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        found: list[Explanation],
+        order: RunOrder,
+        index: pd.Index[Any],
+    ) -> None:
+        self._experiment, self._found, self._order = experiment, found, order
+        self.factors, self.predictions = found[0].factors.copy(), pd.DataFrame(index=index)
+        for each in found:
+            for title in ("importance", "best"):
+                self.factors[experiment.column(title, each.goal)] = each.factors[title]
+            self.predictions[experiment.column("predicted", each.goal)] = each.predicted
+            self.predictions[experiment.column("uncertainty", each.goal)] = each.uncertainty
+
+    def __repr__(self) -> str:
+        experiment, explained = self._experiment, [each.goal for each in self._found]
+        parts = [part for each in self._found for part in self._about(each)]
+        parts += [
+            [f"{g.name}: no two results differ yet."]
+            for g in experiment.measured
+            if g not in explained
+        ]
+        if len(experiment.rewards) > 1 or experiment.rewards[0].known:
+            parts += [self._trade_offs(title, rows) for title, rows in experiment.scopes.items()]
+        return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+    def plot(self) -> Figure:
+        """Draw each factor's effect, the fit, the progress and any trade-offs. Return the figure.
+
+        Only the most important factors are drawn. It needs matplotlib.
+        """
+        with needs("plot"):
+            from linbandit_fast._experiments.report_figure import draw
+
+        return draw(self._experiment, self._found, self._order)
+
+    def _about(self, found: Explanation) -> Iterator[list[str]]:
+        goal, runs = found.goal, found.checks["runs"]
+        wishes = [{1: "larger is better", -1: "smaller is better"}.get(goal.sign), goal.limits()]
+        results = f"{runs.sum():,} results on {counted(len(runs), 'condition')}"
+        yield [f"{goal.name}: {results}; {', '.join(filter(None, wishes))}"]
+        yield _importances(found.factors)
+        for name in found.factors.index[:_MOST_IN_DETAIL]:
+            yield _settings(name, found.settings[name], goal.direction)
+        scopes = self._experiment.scopes.items() if goal.sign else []
+        yield [
+            *(title + line for title, rows in scopes for line in self._best(found, rows)),
+            *_fit(found),
+        ]
+
+    def _best(self, found: Explanation, among: Mask) -> Iterator[str]:
+        """The best rows by the model, since noise flatters the best single result."""
+        experiment, goal = self._experiment, found.goal
+        likely = [each.goal.admits(each.predicted) for each in self._found]
+        scores = goal.sign * found.predicted
+        if len(rows := np.flatnonzero(np.all([among, experiment.allowed, *likely], axis=0))):
+            row = rows[scores[rows].argmax()]
+            forecast = f"{found.predicted[row]:.4g} ± {found.uncertainty[row]:.2g}"
+            yield f"The best prediction is {forecast}, for row {row}."
+        else:
+            yield "No row is predicted to keep the limits."
+        if len(rows := np.flatnonzero(among & experiment.successes)):
+            row = rows[scores[rows].argmax()]
+            yield (
+                f"Of the rows that were run, the model ranks row {row} best, at "
+                f"{found.predicted[row]:.4g}; it measured {goal.values[row]:g}."
+            )
+
+    def _trade_offs(self, title: str, among: Mask) -> list[str]:
+        experiment = self._experiment
+        if not len(best := best_trade_offs(experiment, among)):
+            return [f"{title}No run has every result, within the limits, yet."]
+        # A long list is thinned evenly, so that both ends are in it.
+        shown = best.iloc[
+            np.unique(np.linspace(0, len(best) - 1, _MOST_TRADE_OFFS).round().astype(int))
+        ]
+        factors = [name for name in self.factors.index[:_MOST_IN_DETAIL] if name not in best]
+        rows = [
+            [
+                str(row),
+                *(f"{v:.6g}" for v in values),
+                *(_text(experiment.setting(f, row)) for f in factors),
+            ]
+            for row, *values in shown.itertuples()
+        ]
+        some = f" ({len(shown)} of {len(best):,})" * (len(shown) < len(best))
+        heading = (
+            f"{title}The best trade-offs so far, which no other run beats in every reward{some}:"
+        )
+        return [
+            heading,
+            *_aligned([["row", *best.columns, *factors], *rows], right=range(1 + best.shape[1])),
+        ]
+
+
+def _importances(factors: pd.DataFrame) -> list[str]:
+    shown = factors.head(_MOST_FACTORS).itertuples()
+    rows = [
+        [str(name), f"{share:.0%}", best if isinstance(best, str) else _text(best)]
+        for name, share, best in shown
+    ]
+    lines = _aligned([["factor", "importance", "best on average"], *rows], right=[1])
+    if hidden := len(factors) - len(rows):
+        lines.append(
+            f"and {hidden:,} more, with {factors['importance'].tail(hidden).sum():.0%} in all"
+        )
+    return lines
+
+
+def _settings(name: str, settings: pd.DataFrame, direction: int) -> list[str]:
+    """Levels from best to worst, and then those never run; or a number's few values."""
+    if settings.index.dtype.kind != "f":
+        settings = settings.iloc[
+            np.lexsort([-direction * settings["average"], settings["runs"] == 0])
+        ]
+    elif len(settings) > _MOST_SETTINGS:
+        return []
+    rows = [
+        [_text(label), f"{average:.4g}", f"± {doubt:.2g}", f"{runs:,}" if runs else "never run"]
+        for label, average, doubt, runs in settings.head(_MOST_SETTINGS).itertuples()
+    ]
+    lines = _aligned([[name, "average", "doubt", "runs"], *rows], right=[1, 3])
+    if len(rest := settings.iloc[_MOST_SETTINGS:]):
+        untried = [*rest.index[rest["runs"] == 0]]
+        lines.append(
+            f"and {len(rest):,} more" + f"; never run: {listed(untried, 5)}" * bool(untried)
+        )
+    return lines
+
+
+def _fit(found: Explanation) -> Iterator[str]:
+    share = f"{found.explained:.0%}"
+    yield f"Predictions of results that were left out explain {share} of their variance."
+    if found.explained < _POOR_FIT:
+        yield "That is little: do not rely on this report without more results."
+
+
+def _text(setting: object) -> str:
+    return f"{setting:g}" if isinstance(setting, float) else shortened(str(setting), 40)
+
+
+def _aligned(rows: list[list[str]], right: Any) -> list[str]:
+    """Lines of columns, of which those in `right` are numbers."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    pads = [str.rjust if place in right else str.ljust for place in range(len(widths))]
+    return [
+        "  ".join(
+            pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
