@@ -124,7 +124,7 @@ def test_bad_input_is_one_line_that_names_the_cell(run, line):
         ("design t.csv --batch 10000000000", "--batch must be at most"),
         ("design t.csv --batch 5 --reward purity", "no column 'purity'"),
         (f"certify t.csv {CERTIFY} --reward yeild", "did you mean 'yield'"),
-        ("design absent.csv --batch 5", "absent.csv"),
+        ("design absent.csv --batch 5", "error: absent.csv: No such file"),
         ("suggest t.csv --reward yield --batch 0", "--batch must be at least 1"),
         ("suggest t.csv --reward yield --batch 19", "--batch 18 or less"),
         ("suggest t.csv --reward dose --batch 1", "0 rows are left"),

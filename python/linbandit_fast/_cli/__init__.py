@@ -72,7 +72,10 @@ def _run(args: argparse.Namespace) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         except (ValueError, TypeError, IndexError, OSError, ImportError) as error:
-            say(f"linbandit: error: {error}")
+            text = str(error)
+            if isinstance(error, OSError) and error.filename:
+                text = f"{error.filename}: {error.strerror}"
+            say(f"linbandit: error: {text}")
             return 2
         except MemoryError as error:
             advice = f"out of memory; use fewer arms, features or runs. {error}"

@@ -182,7 +182,7 @@ class Column:
         """Its cells for a data frame: text, or numbers among which marks stay as they are."""
         plain = self.without_marks()
         if not (plain.is_numeric or self.is_empty):
-            return np.where(self.texts == "", np.nan, self.texts)
+            return np.where((texts := self.texts) == "", np.nan, texts)
         values = plain.numbers()
         if plain._texts is not self._texts:
             return np.where(self.texts != plain.texts, self.texts, values.astype(object))

@@ -135,6 +135,7 @@ class Selection:
         how = f"by naming the others with {option('columns')}"
         if self._is_experiment:
             how = f"with {option('ignore', [column.name])}"
+            how += "" if self.rewards else f" ({option('reward', column.name)} if it holds results)"
         why = "" if self.sheet.lines is None else " if it is a footnote or units"
         column.refuse_empty_cells(f"fill it in, delete the row{why}, or leave the column out {how}")
         column.refuse_errors()

@@ -34,7 +34,7 @@ def read_grid(path: str, encoding: str | None, code_page: str | None = None) -> 
     text, notes = _decode(path, data, encoding, code_page)
     delimiter = _delimiter(text)
     # Cells recur, and sharing them saves most of the time and memory.
-    clean = lru_cache(1 << 16)(lambda cell: tidy(unmarked(cell)))
+    clean = lru_cache(1 << 16)((lambda cell: tidy(unmarked(cell))) if "'" in text else tidy)
     lines, rows, line = [], [], 0
     try:
         for line, cells in enumerate(_parse(text, delimiter, strict=True), 1):

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from dataclasses import replace
-from itertools import compress, count
+from itertools import compress, count, takewhile
 from operator import not_
 
-from linbandit_fast._tables.io.sheet import Grid
+from linbandit_fast._tables.io.sheet import SAMPLE, Grid
 from linbandit_fast._tables.io.spelling import MARKS, is_number
 
 Rows = list[list[str]]
@@ -13,7 +13,8 @@ Rows = list[list[str]]
 
 def blocks(rows: Rows) -> list[range]:
     """The stretches of columns between empty ones."""
-    used = set[int]().union(*{tuple(compress(count(), row)) for row in rows})
+    known = max(len([*takewhile(bool, row)]) for row in rows[:SAMPLE])  # most often, all of them
+    used = set(range(known)).union(*(compress(count(), row) for row in rows if len(row) > known))
     starts, stops = (sorted(i for i in used if i + step not in used) for step in (-1, 1))
     return [range(start, last + 1) for start, last in zip(starts, stops, strict=True)]
 
