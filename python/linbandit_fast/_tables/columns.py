@@ -79,7 +79,11 @@ class Column:
     def _texts(self) -> _Texts:
         if self.name not in self.sheet.parsed:
             try:
-                codes, values = pd.factorize(self._series)  # a missing value's code is -1, the last
+                # As an array, objects keep their types. A missing value's code is -1, the last.
+                cells: Any = (
+                    self._series.to_numpy() if self._series.dtype == object else self._series
+                )
+                codes, values = pd.factorize(cells)
             except TypeError:
                 message = "its cells are lists or vectors; drop it, or give each entry a column"
                 raise self.sheet.error(message, column=self.name) from None
@@ -122,11 +126,12 @@ class Column:
             return len(np.unique(self._texts.values["."])) == len(self._texts.texts)
         if self._series.dtype.kind == "f":
             return True
-        if any(map(_loses_digits, self._texts.texts)):
-            return False
         codes, values = self._texts.codes, self._texts.values
         votes = np.where(np.isnan(values["."]) & np.isnan(values[","]), -1, 1) * self._texts.filled
-        return bool(votes.max() > 0 and max(votes.sum(), votes[codes].sum()) >= 0)
+        if votes.max() <= 0 or max(votes.sum(), votes[codes].sum()) < 0:
+            return False
+        large = np.flatnonzero(np.abs(values["."]) >= 2**53)
+        return not any(_loses_digits(self._texts.texts[place]) for place in large)
 
     @property
     def has_percent(self) -> bool:
@@ -231,4 +236,4 @@ class Column:
 
 def _loses_digits(text: str) -> bool:
     """Whether it is a whole number, such as a barcode, that a float would change."""
-    return 15 < len(text) < 300 and bool(_LONG.fullmatch(text)) and float(text) != int(text)
+    return len(text) < 300 and bool(_LONG.fullmatch(text)) and float(text) != int(text)

@@ -70,7 +70,7 @@ def _decode(
     notes, name = [], option("encoding")
     if encoding is None:
         guess = chardet.detect(
-            data, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=len(data) + 1
+            data.rstrip(b"\0"), include_encodings=_UNICODE + _CODE_PAGES, max_bytes=len(data) + 1
         )
         found = codecs.lookup(guess["encoding"] or "utf-8").name
         # A few short cells may pass for any code page, so a guess at one is only reported.

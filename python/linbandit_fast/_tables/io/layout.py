@@ -150,7 +150,7 @@ def refuse_second_header(sheet: Sheet, *, names_are_known: bool = False) -> None
         return
     top = sheet.cells.head(SAMPLE)
     first, below = {}, {}
-    for name, (word, *rest) in top.astype(object).fillna("").map(str).items():
+    for name, (word, *rest) in top.astype(object).map(str).mask(top.isna(), "").items():
         if (word := word.strip()) and word.casefold() not in MARKS:
             first[name], below[name] = word, set(rest) - {""}
     numeric = [n for n in below if all(is_number(x) or x.casefold() in MARKS for x in below[n])]
