@@ -1,12 +1,13 @@
-"""GapElimination's pulls with epsilon = 0, beside the lower bound and its other rule."""
+"""What the identifiers cost in pulls. A guarantee that is broken fails."""
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import linbandit_fast as lb
 from linbandit_fast.problems import soare, sphere
 
-RUNS = 200
+RUNS, DELTA = 200, 0.05
 BETTING = "gap-elimination"
 # Any epsilon above 0 selects the pairwise rule.
 PAIRWISE = "gap-elimination:epsilon=1e-12"
@@ -45,7 +46,9 @@ def mean_pulls(problem, method):
     result = lb.identify(problem, method, runs=RUNS, max_samples=3 * 10**6, progress=False)
     # A run that has dropped the best arm may be left with a tie, and never end.
     pulls = result.samples[method][result.stopped[method] | result.correct[method]]
-    return pulls.mean(), pulls.std(ddof=1) / np.sqrt(RUNS), np.sum(~result.correct[method])
+    wrong = np.sum(~result.correct[method])
+    assert wrong <= stats.binom.ppf(0.999, RUNS, DELTA)
+    return pulls.mean(), pulls.std(ddof=1) / np.sqrt(RUNS), wrong
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -66,3 +69,41 @@ def test_betting_against_the_pairwise_rule(name, note):
         f"GapElimination on {name}: {ours:,.0f} pulls, {ours / theirs:.2f} times the pairwise "
         f"rule's; target 1.15{' missed' * bool(ours > 1.15 * theirs)}"
     )
+
+
+@pytest.mark.parametrize("name", ["soare(2)", "soare(5)", "soare(10)"])
+def test_the_cost_of_not_knowing_the_noise(name, note):
+    problem = TARGETS[name][0]
+    told, learnt = (mean_pulls(problem, BETTING + more)[0] for more in ("", ":noise_sd=none"))
+    note(
+        f"GapElimination on {name}: {learnt / told:.2f} times the pulls without noise_sd; target 1.15"
+    )
+
+
+@pytest.mark.parametrize("method", ["gap-elimination", "rage"])
+def test_the_transductive_example_of_rages_paper(method, note):
+    arms = np.eye(40)
+    targets = np.vstack([arms[:20], np.cos(0.1) * arms[:20] + np.sin(0.1) * arms[20:]])
+    bound = lb.lower_bound(arms, arms[0], targets=targets)
+    pulls, error, wrong = mean_pulls(lb.Problem.linear(arms, arms[0], targets=targets), method)
+    target = "46,000 pulls" if method == "rage" else "3.3 times"
+    note(
+        f"{method} on 40 targets: {pulls:,.0f} ± {error:,.0f} pulls, {pulls / bound:.2f} times the "
+        f"lower bound, {wrong} of {RUNS} wrong; target {target}"
+    )
+
+
+@pytest.mark.parametrize("dim", [5, 10, 20, 40])
+def test_a_static_design_on_a_ball(dim, note):
+    methods = {"told": "static-design", "learnt": "static-design:noise_sd=none"}
+    for epsilon in (0.5, 0.25):
+        result = lb.identify(
+            lb.problems.ball(dim), methods, epsilon=epsilon, runs=20, progress=False
+        )
+        told, learnt = (result.samples[name].mean() * (epsilon / dim) ** 2 for name in methods)
+        wrong = sum(np.sum(~result.correct[name]) for name in methods)
+        note(
+            f"StaticDesign on ball({dim}), ε = {epsilon}: {told:.1f} d²/ε² pulls, and {learnt:.1f} "
+            f"without noise_sd; {wrong} of 40 wrong"
+        )
+        assert wrong <= DELTA * 40

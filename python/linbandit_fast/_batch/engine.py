@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from abc import abstractmethod
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -110,8 +109,9 @@ class BatchPolicy(Saveable):
 
     def _checked(self, rows: ArrayLike, rewards: ArrayLike, name: str) -> tuple[Ints, Floats]:
         rows, rewards = copied_pulls(rows, rewards, name, len(self._arms))
-        if len(large := np.flatnonzero(np.abs(rewards) > LARGEST_REWARD)):
-            found = f"row {large[0]} holds {rewards[large[0]]}"
+        if max(-rewards.min(initial=0), rewards.max(initial=0)) > LARGEST_REWARD:
+            large = np.argmax(np.abs(rewards) > LARGEST_REWARD)
+            found = f"row {large} holds {rewards[large]}"
             raise ValueError(f"rewards must be within ±{LARGEST_REWARD:g}, but {found}")
         return rows, rewards
 
@@ -190,6 +190,5 @@ def copied_pulls(rows: ArrayLike, rewards: ArrayLike, name: str, arms: int) -> t
     return rows, checks.array(checks.numbers(rewards, "rewards").copy(), "rewards", (len(rows),))
 
 
-@cache
 def _settings(kind: type) -> list[str]:
     return [name for name in inspect.signature(kind).parameters if name not in ("arms", "seed")]

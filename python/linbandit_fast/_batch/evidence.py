@@ -52,12 +52,15 @@ class Evidence:
     def after_batch(self, batch: Batch, values: Floats, misfit: Squares) -> Evidence:
         """Add a batch that was fixed before its results, among which are these extreme `values`."""
         within, ties = _untied(batch, batch.scatter, batch.counts - 1)
-        across, more_ties = self._against_forecasts(batch, batch.counts == 1)
+        single = batch.counts == 1
+        across, more_ties = (
+            self._against_forecasts(batch, single) if single.any() else (Squares(), 0)
+        )
         # Both rest on the rows' averages, so only one of the two may count.
         of_averages = misfit if misfit.freedom and misfit.total else across
         return Evidence(
             self.pulls.plus(batch),
-            self._with(values),
+            extremes(self.extremes, values),
             self.repeats.plus(Squares(within.total, within.freedom + ties)),
             self.misfit.plus(misfit),
             self.pure_error.plus(within).plus(across),
@@ -78,10 +81,7 @@ class Evidence:
 
     def after_unordered(self, batch: Batch, values: Floats) -> Evidence:
         """Add results of unknown order, which serve as forecasts but bound no noise."""
-        return replace(self, pulls=self.pulls.plus(batch), extremes=self._with(values))
-
-    def _with(self, values: Floats) -> Floats:
-        return extremes(np.concatenate([self.extremes, values]))
+        return replace(self, pulls=self.pulls.plus(batch), extremes=extremes(self.extremes, values))
 
     def _against_forecasts(self, batch: Batch, wanted: np.ndarray | bool) -> tuple[Squares, float]:
         """Return the errors from the `wanted` rows' earlier averages, where those are good."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast._batch.evidence import Evidence, Squares
-from linbandit_fast._batch.pulls import LARGEST_REWARD, MOST_PULLS, Batch, extremes
+from linbandit_fast._batch.pulls import FEW_VALUES, LARGEST_REWARD, MOST_PULLS, Batch
 from linbandit_fast._batch.records import KEY_LENGTH, History, Running, Verdict
 from linbandit_fast._saving import Saved
 from linbandit_fast._support import checks
@@ -72,7 +72,7 @@ def history(saved: Saved, active: NDArray[np.bool_], candidates: Ints) -> Histor
         _require(owed.any(), "owed must hold at least one pull")
         _require((owed >= 0) & (owed <= every[-1].counts), "owed must be from 0 to counts")
     origins = rewards(saved, "origins", len(owed))
-    seen = extremes(rewards(saved, "running_extremes"))
+    seen = _extremes(saved, "running_extremes")
     if len(owed) == 0:
         return past
     return replace(past, running=Running(every[-1], owed, origins, seen, past.order(every[-1])))
@@ -84,7 +84,7 @@ def evidence(saved: Saved, complete: list[Batch]) -> Evidence:
     _require(squares >= 0, "squares must not be negative")
     return Evidence(
         reduce(Batch.plus, complete, Batch.empty()),
-        extremes(rewards(saved, "extremes")),
+        _extremes(saved, "extremes"),
         **{name: Squares(*pair) for name, pair in zip(_SQUARES, squares.tolist(), strict=True)},
         ties=checks.non_negative(saved["ties"], "ties"),
     )
@@ -94,6 +94,13 @@ def rewards(saved: Saved, name: str, length: int | None = None) -> Floats:
     """Return an array of values that rewards can have."""
     values = saved.array(name, (length,))
     _require(np.abs(values) <= 2 * LARGEST_REWARD, f"{name} are too large")
+    return values
+
+
+def _extremes(saved: Saved, name: str) -> Floats:
+    values = rewards(saved, name)
+    is_sorted = (np.diff(values) >= 0).all()
+    _require(len(values) <= FEW_VALUES + 1 and is_sorted, f"{name} must be a few values, in order")
     return values
 
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from linbandit_fast._batch.evidence import Evidence, Squares
-from linbandit_fast._batch.pulls import LARGEST_REWARD
+from linbandit_fast._batch.pulls import FEW_VALUES, LARGEST_REWARD
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
 from linbandit_fast._support.options import named
@@ -20,8 +20,6 @@ from linbandit_fast._support.options import named
 _SHARE = 0.1
 # The λ of the proof. A large one suits few degrees of freedom, and a small one many.
 _RATES = 2.0 ** np.arange(-10, 7)
-# Results with no more distinct values than this are taken for clicks or grades.
-_FEW_VALUES = 3
 # After this many exact repeats with too little scatter to bound the noise, the range stands in.
 ENOUGH_REPEATS = 16
 
@@ -47,7 +45,8 @@ class Noise:
             return np.full(len(repeats), self.given)
         margins = [margin(nu, self._log_odds) for nu in evidence.residual.freedom + repeats]
         least = _least(evidence) if evidence.ties else 0.0
-        return np.minimum(np.maximum(estimate * np.array(margins), least), self.sd(evidence))
+        bounds: Floats = np.maximum(estimate * np.array(margins), least)
+        return bounds.clip(max=self.sd(evidence))
 
 
 def noise_bound(evidence: Evidence, squares: Squares, log_odds: float) -> float:
@@ -82,7 +81,7 @@ def margin(freedom: float, log_odds: float) -> float:
 
 
 def _least(evidence: Evidence) -> float:
-    few = 0 < len(evidence.extremes) <= _FEW_VALUES
+    few = 0 < len(evidence.extremes) <= FEW_VALUES
     return _half_range(evidence) if few else 1 / LARGEST_REWARD
 
 

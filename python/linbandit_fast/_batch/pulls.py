@@ -13,6 +13,8 @@ from linbandit_fast._support.checks import Floats, Ints
 MOST_PULLS = 2**53
 # Leaves room for sums and least squares without overflow.
 LARGEST_REWARD = 1e150
+# Results with no more distinct values than this are taken for clicks or grades.
+FEW_VALUES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,9 @@ class Batch:
 
     def plus(self, later: Batch) -> Batch:
         """Return these pulls and the `later` ones as one batch."""
+        if np.array_equal(self.rows, later.rows):
+            scatter = self.scatter + later.scatter_added_to(self.counts, self.sums)
+            return Batch(self.rows, self.counts + later.counts, self.sums + later.sums, scatter)
         rows = np.union1d(self.rows, later.rows)
         (counts, sums), scatter = self.at(rows), np.zeros(len(rows))
         scatter[np.searchsorted(rows, self.rows)] = self.scatter
@@ -88,13 +93,16 @@ class Batch:
         return LeastSquares(points, self.counts, self.sums)
 
 
-def extremes(values: Floats) -> Floats:
-    """Return the two least and the two greatest distinct values, or all if there are fewer.
+def extremes(known: Floats, values: Floats) -> Floats:
+    """Return the distinct values among these and those `known`, in order, while there are few.
 
-    They give the range of all results so far, and tell whether those take over three values.
+    Once there are more, the least and the greatest stand twice each, and that is all that is kept.
     """
-    if len(values) == 0:
-        return values
-    low, high = values.min(), values.max()
-    inner = values[(values > low) & (values < high)]
-    return np.array(sorted({low, high, inner.min(initial=high), inner.max(initial=low)}))
+    # Measurements show at once that they are many, which saves sorting them all.
+    for some in values[: 2 * FEW_VALUES], values:
+        if len(known) <= FEW_VALUES:
+            known = np.union1d(known, some)
+    if len(known) <= FEW_VALUES:
+        return known
+    low, high = values.min(initial=known[0]), values.max(initial=known[-1])
+    return np.array([low, low, high, high])

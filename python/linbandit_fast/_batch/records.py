@@ -47,21 +47,23 @@ class Running:
 
     def paid(self, rows: Ints, rewards: Floats, name: str) -> "Running":
         """Return this batch with more feedback. Errors call the rows `name`."""
-        places = np.searchsorted(self.batch.rows[:-1], rows)
-        planned = self.batch.rows[places] == rows
-        owed = self.owed - np.bincount(places, minlength=len(self.owed))
-        if not planned.all() or owed.min() < 0:
+        # An arm's pulls usually come together, so each run of them is looked up once.
+        ends = np.append(np.flatnonzero(rows[1:] != rows[:-1]) + 1, len(rows))
+        starts = np.append(0, ends[:-1])
+        found = np.searchsorted(self.batch.rows[:-1], rows[starts])
+        owed = self.owed.copy()
+        np.subtract.at(owed, found, ends - starts)
+        if (self.batch.rows[found] != rows[starts]).any() or owed.min() < 0:
             raise ValueError(self._not_owed(rows, name))
-        origins = self.origins.copy()
-        origins[places[::-1]] = rewards[::-1]
+        places, origins = np.repeat(found, ends - starts), self.origins.copy()
+        origins[found[::-1]] = rewards[starts[::-1]]
         origins = np.where(self.owed < self.batch.counts, self.origins, origins)
         sums, scatter = self.batch.sums.copy(), self.batch.scatter.copy()
         # One addition per pull, in order, so the sums do not depend on how feedback was grouped.
         np.add.at(sums, places, rewards)
-        np.add.at(scatter, places, (rewards - origins[places]) ** 2)
+        np.add.at(scatter, places, (rewards - np.repeat(origins[found], ends - starts)) ** 2)
         batch = Batch(self.batch.rows, self.batch.counts, sums, scatter)
-        seen = extremes(np.concatenate([self.extremes, rewards]))
-        return Running(batch, owed, origins, seen, self.order)
+        return Running(batch, owed, origins, extremes(self.extremes, rewards), self.order)
 
     def finished(self) -> Batch:
         """Return the batch, once nothing is owed."""

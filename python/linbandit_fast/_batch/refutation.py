@@ -56,7 +56,7 @@ class Refutation(NamedTuple):
 def scale_for_tests(evidence: Evidence, noise: Noise) -> float:
     """Return the given noise, or a bound on it from repeats alone, which no misfit inflates."""
     sd = noise.given or noise_bound(evidence, evidence.pure_error, LOG_ODDS)
-    return max(sd, ROUNDING * float(np.abs(evidence.extremes).max(initial=0)))
+    return max(sd, ROUNDING * max(map(abs, evidence.extremes.tolist()), default=0))
 
 
 def too_large(squares: ArrayLike, freedom: ArrayLike, sd: float) -> Floats:
@@ -78,11 +78,8 @@ def refute_noise(evidence: Evidence, noise: Noise, arms: int) -> Refutation | No
     if noise.given is None or not (pulls := evidence.pulls).scatter.any():
         return None
     sd, total, repeats = scale_for_tests(evidence, noise), pulls.scatter.sum(), evidence.repeats
-    logs = too_large(
-        np.append(pulls.scatter, [total, repeats.total]),
-        np.append(pulls.counts, [pulls.size, repeats.freedom]),
-        sd,
-    )
+    squares = np.concatenate([pulls.scatter, [total, repeats.total]])
+    logs = too_large(squares, np.concatenate([pulls.counts, [pulls.size, repeats.freedom]]), sd)
     if logs[worst := logs[:-2].argmax()] >= LOG_ODDS + math.log(arms):
         spread = math.sqrt(pulls.scatter[worst] / (pulls.counts[worst] - 1))
         return Refutation("noise_sd", int(pulls.rows[worst]), spread)

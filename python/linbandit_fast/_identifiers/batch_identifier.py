@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from linbandit_fast._arms.arm_set import ArmSet
+from linbandit_fast._arms.arm_set import ArmSet, snapshot
 from linbandit_fast._batch.engine import BatchPolicy
 from linbandit_fast._batch.evidence import Squares
 from linbandit_fast._batch.noise import Noise
 from linbandit_fast._batch.pulls import MOST_PULLS, Batch
 from linbandit_fast._batch.records import History
 from linbandit_fast._batch.refutation import Refutation
+from linbandit_fast._design import checked_targets, target_coordinates
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._support import checks
-from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._support.checks import Ints
 from linbandit_fast._support.settings import Setting
 
 
 class BatchIdentifier(BatchPolicy):
-    """A batch policy that stops at one survivor.
-
-    It pulls from `_distinct` and recommends from `_choices`, which differ only with targets.
-    """
-
-    _targets: Floats | None = None
+    """A batch policy that stops at one survivor."""
 
     @property
     def done(self) -> bool:
@@ -37,8 +35,8 @@ class BatchIdentifier(BatchPolicy):
         return self._history.verdict.leader
 
     def _find_candidates(self) -> Ints:
-        self._choices = self._distinct = DistinctArms(self._arms.features, self._arms.active)
-        return self._choices.rows
+        self._distinct = DistinctArms(self._arms.features, self._arms.active)
+        return self._distinct.rows
 
     def _stopped(self, history: History) -> bool:
         return len(history.verdict.survivors) == 1
@@ -53,7 +51,10 @@ class BatchIdentifier(BatchPolicy):
 
 
 class FixedConfidence(BatchIdentifier):
-    """An identifier that stops once its leader is within epsilon of all, or it is rejected."""
+    """An identifier that stops once its leader is within epsilon of all, or it is rejected.
+
+    It pulls from `_distinct` and recommends from `_choices`, which differ only with `targets`.
+    """
 
     delta = Setting[float]()
     epsilon = Setting[float]()
@@ -65,7 +66,10 @@ class FixedConfidence(BatchIdentifier):
         epsilon: float,
         noise_sd: float | None,
         seed: checks.Seed,
+        targets: ArrayLike | None = None,
     ) -> None:
+        arms = snapshot(arms)
+        self._targets = None if targets is None else checked_targets(targets, arms)
         self._delta = checks.probability(delta, "delta")
         self._epsilon = checks.non_negative(epsilon, "epsilon")
         self._noise = Noise(noise_sd, self._delta)
@@ -81,6 +85,23 @@ class FixedConfidence(BatchIdentifier):
     def gap_bound(self) -> float:
         """How far the recommendation may be behind, at confidence 1 - `delta`."""
         return self._history.verdict.gap_bound
+
+    def _find_candidates(self) -> Ints:
+        super()._find_candidates()
+        self._choices = self._distinct
+        if self._targets is not None:
+            self._targets.flags.writeable = False
+            place = partial(target_coordinates, self._arms.features[self._distinct.placed])
+            self._choices = DistinctArms(self._targets, np.ones(len(self._targets), bool), place)
+        return self._choices.rows
+
+    def _answer(self, history: History) -> int:
+        if self._targets is None:
+            return history.verdict.leader
+        # A target cannot be pulled, so the arm that looks best stands in.
+        arms = self._distinct
+        theta = arms.fit(history.evidence.pulls).theta if history.batches else np.zeros(arms.rank)
+        return int(arms.rows[np.argmax(arms.points @ theta)])
 
     def _stopped(self, history: History) -> bool:
         verdict = history.verdict

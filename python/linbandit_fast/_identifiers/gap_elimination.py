@@ -19,7 +19,8 @@ from linbandit_fast._identifiers.betting import PAIRWISE_SHARE, Betting, bets_of
 from linbandit_fast._identifiers.gap_rule import GROWTH, GapRule, design_tolerance
 from linbandit_fast._saving import Saved
 from linbandit_fast._support import checks
-from linbandit_fast._support.checks import Ints
+from linbandit_fast._support.checks import Floats, Ints
+from linbandit_fast._support.settings import Setting
 
 
 class GapElimination(FixedConfidence):
@@ -43,6 +44,9 @@ class GapElimination(FixedConfidence):
     the pulls and breaks ties. Drive it with `select` and `update` or their batch forms, or by the
     plate with `next_batch` and `add_batch`.
 
+    With `targets`, an (m, d) array whose differences lie in the span of the arms, it pulls arms
+    and recommends a row of `targets`.
+
     >>> import linbandit_fast as lb
     >>> means = np.array([1.0, 0.0, 0.7])
     >>> rng = np.random.default_rng(0)
@@ -54,6 +58,8 @@ class GapElimination(FixedConfidence):
     (0, 0.0)
     """
 
+    targets = Setting[Floats | None]()
+
     def __init__(
         self,
         arms: ArmSet | ArrayLike,
@@ -62,8 +68,9 @@ class GapElimination(FixedConfidence):
         epsilon: float = 0.0,
         noise_sd: float | None = None,
         seed: checks.Seed = None,
+        targets: ArrayLike | None = None,
     ) -> None:
-        super().__init__(arms, delta, epsilon, noise_sd, seed)
+        super().__init__(arms, delta, epsilon, noise_sd, seed, targets)
         self._tests_fit = True
         # Two arms leave no union bound to save, and betting could then cost a sixth more.
         self._choose_rule(betting=self._epsilon == 0 and len(self._candidates) > 2)

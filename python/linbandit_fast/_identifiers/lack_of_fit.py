@@ -43,7 +43,8 @@ def _repeats_lacking(evidence: Evidence, noise: Noise) -> int:
 
 def _farthest(arms: DistinctArms, pulled: Ints) -> Ints:
     """Return new arms, each as far as it can be from those before, where a curve shows most."""
-    distances, new = np.full(len(arms.rows), np.inf), []
+    distances = np.full(len(arms.rows), np.inf)
+    new: list[np.intp] = []
     for point in arms.at(pulled):
         distances = np.minimum(distances, squared_norms(arms.points - point))
     distances[np.isin(arms.rows, arms.with_twins(pulled))] = -1

@@ -55,6 +55,7 @@ class LinGapE(Saveable):
     """
 
     _plays_natively = True
+    _due: int
     delta, epsilon = Setting[float](), Setting[float]()
     theta_bound, prior_sd = Setting[float](), Setting[float]()
 
@@ -156,7 +157,8 @@ class LinGapE(Saveable):
                 stretch = variates[: max(self._due - len(self._rows), 1)]
                 played.append(rows := self._core.play(means[np.newaxis], stretch, bernoulli))
                 used, variates = variates[: len(rows)], variates[len(rows) :]
-                self._record(rows, 1.0 * (used < means[rows]) if bernoulli else means[rows] + used)
+                rewards = used < means[rows] if bernoulli else means[rows] + used
+                self._record(rows, rewards.astype(np.float64, copy=False))
         return np.concatenate(played)
 
     def _record(self, rows: Ints, rewards: Floats) -> None:

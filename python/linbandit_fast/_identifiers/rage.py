@@ -16,6 +16,7 @@ from linbandit_fast._identifiers.batch_identifier import FixedConfidence
 from linbandit_fast._models.least_squares import squared_norms
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.settings import Setting
 
 _PAIRS_AT_ONCE = 1 << 18
 
@@ -35,6 +36,9 @@ class RAGE(FixedConfidence):
     `arms` is an `ArmSet` or a (K, d) array, in which identical arms count as one. `seed` orders the
     pulls and breaks ties.
 
+    With `targets`, an (m, d) array whose differences lie in the span of the arms, it pulls arms
+    and recommends a row of `targets`.
+
     >>> import linbandit_fast as lb
     >>> means = np.array([1.0, 0.0, 0.7])
     >>> rng = np.random.default_rng(0)
@@ -46,6 +50,8 @@ class RAGE(FixedConfidence):
     0
     """
 
+    targets = Setting[Floats | None]()
+
     def __init__(
         self,
         arms: ArmSet | ArrayLike,
@@ -54,8 +60,9 @@ class RAGE(FixedConfidence):
         epsilon: float = 0.0,
         noise_sd: float | None = None,
         seed: checks.Seed = None,
+        targets: ArrayLike | None = None,
     ) -> None:
-        super().__init__(arms, delta, epsilon, noise_sd, seed)
+        super().__init__(arms, delta, epsilon, noise_sd, seed, targets)
 
     def _level(self, round_: int) -> float:
         """Return log(K^2 / delta_l) for round l = 1, 2, ..."""
@@ -64,9 +71,9 @@ class RAGE(FixedConfidence):
 
     def _plan(self, history: History) -> Batch:
         round_, arms = len(history.batches) + 1, self._distinct
-        design = differences_design(
-            arms.points, np.searchsorted(arms.rows, history.verdict.survivors)
-        )
+        places = np.searchsorted(self._choices.rows, history.verdict.survivors)
+        targets = None if self._targets is None else self._choices.points
+        design = differences_design(arms.points, places, targets=targets)
         wanted = whole_pulls(2.2 * phase_growth(round_) * design.value * self._level(round_))
         size = max(int(wanted), 20 * len(design.support))
         return Batch.planned(arms.rows, design.round(size))

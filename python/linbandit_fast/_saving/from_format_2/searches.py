@@ -38,6 +38,10 @@ def upgrade(kind: str, fields: dict[str, Any]) -> None:
     else:
         return
     fields.update(squares=np.zeros((4, 2)), ties=0, extremes=none)
+    if kind in ("GapElimination", "RAGE"):
+        fields["targets"] = None
+    if kind == "StaticDesign":
+        fields["space"] = None
     if kind == "GapElimination":
         fields.update(betting=fields.get("betting", False), tests_fit=False)
 
@@ -57,7 +61,7 @@ def _spend_small_budget(kind: str, fields: dict[str, Any]) -> None:
         places, weights, *_ = _native.g_optimal(features[survivors], 1e-2)
         rows = np.sort(survivors[places[np.argsort(-weights)[:left]]])
         fields["owed"] = zeros = np.zeros(len(rows), dtype=np.int64)
-        added = {"lengths": [len(rows)], "rows": rows, "counts": zeros, "sums": zeros}
+        added = {"lengths": np.array([len(rows)]), "rows": rows, "counts": zeros, "sums": zeros}
         fields.update({name: np.append(fields[name], more) for name, more in added.items()})
     shares = np.bincount(np.arange(left) % len(fields["owed"]), minlength=len(fields["owed"]))
     fields["owed"] = fields["owed"] + shares
