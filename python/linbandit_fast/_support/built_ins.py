@@ -28,6 +28,7 @@ BUILT_INS = {
     "Encoder": BuiltIn("_tables.encoder", shown_in="tables"),
     "load": BuiltIn("_saving.loading"),
     # Policies.
+    "Bandit": BuiltIn("_policies.bandit", "bandit"),
     "LinTS": BuiltIn("_policies.fixed", "lints"),
     "LinUCB": BuiltIn("_policies.fixed", "linucb"),
     "GaussianTS": BuiltIn("_policies.baselines", "gaussian-ts"),

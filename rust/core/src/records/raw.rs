@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_BYTES, MAX_FIELDS, MAX_LENGTH, MAX_NESTING};
-use crate::{Error, Result, ensure};
+use crate::{Error, Interrupt, Result, ensure};
 
 /// A value as it was given. Saved files hold these by their order, so new variants go last.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -138,6 +138,20 @@ impl Raws {
 
     pub fn get(&self, row: usize) -> Raw<'_> {
         Raw(&self.bytes[row.checked_sub(1).map_or(0, |last| self.ends[last])..self.ends[row]])
+    }
+
+    /// Visits each record in turn. If there are several, an error says which was at fault.
+    #[inline]
+    pub(crate) fn for_each(
+        &self,
+        interrupt: &mut Interrupt,
+        mut visit: impl FnMut(usize, Raw) -> Result<()>,
+    ) -> Result<()> {
+        (0..self.len()).try_for_each(|row| {
+            let raw = self.get(row);
+            interrupt.spend(256 + 16 * raw.0.len())?;
+            visit(row, raw).map_err(|error| if self.len() > 1 { error.in_row(row) } else { error })
+        })
     }
 }
 

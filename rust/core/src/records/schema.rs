@@ -52,7 +52,11 @@ pub(crate) enum Conflicts<'a> {
     Count(&'a mut BTreeMap<String, u64>),
 }
 
-impl Conflicts<'_> {
+impl<'a> Conflicts<'a> {
+    pub fn counted(is_lenient: bool, counts: &'a mut BTreeMap<String, u64>) -> Self {
+        if is_lenient { Self::Count(counts) } else { Self::Refuse }
+    }
+
     #[cold]
     fn meet(&mut self, name: &str, fault: String) -> Result<()> {
         match self {
@@ -79,9 +83,13 @@ pub struct Schema {
 }
 
 impl Schema {
+    pub(crate) fn new(key: u64) -> Self {
+        Self { key, ..Self::default() }
+    }
+
     /// A schema that has these fields already.
-    pub(crate) fn new(key: u64, fields: &[(&str, Kind)]) -> Result<Self> {
-        let mut schema = Self { key, ..Self::default() };
+    pub(crate) fn restored(key: u64, fields: &[(&str, Kind)]) -> Result<Self> {
+        let mut schema = Self::new(key);
         for &(name, kind) in fields {
             ensure!(!schema.numbers.contains_key(name), "the field '{name}' comes twice");
             schema.add(name, kind, &mut Conflicts::Refuse)?;
@@ -106,6 +114,15 @@ impl Schema {
         }
     }
 
+    /// Keeps the fields that `change` adds only if it succeeds.
+    pub(crate) fn all_or_none(
+        &mut self,
+        change: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let known = self.fields.len();
+        change(self).inspect_err(|_| self.truncate(known))
+    }
+
     /// Reads the fields that it knows, and leaves out the others.
     pub(crate) fn read(&mut self, raw: Raw, out: &mut Record, on: &mut Conflicts) -> Result<()> {
         self.read_known(raw, out, on, |_, _| {})
@@ -115,10 +132,7 @@ impl Schema {
     pub(crate) fn learn(&mut self, raw: Raw, out: &mut Record, on: &mut Conflicts) -> Result<()> {
         let (mut new, mut counts) = (Vec::new(), BTreeMap::new());
         // Conflicts are counted aside, since a record with new fields is read twice.
-        let first = &mut match on {
-            Conflicts::Refuse => Conflicts::Refuse,
-            _ => Conflicts::Count(&mut counts),
-        };
+        let first = &mut Conflicts::counted(!matches!(on, Conflicts::Refuse), &mut counts);
         self.read_known(raw, out, first, |name, kind| new.push((name.to_owned(), kind)))?;
         if new.is_empty() && counts.is_empty() {
             return Ok(());
