@@ -58,6 +58,8 @@ class ContextualProblem:
         self._noise = as_noise(noise)
         check_means(self._means, self._noise)
         self._best: Floats = self._means.max(axis=1)
+        # The rows of the table that the cases came from, for a policy that takes records.
+        self._records: list[dict[str, Any]] | None = None
 
     @classmethod
     def from_labels(cls, features: ArrayLike, labels: ArrayLike) -> Self:
