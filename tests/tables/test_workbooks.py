@@ -149,7 +149,7 @@ def test_an_error_among_text_is_refused_unless_its_column_is_left_out(path):
         read(book([NAMES, *BODY, ["#N/A", 1, 2]]), path)
     with pytest.raises(ValueError, match="'#N/A' is an error"):
         load(path, "yield")
-    assert load(path, "yield", ignore="base").feature_names == ["Intercept", "conc"]
+    assert list(load(path, "yield", ignore="base").variables) == ["conc"]
 
 
 def test_a_formula_for_text_needs_its_value_too(path):

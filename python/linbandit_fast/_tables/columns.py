@@ -78,19 +78,15 @@ class Column:
     @cached_property
     def _texts(self) -> _Texts:
         if self.name not in self.sheet.parsed:
+            # In an array, objects keep their types.
+            cells: Any = self._series.to_numpy() if self._series.dtype == object else self._series
             try:
-                # As an array, objects keep their types. A missing value's code is -1, the last.
-                cells: Any = (
-                    self._series.to_numpy() if self._series.dtype == object else self._series
-                )
-                codes, values = pd.factorize(cells)
+                codes, values = pd.factorize(cells)  # a missing value's code is -1, the last
             except TypeError:
                 message = "its cells are lists or vectors; drop it, or give each entry a column"
                 raise self.sheet.error(message, column=self.name) from None
-            if self.sheet.lines is None:
-                texts = [spelling.tidy(str(value)) for value in values]
-            else:
-                texts = values.tolist()  # a file's were tidied as they were read
+            is_tidy = self.sheet.lines is not None  # a file's cells were tidied as they were read
+            texts = values.tolist() if is_tidy else [spelling.tidy(str(each)) for each in values]
             texts += [""] * bool((codes < 0).any())
             self.sheet.parsed[self.name] = _Texts(codes, texts)
         known: _Texts = self.sheet.parsed[self.name]

@@ -25,24 +25,14 @@ class _Numbers:
         if mark not in (".", ","):
             raise ValueError(f"a decimal mark must be '.' or ',', not {mark!r}")
         self.name, self.names, self._mark = name, [name], mark
-        self._unit, self._spread = (
-            checks.positive(unit, "unit"),
-            checks.positive(spread, "spread"),
-        )
+        self._unit, self._spread = checks.positive(unit, "unit"), checks.positive(spread, "spread")
         self._mean = checks.number(mean, "mean")
-
-    def fields(self) -> dict[str, Any]:
-        scaling = {"unit": self._unit, "mean": self._mean, "spread": self._spread}
-        return {"name": self.name, **scaling, "mark": self._mark}
 
     def encode(self, cell: Any) -> tuple[int, float]:
         """The place and value of the one feature that may not be 0."""
         try:
-            value = (
-                spelling.parse(spelling.tidy(cell), self._mark)
-                if isinstance(cell, str)
-                else float(cell)
-            )
+            is_text = isinstance(cell, str)
+            value = spelling.parse(spelling.tidy(cell), self._mark) if is_text else float(cell)
         except (TypeError, OverflowError):
             value = math.nan
         if not math.isfinite(feature := (value / self._unit - self._mean) / self._spread):
@@ -56,7 +46,7 @@ class _Levels:
     def __init__(self, name: str, levels: list[str]) -> None:
         if not (isinstance(levels, list) and levels and all(isinstance(x, str) for x in levels)):
             raise ValueError("levels must be a list of texts")
-        self.name, self.names, self._levels = name, [f"{name}[{x}]" for x in levels], levels
+        self.name, self.names = name, [f"{name}[{level}]" for level in levels]
         self._places = {level: place for place, level in enumerate(levels)}
         # The category 7 may come back as 7.0, from a frame in which another row lacked it.
         numbered = (level for level in levels if spelling.is_number(level))
@@ -67,9 +57,6 @@ class _Levels:
         # And 0.1 is another number as a float32.
         self._fractions = {_single(v): place for v, place in self._numbered.items() if v % 1}
         self._has_warned = False
-
-    def fields(self) -> dict[str, Any]:
-        return {"name": self.name, "levels": self._levels}
 
     def encode(self, cell: Any) -> tuple[int, float]:
         """The place and value of the one feature that may not be 0."""
@@ -125,7 +112,7 @@ class Encoder(Saveable):
         self._build(fit(frame, columns, interactions=interactions), bool(interactions))
 
     def _build(self, factors: list[dict[str, Any]], interactions: bool) -> None:
-        self._interactions = interactions
+        self._factors, self._interactions = factors, interactions
         self._columns = [_Levels(**f) if "levels" in f else _Numbers(**f) for f in factors]
         names = ["Intercept", *(name for column in self._columns for name in column.names)]
         *self._starts, self._width = accumulate((len(c.names) for c in self._columns), initial=1)
@@ -203,8 +190,7 @@ class Encoder(Saveable):
         return plain
 
     def _dump(self) -> dict[str, Any]:
-        factors = [column.fields() for column in self._columns]
-        return {"factors": factors, "interactions": self._interactions}
+        return {"factors": self._factors, "interactions": self._interactions}
 
     def _restore(self, saved: Saved) -> None:
         factors, interactions = saved["factors"], saved["interactions"]

@@ -17,7 +17,7 @@ from linbandit_fast._tables.io.sheet import Sheet, issue_warnings
 from linbandit_fast._tables.io.spelling import CODE
 from linbandit_fast._tables.options import TableOptions
 from linbandit_fast._tables.table import interpret, load
-from linbandit_fast._tables.terms import checked_count
+from linbandit_fast._tables.terms import checked_count, feature_names
 
 _SHORT = 100
 _TIME = re.compile(
@@ -88,7 +88,7 @@ def features(
     """
     frame = as_pandas(frame, "frame")
     table = load(frame, None, columns=columns, interactions=interactions, formula=formula)
-    return pd.DataFrame(table.features, index=frame.index, columns=table.feature_names, copy=False)
+    return pd.DataFrame(table.features, frame.index, feature_names(table.terms), copy=False)
 
 
 def fit(frame: Any, columns: Sequence[str] | None, *, interactions: bool) -> list[dict[str, Any]]:

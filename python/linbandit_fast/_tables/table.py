@@ -46,18 +46,9 @@ class Table:
         return len(self.sheet.cells)
 
     @cached_property
-    def _encoded(self) -> tuple[list[str], Floats]:
-        return encode(self.sheet, self.terms)
-
-    @property
-    def feature_names(self) -> list[str]:
-        """The name of each feature of the linear model."""
-        return self._encoded[0]
-
-    @property
     def features(self) -> Floats:
         """The linear model's features."""
-        return self._encoded[1]
+        return encode(self.sheet, self.terms)
 
     @property
     def reward(self) -> str | None:

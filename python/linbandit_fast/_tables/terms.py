@@ -120,8 +120,13 @@ def checked_count(sheet: Sheet, terms: Sequence[Term]) -> int:
     return count
 
 
-def encode(sheet: Sheet, terms: Sequence[Term]) -> tuple[list[str], Floats]:
-    """The names and values of the features of `terms`."""
+def feature_names(terms: Sequence[Term]) -> list[str]:
+    """The name of each feature of `terms`."""
+    return [":".join(n) or "Intercept" for term in terms for n in product(*(f.names for f in term))]
+
+
+def encode(sheet: Sheet, terms: Sequence[Term]) -> Floats:
+    """The features of `terms`."""
     factors = list(dict.fromkeys(factor for term in terms for factor in term))
     count = checked_count(sheet, terms)
 
@@ -131,11 +136,11 @@ def encode(sheet: Sheet, terms: Sequence[Term]) -> tuple[list[str], Floats]:
     rows = len(sheet.cells)
     matrix = np.empty((rows, count))
     blocks = {factor: factor.block(centre=factor not in fixed) for factor in factors}
-    names: list[str] = []
+    start = 0
     for term in terms:
         block = np.ones((rows, 1))
         for factor in term:
             block = (block[:, :, None] * blocks[factor][:, None, :]).reshape(rows, -1)
-        matrix[:, len(names) : len(names) + block.shape[1]] = block
-        names += [":".join(parts) or "Intercept" for parts in product(*(f.names for f in term))]
-    return names, matrix
+        matrix[:, start : start + block.shape[1]] = block
+        start += block.shape[1]
+    return matrix
