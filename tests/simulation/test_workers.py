@@ -5,11 +5,13 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 
 import joblib
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from studies import report
 
 import linbandit_fast as lb
 
@@ -73,14 +75,31 @@ def test_a_problem_for_each_run_gives_identical_results_in_worker_processes(proc
             lb.simulate(labelled, ["lints", "uniform"], horizon=200, **runs),
             lb.identify(sphere, ["lingape", "rage"], epsilon=0.5, **runs),
         ):
-            report = result.to_dict()
-            for entry in report["policies"].values():
-                del entry["seconds"]
-            yield report, result.pulls
+            yield report(result)
 
     expected = list(reports(1))
     with joblib.parallel_config(backend=processes):
         np.testing.assert_equal(list(reports(2)), expected)
+
+
+def test_a_study_that_broke_off_carries_on_in_worker_processes(processes, tmp_path):
+    def fragile(arms, seed):
+        if (tmp_path / "armed").exists() and len([*tmp_path.glob("folder/*/*.gz")]) >= 3:
+            raise RuntimeError("out of luck")
+        time.sleep(0.03)
+        return lb.LinTS(arms, seed=seed)
+
+    study = partial(lb.simulate, lb.problems.soare(), [fragile, "uniform"], horizon=100, runs=8)
+    (tmp_path / "armed").touch()
+    with joblib.parallel_config(backend=processes):
+        with pytest.raises(RuntimeError, match="out of luck"):
+            study(jobs=2, checkpoint=tmp_path / "folder")
+        kept = {file: file.read_bytes() for file in tmp_path.glob("folder/*/*.gz")}
+        (tmp_path / "armed").unlink()
+        carried_on = study(jobs=2, checkpoint=tmp_path / "folder")
+    assert 3 <= len(kept) < len([*tmp_path.glob("folder/*/*.gz")]) == 16
+    assert all(file.read_bytes() == data for file, data in kept.items())
+    np.testing.assert_equal(report(carried_on), report(study()))
 
 
 def test_results_are_identical_in_threads(expected):

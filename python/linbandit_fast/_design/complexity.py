@@ -125,13 +125,13 @@ def sample_size(
 def size_for(design: Design, epsilon: float, delta: float, noise_sd: float) -> int:
     """`sample_size`, from the G-optimal design and settings that have been checked."""
     rank, level, noise_to_margin = design.rank, -math.log(delta), noise_sd / epsilon
-    n_arms = math.inf if design._proof else len(design._candidates.features)
+    n_arms = math.inf if design._of_space else len(design._candidates.features)
     # A union bound over the arms, or a bound on the whole error vector: whichever asks for less.
     by_arms = 8 * (math.log(n_arms) + level)
     by_rank = 4 * (rank + 2 * math.sqrt(rank * level) + 2 * level)
     ideal = rank * min(by_arms, by_rank) * noise_to_margin * noise_to_margin
     # What a space's design loses before any rounding.
-    loss = design.value / rank if design._proof and rank else 1
+    loss = design.value / rank if design._of_space and rank else 1
     if not (least := ideal * loss) < checks.MAX_COUNT / 2:
         raise ValueError(f"epsilon={epsilon} would need {least:.2g} pulls; ask for a larger one")
     # Grow until the rounded design is as precise as `ideal` pulls of a perfect one.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -82,12 +81,13 @@ class Design:
         rank: int,
         value: float,
         bound: float,
-        proof: Callable[[Floats], float] | None = None,
+        *,
+        of_space: bool = False,
     ) -> None:
         self._candidates, self._directions, self._weights = candidates, directions, weights
         self._rank, self._value, self._bound = rank, value, float(bound)
-        # For a space: from any weights on the points to a bound on the variance of all its arms.
-        self._proof = proof
+        # Whether the value also covers arms that are not among the candidates.
+        self._of_space = of_space
 
     @property
     def points(self) -> NDArray[Any]:
@@ -147,10 +147,15 @@ class Design:
 
     def _value_of(self, counts: Ints) -> float:
         """The largest variance of any arm, or a bound on it, under counts from `round`."""
-        weights = counts[self._candidates.active].astype(np.float64)
-        if self._proof is None:
-            return _native.design_value(self._candidates.features, weights)
-        return self._proof(weights)
+        features, shares = self._candidates.features, counts[self._candidates.active] / counts.sum()
+        if not self._of_space:
+            return _native.design_value(features, shares)
+        # No variance rises by more than the information falls in the direction that loses most.
+        if (kept := (shares / self._weights).min()) < 0.99:
+            points = _native.span_coordinates(features * np.sqrt(self._weights)[:, None])
+            information = points.T * (shares / self._weights) @ points / len(points)
+            kept = np.linalg.eigvalsh(information).min(initial=1)
+        return float(self._value / kept) if kept > 0 else np.inf
 
     def __repr__(self) -> str:
         return (
