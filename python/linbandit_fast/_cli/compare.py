@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
+from linbandit_fast._cli.labelled import LABEL_POLICIES
 from linbandit_fast._cli.study_options import add_study_options, is_on_space, run_study
 
 _POLICIES = ["lints", "linucb", "gaussian-ts", "phased-elimination", "uniform"]
-_LABEL_POLICIES = ["lints:auto=true", "linucb:auto=true", "uniform"]
 
 _EXAMPLES = """examples:
   linbandit compare --plot regret.png
@@ -29,7 +29,7 @@ def add_parser(commands: Any) -> None:
     add_study_options(
         parser,
         problem="sphere:n_arms=200,dim=8",
-        policies=f"{', '.join(_POLICIES)}; with --label: {', '.join(_LABEL_POLICIES)}",
+        policies=f"{', '.join(_POLICIES)}; with --label: {', '.join(LABEL_POLICIES)}",
     )
     parser.add_argument(
         "--label",
@@ -47,5 +47,5 @@ def run(args: argparse.Namespace) -> int:
 
 def _default_policies(problem: Any) -> list[str]:
     if hasattr(problem, "contexts"):
-        return _LABEL_POLICIES
+        return LABEL_POLICIES
     return ["lints", "uniform"] if is_on_space(problem) else _POLICIES

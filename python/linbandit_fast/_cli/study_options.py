@@ -7,13 +7,14 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from linbandit_fast._cli.labelled import labelled_study
 from linbandit_fast._cli.output import add_plot_option, check_plot, save_plot
 from linbandit_fast._cli.run_sheet import Reward
 from linbandit_fast._cli.table_options import add_table_options, load_table, table_kwargs
 from linbandit_fast._support.options import named
 
 if TYPE_CHECKING:
-    from linbandit_fast._simulation import ContextualProblem, Problem
+    from linbandit_fast._simulation import Problem
 
 
 def add_study_options(parser: argparse.ArgumentParser, *, problem: str, policies: str) -> None:
@@ -65,9 +66,12 @@ def run_study(
     """Call `simulate` or `identify`, and report. `defaults` gives the policies for a problem."""
     check_plot(args.plot, args.table)
     runs = {"runs": args.runs, "seed": args.seed, "jobs": args.jobs, "checkpoint": args.checkpoint}
-    labelled = args.table is not None and getattr(args, "label", None) is not None
-    problem = _labelled(args) if labelled else _problem(args)
-    result = study(problem, args.policy or defaults(problem), **runs, **goal)
+    if args.table is not None and getattr(args, "label", None) is not None:
+        problem, policies = labelled_study(args)
+    else:
+        problem = _problem(args)
+        policies = args.policy or defaults(problem)
+    result = study(problem, policies, **runs, **goal)
     print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
     if args.plot is not None:
         # A bare Figure needs no display, whatever backend pyplot would choose.
@@ -127,13 +131,3 @@ def _tabulated(args: argparse.Namespace) -> Problem:
         raise ValueError("--table needs --reward COLUMN, the column that holds each row's reward")
     table = load_table(args.table, args.reward, args)
     return Problem._from_rows(table.features, table.rewards, args.noise)
-
-
-def _labelled(args: argparse.Namespace) -> ContextualProblem:
-    from linbandit_fast._simulation import ContextualProblem
-
-    for option in ("reward", "noise", "misspecification", "minimize"):
-        if getattr(args, option):
-            raise ValueError(f"--label pays 1 for the right label and 0 otherwise: drop --{option}")
-    table = load_table(args.table, args.label, args)
-    return ContextualProblem.from_labels(table.features, table.results[0].texts)

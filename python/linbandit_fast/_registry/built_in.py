@@ -6,6 +6,8 @@ from typing import Any
 from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._arms.spaces import Space
 from linbandit_fast._identifiers.online_to_batch import OnlineToBatch
+from linbandit_fast._policies.bandit import Bandit
+from linbandit_fast._policies.bandit.studies import OnCandidates, on_vectors
 from linbandit_fast._policies.baselines import Uniform
 from linbandit_fast._policies.contextual import ContextualLinTS, ContextualLinUCB
 from linbandit_fast._policies.disjoint import DisjointLinTS, DisjointLinUCB
@@ -93,11 +95,17 @@ class Shape(Enum):
 _COUNTERPARTS: dict[Shape, list[tuple[Factory, Factory]]] = {
     Shape.LIST: [],
     Shape.SPACE: [(Uniform, UniformOnSpace)],
-    Shape.VECTOR: [(LinTS, DisjointLinTS), (LinUCB, DisjointLinUCB), (Uniform, UniformInContext)],
+    Shape.VECTOR: [
+        (LinTS, DisjointLinTS),
+        (LinUCB, DisjointLinUCB),
+        (Uniform, UniformInContext),
+        (Bandit, on_vectors),
+    ],
     Shape.CANDIDATES: [
         (LinTS, ContextualLinTS),
         (LinUCB, ContextualLinUCB),
         (Uniform, UniformInContext),
+        (Bandit, OnCandidates),
     ],
 }
 

@@ -162,7 +162,8 @@ class Cases:
     def by_rounds(self, policy: Any, rounds: int, until_done: bool) -> Ints:
         select, update, problem = policy.select, policy.update, self._problem
         reward_of = self._rewards.of_rows(problem.means.ravel(), rounds)
-        contexts, n_arms, rows = problem.contexts, problem.means.shape[1], []
+        records = problem._records if getattr(policy, "_takes_records", False) else None
+        contexts, n_arms, rows = records or problem.contexts, problem.means.shape[1], []
         for case in self._cases.tolist():
             context = contexts[case]
             row = select(context)
