@@ -86,3 +86,19 @@ def test_gaussian_ts_pulls_each_arm_once_first():
         pulled.append(policy.select())
         policy.update(pulled[-1], 100.0)
     assert sorted(pulled) == list(range(9))
+
+
+@pytest.mark.parametrize("auto", [False, True])
+@pytest.mark.parametrize(("n", "dim"), [(5, 2), (30, 9), (20, 70)])
+def test_a_lottery_among_candidates_draws_what_single_choices_would(n, dim, auto):
+    rng = np.random.default_rng(0)
+    context = rng.normal(3, 1, size=(n, dim))
+    context[1], among = context[0], np.arange(n) != 2
+    policy = lb.ContextualLinTS(dim, exploration=0.8, auto=auto, seed=0)
+    policy.posterior.update_many(rng.normal(3, 1, size=(40, dim)), rng.normal(size=40))
+    for seed in range(10):
+        policy.reseed(seed)
+        slates = np.array([policy.top_k(context, 2, among) for _ in range(64)])
+        policy.reseed(seed)
+        arms, chances = policy.decide(context, 0, among, draws=64, k=2)
+        assert list(chances) == list(np.mean(slates == arms, axis=0))

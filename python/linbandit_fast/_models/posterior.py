@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _native
 from linbandit_fast._saving import Saveable, Saved
@@ -15,6 +15,8 @@ from linbandit_fast._support import checks, names
 from linbandit_fast._support.checks import Floats, Seed
 from linbandit_fast._support.names import Names
 from linbandit_fast._support.settings import Setting
+
+_FLOAT = np.dtype(np.float64)
 
 
 class Model(NamedTuple):
@@ -145,6 +147,10 @@ class Posterior(Saveable):
 
     def predict(self, X: ArrayLike) -> Any:
         """`X @ mean + intercept`: an array for a matrix `X`, a float for one vector."""
+        # The checks below would take as long as a product of a thousand short rows.
+        if type(X) is np.ndarray and X.shape[1:] == (self.dim,) and _is_plain(X):
+            self._core.predict(X, out := np.empty(len(X)))
+            return out
         X = checks.numbers(self._aligned(X, "X"), "X")
         rows = X if X.ndim > 1 else checks.array(X, "X", (self.dim,))[None]
         rows = checks.features(rows, "X", dim=self.dim, least=0, finite=False)
@@ -243,6 +249,11 @@ class Posterior(Saveable):
         }
         self._features = Features(dim, names.restored(saved["feature_names"], dim))
         self._core = _native.Posterior.from_state(state)
+
+
+def _is_plain(X: NDArray[Any]) -> bool:
+    """Whether the core can read it as it is."""
+    return X.dtype is _FLOAT and X.flags.carray
 
 
 def checked(posterior: object, name: str, features: Features) -> Posterior:

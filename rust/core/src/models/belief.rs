@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Scaling;
-use crate::kernels::LANES;
 use crate::kernels::aligned::{Aligned, Group};
+use crate::kernels::{LANES, dispatch};
+use crate::linalg::Dense;
 use crate::regression::Gaussian;
 use crate::search::{Stamp, Widths, score_run};
 use crate::support::memory::filled;
@@ -80,15 +81,21 @@ impl Belief<'_> {
     pub fn predict(&self, rows: Rows, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
         let (dim, (mean, intercept)) = (self.dim(), self.mean()?);
         ensure!(rows.dim() == dim, "X must have {dim} features, not {}", rows.dim());
-        let (mut theta, mut scores) = (Aligned::zeros(dim)?, [[0.0; LANES]; BLOCK / LANES]);
+        let mut theta = Aligned::zeros(dim)?;
         theta[..dim].copy_from_slice(&mean);
         for (first, out) in (0..).step_by(BLOCK).zip(out[..rows.len()].chunks_mut(BLOCK)) {
-            let run = first..first + out.len();
-            score_run(rows, theta.groups(), run.clone(), &mut scores[..out.len().div_ceil(LANES)]);
-            out.iter_mut()
-                .zip(scores.as_flattened())
-                .for_each(|(out, score)| *out = score + intercept);
-            if !out.iter().fold(true, |all, out| all & out.is_finite()) {
+            let (run, mut last) = (first..first + out.len(), [[0.0; LANES]]);
+            let (whole, rest) = out.as_chunks_mut();
+            score_run(rows, theta.groups(), first..run.end - rest.len(), whole);
+            if !rest.is_empty() {
+                score_run(rows, theta.groups(), run.end - rest.len()..run.end, &mut last);
+                rest.copy_from_slice(&last[0][..rest.len()]);
+            }
+            let is_finite = dispatch!(|_simd| out.iter_mut().fold(true, |all, out| {
+                *out += intercept;
+                all & out.is_finite()
+            }));
+            if !is_finite {
                 rows.slice(run).require_finite("X", first)?;
             }
             interrupt.spend(BLOCK * dim)?;
@@ -113,6 +120,22 @@ impl Belief<'_> {
             out.iter_mut().for_each(|width| *width *= scaling.unit);
         }
         Ok(())
+    }
+
+    /// The joint distribution of the rows' rewards, up to a common scale and shift: their means, and
+    /// a matrix with a column for each, by which a row of standard normals is multiplied.
+    pub(crate) fn joint(
+        &self,
+        rows: Rows,
+        spread: f64,
+        interrupt: &mut Interrupt,
+    ) -> Result<(Vec<f64>, Dense)> {
+        let mut scaled = Dense::zeros(rows.len(), self.gaussian.dim())?;
+        for row in 0..rows.len() {
+            rows.read(row, scaled.row_mut(row));
+            self.scaling.inspect(|scaling| scaling.scale_row(scaled.row_mut(row)));
+        }
+        Ok((self.gaussian.loadings(spread, &mut scaled, interrupt)?, scaled.transposed()?))
     }
 
     /// Fills `out` with draws of θ, one after another.

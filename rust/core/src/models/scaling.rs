@@ -32,6 +32,16 @@ impl Scaling {
         x[self.dim()] = 1.0;
     }
 
+    /// [`Self::scale_row`] on a copy.
+    #[inline(always)]
+    pub(super) fn scale_row_into(&self, x: &[f64], z: &mut [f64]) {
+        let scales = self.centres.iter().zip(&self.factors);
+        for ((z, x), (centre, factor)) in z.iter_mut().zip(x).zip(scales) {
+            *z = limited((x - centre) * factor);
+        }
+        z[self.dim()] = 1.0;
+    }
+
     /// [`Self::scale_row`] for one row in each lane.
     pub(super) fn scale_columns(&self, columns: &mut [Group]) {
         dispatch!(|_simd| {

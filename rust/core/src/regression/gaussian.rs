@@ -6,8 +6,8 @@ use super::factor::Factor;
 use super::scales::{Scales, check_values};
 use crate::kernels::aligned::{Aligned, Group};
 use crate::kernels::{LANES, Simd, dispatch};
-use crate::linalg::for_each_block;
 use crate::linalg::rows::with_values;
+use crate::linalg::{Dense, divide_rows, dot, for_each_block};
 use crate::support::memory::{TryCollect, copied};
 use crate::{Interrupt, Random, Result, Rows, ensure};
 
@@ -78,9 +78,8 @@ impl Gaussian<'_> {
         draws: &mut [f64],
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let Factor { diagonal, target, .. } = self.factor;
-        let (sd, padded) = (spread * self.scales.noise_sd, target.len());
-        let scales = diagonal.iter().map(|pivot| sd / pivot.sqrt()).try_collect_vec()?;
+        let (target, scales) = (&self.factor.target, self.draw_scales(spread)?);
+        let padded = target.len();
         for_each_block(
             draws,
             DRAWS * padded,
@@ -136,6 +135,30 @@ impl Gaussian<'_> {
             out.iter_mut().for_each(|leverage| *leverage = self.scales.noise_sd * leverage.sqrt());
         }
         Ok(())
+    }
+
+    /// Replaces each row x by the r for which ⟨x, θ⟩ = ⟨x, θ̂⟩ + ⟨r, ξ⟩, if θ is what
+    /// [`Self::draw_into`] makes of the standard normals ξ. Returns each ⟨x, θ̂⟩.
+    pub(crate) fn loadings(
+        &self,
+        spread: f64,
+        rows: &mut Dense,
+        interrupt: &mut Interrupt,
+    ) -> Result<Vec<f64>> {
+        divide_rows(rows.data_mut(), self.factor.upper(), interrupt)?;
+        let (scales, stride) = (self.draw_scales(spread)?, rows.stride());
+        let load = |row: &mut [f64]| {
+            let mean = dot(row, &self.factor.target);
+            row.iter_mut().zip(&scales).for_each(|(x, scale)| *x *= scale);
+            mean
+        };
+        rows.data_mut().chunks_exact_mut(stride).map(load).try_collect_vec()
+    }
+
+    /// `spread` · σ D^(−½).
+    fn draw_scales(&self, spread: f64) -> Result<Vec<f64>> {
+        let sd = spread * self.scales.noise_sd;
+        self.factor.diagonal.iter().map(|pivot| sd / pivot.sqrt()).try_collect_vec()
     }
 
     pub(crate) fn mean_into(&self, theta: &mut Aligned) {

@@ -142,10 +142,25 @@ impl Posterior {
     ) -> Result<()> {
         let dim = self.dim();
         ensure!(rows.dim() == dim, "x must have {dim} features, not {}", rows.dim());
+        let read = |x: &mut [f64]| {
+            rows.read(row, x);
+            check_observation(x, reward, weight)
+        };
+        self.update_with(read, reward, weight, interrupt)
+    }
+
+    /// [`Self::update`] for a row that `fill` writes, and vouches for. Its padding must stay zero.
+    #[inline]
+    pub(crate) fn update_with(
+        &mut self,
+        fill: impl FnOnce(&mut [f64]) -> Result<()>,
+        reward: f64,
+        weight: f64,
+        interrupt: &mut Interrupt,
+    ) -> Result<()> {
         // Restoring the prior takes the start of the buffer, so the row waits beyond it.
-        let place = TOGETHER * self.factor.target.len()..;
-        rows.read(row, &mut self.x[place.clone()]);
-        check_observation(&self.x[place.clone()], reward, weight)?;
+        let (dim, place) = (self.dim(), TOGETHER * self.factor.target.len()..);
+        fill(&mut self.x[place.clone()])?;
         interrupt.spend((dim + 16) * (dim + 16))?;
         self.fade(self.scales.forgetting, interrupt)?;
         let squared_error = self.factor.add(self.x[place].as_chunks_mut().0, reward, weight);

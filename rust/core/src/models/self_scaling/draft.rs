@@ -62,7 +62,7 @@ impl<'a, 'i> Draft<'a, 'i> {
             is_solved: false,
             is_contradicted: None,
         };
-        let row = Aligned::zeros(model.z.len())?;
+        let row = Aligned::zeros(model.row.len())?;
         Ok(Self { model, new, is_refit_owed: false, row, interrupt })
     }
 
@@ -140,12 +140,11 @@ impl<'a, 'i> Draft<'a, 'i> {
         }
         let original = || model.parts[part].fit.try_clone();
         let mut fit = needs_fit.then(|| copy(&mut new.fits, part, original)).transpose()?;
-        let mut z = filled(0.0, dim + 1)?;
         for seen in share.iter() {
             read(share.rows, seen, row)?;
             interrupt.spend(dim * dim)?;
             if let Some(fit) = &mut fit {
-                fit.add(row, seen.weight, &mut z, interrupt)?;
+                fit.add(row, seen.weight, interrupt)?;
             }
             moments.add(row, seen.weight, forgetting);
         }
@@ -173,7 +172,7 @@ impl<'a, 'i> Draft<'a, 'i> {
         if is_informed {
             row[dim] = reward;
             let fit = copy(&mut self.new.fits, part, || self.model.parts[part].fit.try_clone())?;
-            fit.add(&row, weight, &mut filled(0.0, dim + 1)?, self.interrupt)?;
+            fit.add(&row, weight, self.interrupt)?;
         }
         Ok(())
     }

@@ -19,12 +19,12 @@ pub use schedule::Drift;
 use schedule::Schedule;
 
 use super::belief::new_epoch;
-use super::outliers::{self, Held, Outliers, Span};
+use super::outliers::{self, Held, Outliers};
 use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State};
 use crate::kernels::aligned::Aligned;
 use crate::regression::{ADAPTATION, MAX_VALUE, check_observation, check_sd};
 use crate::support::memory::filled;
-use crate::{Interrupt, Knowledge, Posterior, Result, Rows, Scales, Values, ensure};
+use crate::{Interrupt, Knowledge, Posterior, Result, Rows, Scales, ensure};
 
 #[derive(Debug)]
 pub struct SelfScaling {
@@ -37,9 +37,8 @@ pub struct SelfScaling {
     /// The counts at the first and last of a run of refits that found the given noise too small.
     contradicted: Option<(u64, u64)>,
     has_warned: bool,
-    /// The observation that is being added, as it came and scaled.
+    /// The observation that is being added.
     row: Aligned,
-    z: Vec<f64>,
 }
 
 #[derive(Debug)]
@@ -106,7 +105,6 @@ impl SelfScaling {
             contradicted: None,
             has_warned: false,
             row: Aligned::zeros(dim + 1)?,
-            z: filled(0.0, dim + 1)?,
         };
         model.add_part(part, held)?;
         Ok(model)
@@ -200,20 +198,15 @@ impl Fit {
         }
     }
 
-    /// Adds the observation [x, y] in `row`. `z` is a buffer.
+    /// Adds the observation [x, y] in `row`, which has been checked. Scaling keeps it in range.
     #[inline]
-    fn add(
-        &mut self,
-        row: &[f64],
-        weight: f64,
-        z: &mut [f64],
-        interrupt: &mut Interrupt,
-    ) -> Result<()> {
-        z.copy_from_slice(&row[..z.len()]);
-        let reward = self.scaling.scale_reward(z[z.len() - 1]);
-        self.scaling.scale_row(z);
-        let rows = Rows::of_shape(Values::F64(z), 1, z.len());
-        self.posterior.update((rows, 0), reward, weight, interrupt)
+    fn add(&mut self, row: &[f64], weight: f64, interrupt: &mut Interrupt) -> Result<()> {
+        let reward = self.scaling.scale_reward(row[self.scaling.dim()]);
+        let scale = |z: &mut [f64]| {
+            self.scaling.scale_row_into(row, z);
+            Ok(())
+        };
+        self.posterior.update_with(scale, reward, weight, interrupt)
     }
 }
 
@@ -236,7 +229,7 @@ impl Restored {
             scaling.factors.iter().chain([&scaling.unit, &drift.sd]).all(is_positive),
             "factors, unit and the drift's sd must be positive"
         );
-        let is_range = |x: &f64| *x == 0.0 || (1e-100..=2.0 * MAX_VALUE).contains(x);
+        let is_range = |x: &f64| (0.0..=2.0 * MAX_VALUE).contains(x);
         ensure!(catalogue_ranges.iter().all(is_range), "catalogue_ranges is out of range");
         ensure!(fitted_count <= count, "fitted_count must be at most count");
         given_noise_sd.map(|sd| check_sd("given_noise_sd", sd)).transpose()?;
@@ -317,7 +310,7 @@ impl Model for SelfScaling {
             return self.update_many(&batch, interrupt);
         }
         if schedule.is_informed {
-            part.fit.add(&self.row, weight, &mut self.z, interrupt)?;
+            part.fit.add(&self.row, weight, interrupt)?;
         }
         if !is_within {
             self.outliers.widen(&self.row, &self.row);
@@ -378,8 +371,8 @@ impl Model for SelfScaling {
         for (range, (&low, &high)) in
             self.given.catalogue_ranges.iter_mut().zip(low.iter().zip(high))
         {
-            // A catalogue may hold values that are too large to be observed.
-            *range = Span(low, high).length().min(2.0 * MAX_VALUE);
+            // A catalogue from an old file may hold values that are too large to be observed.
+            *range = (high - low).clamp(0.0, 2.0 * MAX_VALUE);
         }
     }
 

@@ -136,6 +136,7 @@ impl<'a> Pooled<'a> {
         let features =
             (0..given.catalogue_ranges.len()).map(|j| self.column(j)).try_collect_vec()?;
         let size = |(x, &listed): (&Column, &f64)| {
+            let listed = Span(x.mean, x.mean + listed).length();
             // An absurd arm, perhaps long retired, must not shrink a column that has been seen to vary.
             let is_absurd = x.span.length() > 0.0 && x.span.is_dwarfed_by(listed);
             let listed = if is_absurd && self.count() >= FEWEST as u64 { 0.0 } else { listed };

@@ -1,14 +1,20 @@
 //! One θ, and candidates that come with each round.
 
 use super::{Scratch, chance, shared_work};
+use crate::linalg::Dense;
 use crate::models::{Model, Observation};
 use crate::policies::rules::Rule;
+use crate::policies::selector::TOGETHER;
 use crate::policies::{Chance, Learner, Policy, Pulls};
+use crate::regression::check_values;
 use crate::search::active_rows::{ActiveRows, Eligible};
-use crate::search::ranking::Ranking;
+use crate::search::ranking::{Ranking, Ties};
 use crate::search::{WidthBonus, rank_candidates};
 use crate::support::memory::TryCollect;
 use crate::{Interrupt, Random, Result, Rows, ensure};
+
+/// Fewer draws than this are quicker one at a time.
+const FEWEST_DRAWS: usize = 16;
 
 pub struct Candidates<'a> {
     model: &'a mut dyn Model,
@@ -73,6 +79,44 @@ impl Policy for Candidates<'_> {
                 rank_candidates(rows, theta, Some(bonus), eligible, ranking, interrupt)
             }
         }
+    }
+
+    /// Scores the candidates without forming any θ, from the random numbers that `rank` would take.
+    /// The choices are the same, but for scores that tie to within rounding.
+    fn draw_together(
+        &mut self,
+        eligible: &Eligible,
+        k: usize,
+        random: &mut Random,
+        out: &mut [u32],
+        interrupt: &mut Interrupt,
+    ) -> Result<bool> {
+        let (rows, draws) = (self.candidates(), out.len() / k);
+        // Each candidate costs a solve, as each draw otherwise does, but in a quicker product.
+        if draws < FEWEST_DRAWS || rows.len() > 4 * draws {
+            return Ok(false);
+        }
+        let belief = self.model.belief(0, interrupt)?;
+        let (means, loadings) = belief.joint(rows, self.rule.spread(), interrupt)?;
+        if check_values("scores", &means).and(check_values("scores", loadings.data())).is_err() {
+            return Ok(false);
+        }
+        let (mut normals, mut ties) = (Dense::zeros(draws, loadings.rows())?, [0; TOGETHER]);
+        for (draw, ties) in ties[..draws].iter_mut().enumerate() {
+            *ties = random.bits();
+            random.fill_normal(normals.row_mut(draw));
+        }
+        let (offsets, mut ranking) = (normals.times(&loadings, interrupt)?, Ranking::default());
+        for (draw, slate) in out.chunks_exact_mut(k).enumerate() {
+            ranking.start(k, Ties::Shuffled(ties[draw]))?;
+            for (row, (mean, offset)) in (0..).zip(means.iter().zip(offsets.row(draw))) {
+                if mean + offset >= ranking.floor() && eligible.contains(row) {
+                    ranking.offer(row, mean + offset);
+                }
+            }
+            slate.iter_mut().zip(ranking.finish()?).for_each(|(row, best)| *row = best.row);
+        }
+        Ok(true)
     }
 
     fn cases(&self) -> Option<usize> {
