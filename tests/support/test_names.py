@@ -10,7 +10,23 @@ import linbandit_fast as lb
 
 FRAME = pd.DataFrame({"price": [1, 0, 1, 2], "age": [0, 1, 1, 0]})
 SWAPPED, Y = FRAME[["age", "price"]], [3, -1, 2, 6]
+
+
+class ArrowTable:
+    """What NumPy and the library see of a `pyarrow.Table`."""
+
+    column_names = property(lambda self: list(self.frame))
+    columns = property(lambda self: list(self.frame.to_numpy().T))
+
+    def __init__(self, frame):
+        self.frame = frame
+
+    def __array__(self, dtype=None, copy=None):
+        return self.frame.to_numpy(dtype)
+
+
 FORMS = {
+    "arrow": ArrowTable,
     "pandas": lambda frame: frame,
     "polars": lambda frame: pl.DataFrame(frame.to_dict("list")),
     "columns": lambda frame: frame.to_dict("list"),

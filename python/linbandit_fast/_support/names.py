@@ -26,6 +26,8 @@ def names_of(value: Any) -> Names:
         return next(filter(None, map(names_of, first_of_each_type)), None)
     if isinstance(value, Mapping):
         labels = tuple(value)
+    elif hasattr(type(value), "column_names"):  # an Arrow table, whose `columns` are arrays
+        labels = tuple(value.column_names)
     elif hasattr(value, "columns"):
         labels = tuple(value.columns)
     elif _is_struct(value):
@@ -51,9 +53,8 @@ def aligned(value: Any, known: Names, name: str) -> Any:
     if known is None or given == known:
         return value
     if set(given) == set(known):
-        if isinstance(value, tuple):
-            return [getattr(value, label) for label in known]
-        return (value.struct.unnest() if _is_struct(value) else value)[list(known)]
+        places = {label: place for place, label in enumerate(given)}
+        return checks.numbers(value, name)[..., [places[label] for label in known]]
     advice = "; rename them, or pass an array to have them taken by position"
     raise ValueError(f"{name} {_difference(given, known)}" + advice * (len(given) == len(known)))
 
