@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 
 from linbandit_fast import _native
 from linbandit_fast._arms.arm_set import ArmSet, snapshot
+from linbandit_fast._arms.spaces import Space
 from linbandit_fast._models.posterior import Features, Model, Posterior, checked
 from linbandit_fast._policies.base import LIVE_POSTERIOR, MODEL, FixedArms
+from linbandit_fast._policies.on_space import OnSpace
 from linbandit_fast._policies.rules import Optimism, Thompson, optimism
 from linbandit_fast._saving import Saved
 from linbandit_fast._support.checks import Floats, Seed
@@ -50,6 +52,20 @@ class Catalogue(NamedTuple):
         return cls(arms, checked(posterior, "posterior", Features(arms.dim, arms._feature_names)))
 
 
+class CatalogueOrSpace:
+    """Makes the shape that suits the arms of `LinTS`."""
+
+    @staticmethod
+    def fresh(arms: ArmSet | ArrayLike | Space, model: Model) -> Catalogue | OnSpace:
+        if isinstance(arms, Space):
+            return OnSpace(arms, model.prior(arms.dim))
+        return Catalogue.fresh(arms, model)
+
+    @staticmethod
+    def restored(saved: Saved) -> Catalogue | OnSpace:
+        return (OnSpace if isinstance(saved["arms"], Space) else Catalogue).restored(saved)
+
+
 class LinTS(FixedArms):
     """Linear Thompson sampling: draws one θ from the posterior and pulls the best arm under it.
 
@@ -59,6 +75,8 @@ class LinTS(FixedArms):
     average over the prior. The worst-case bound needs an inflated posterior (Agrawal and Goyal
     2013).
 
+    `arms` may be one of `lb.spaces`. An arm is then its vector, in `select` and `update` alike.
+
     >>> policy = LinTS([[1, 0], [0, 1]], seed=0)
     >>> for _ in range(20):
     ...     arm = policy.select()
@@ -67,8 +85,8 @@ class LinTS(FixedArms):
     1
     """
 
-    _RULE, _SHAPE = Thompson, Catalogue
-    _shape: Catalogue
+    _RULE, _SHAPE = Thompson, CatalogueOrSpace
+    _shape: Any
     posterior = LIVE_POSTERIOR
     noise_sd, prior_sd = Setting[float](MODEL), Setting[float](MODEL)
     prior_mean, forgetting = Setting[Floats](MODEL), Setting[float](MODEL)
@@ -77,7 +95,7 @@ class LinTS(FixedArms):
 
     def __init__(
         self,
-        arms: ArmSet | ArrayLike,
+        arms: ArmSet | ArrayLike | Space,
         *,
         noise_sd: float | None = None,
         prior_sd: float | None = None,
@@ -87,13 +105,32 @@ class LinTS(FixedArms):
         auto: bool | None = None,
         seed: Seed = None,
     ) -> None:
-        shape = Catalogue.fresh(arms, Model(noise_sd, prior_sd, prior_mean, forgetting, auto))
-        self._hold(Thompson(exploration), shape, seed)
+        model = Model(noise_sd, prior_sd, prior_mean, forgetting, auto)
+        self._hold(Thompson(exploration), CatalogueOrSpace.fresh(arms, model), seed)
 
     @property
-    def arms(self) -> ArmSet:
-        """The policy's own arms. They are live, so `add` and `retire` take effect at once."""
+    def arms(self) -> Any:
+        """The space; or the policy's own `ArmSet`, on which `add` and `retire` act at once."""
         return self._shape.arms
+
+    def select_many(self, n: int) -> Any:
+        """`n` independent choices, as from `n` calls of `select`."""
+        if isinstance(self._shape, OnSpace):
+            return self._shape.select_many(self._core, n)
+        return super().select_many(n)
+
+    def update_many(self, arms: ArrayLike, rewards: ArrayLike) -> None:
+        """Reports several pulls; or none, if one is refused."""
+        if isinstance(self._shape, OnSpace):
+            return self._shape.update_many(self._core, arms, rewards)
+        return super().update_many(arms, rewards)
+
+    # On a space, `select` and `update` come here.
+    def _select(self, among: object) -> Any:
+        return self._shape.select(self._core, among)
+
+    def _update(self, arm: ArrayLike, reward: float) -> None:
+        self._shape.update(self._core, arm, reward)
 
 
 class LinUCB(FixedArms):
