@@ -19,7 +19,8 @@ def factors(frame):
 @pytest.mark.parametrize(("listed", "typed"), [(0.1 + 0.2, 0.3), (0.3 - 0.1 - 0.2, 0.0)])
 def test_a_result_typed_below_its_row_of_the_grid_is_that_condition(listed, typed):
     frame = pd.DataFrame({"x": [listed, 0.5, 0.9, typed], "y": [None, None, None, 7]})
-    assert sorted(experiments.suggest(frame, "y", batch=2)["row"]) == [1, 2]
+    with pytest.warns(UserWarning, match="no new condition is left for 1 of these 3"):
+        assert experiments.suggest(frame, "y", batch=3)["row"].tolist()[-1] == 0
 
 
 @pytest.mark.parametrize("whole", [1, 100])

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -25,6 +26,12 @@ def runs(texts=("a", "b"), **options):
 def test_text_comes_back_as_it_was(tmp_path, name):
     runs(TEXTS).save(str(tmp_path / name))
     assert tables.read(tmp_path / name)["x"].tolist() == TEXTS
+
+
+def test_what_looks_like_an_escape_is_escaped_in_a_workbook(tmp_path):
+    runs(["tile_x0041_y"]).save(str(path := tmp_path / "o.xlsx"))
+    with zipfile.ZipFile(path) as parts:
+        assert any(b">tile_x005F_x0041_y<" in parts.read(name) for name in parts.namelist())
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
