@@ -76,7 +76,8 @@ def test_the_cost_of_not_knowing_the_noise(name, note):
     problem = TARGETS[name][0]
     told, learnt = (mean_pulls(problem, BETTING + more)[0] for more in ("", ":noise_sd=none"))
     note(
-        f"GapElimination on {name}: {learnt / told:.2f} times the pulls without noise_sd; target 1.15"
+        f"GapElimination on {name}: {told:,.0f} pulls, and {learnt / told:.2f} times as many "
+        "without noise_sd; target 1.15"
     )
 
 
