@@ -283,6 +283,13 @@ def test_repeats_that_agree_without_being_copies_are_accepted():
     assert certify(table, "y", passes, **LINEAR).best in (1, 2, 5)
 
 
+def test_results_in_percent_are_not_mixed_with_fractions():
+    first = results([0, 4], ["45%", "90%"])
+    with pytest.raises(ValueError, match=r"results\[1\].* look like fractions"):
+        certify(GRID, "y", [first, results([4, 4], [0.91, 0.89])], **GOAL, top=0.1)
+    assert certify(GRID, "y", [first, results([4, 4], [91, 89])], **GOAL, top=0.1).best == 4
+
+
 def test_a_small_batch_inside_a_later_one_is_not_counted_twice():
     rows, measured = [0, 1, 2, 3, 4, 5], [10.3, 60.1, 19.2, 30.4, 99.5, 41.0]
     first, both = results(rows[:3], measured[:3]), results(rows, measured)

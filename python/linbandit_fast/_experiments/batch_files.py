@@ -29,6 +29,7 @@ class BatchFile:
     rows: Ints
     rewards: Floats
     added: set[str]  # the user's own columns
+    has_percent: bool
 
     def runs(self, columns: Iterable[str]) -> list[tuple[object, ...]]:
         """Each run's row, reward and cells in `columns`."""
@@ -63,7 +64,22 @@ def read_batch_files(
                 f"it repeats the results in {earlier.sheet.source}; give each run once (if these "
                 "are new runs, give both a column, such as a date, that tells them apart)"
             )
+    _refuse_lost_percentages(batches, table)
     return batches
+
+
+def _refuse_lost_percentages(batches: list[BatchFile], table: Table) -> None:
+    """45% is read as 45, but a spreadsheet that loses its format saves it as 0.45."""
+    in_percent = [each.rewards for each in batches if each.has_percent]
+    if table.results and table.results[0].has_percent:
+        in_percent.append(table.rewards)
+    if any((np.abs(rewards) > 1).any() for rewards in in_percent):
+        for each in batches:
+            if not each.has_percent and 0 < np.abs(each.rewards).max() <= 1:
+                raise each.sheet.error(
+                    "its results look like fractions, and the others are percentages; write each "
+                    "with its % sign, as 45% for 0.45"
+                )
 
 
 def _column(sheet: Sheet, name: str) -> Column:
@@ -86,7 +102,7 @@ def _read(sheet: Sheet, table: Table, reward: str) -> BatchFile:
     rewards = column.numbers()
     written = [ROW, column.name, *map(output_name, table.sheet.names)]
     ours = {sheet.match(spelling) for name in written for spelling in respellings(name)}
-    return BatchFile(sheet, rows, rewards, set(sheet.names) - ours)
+    return BatchFile(sheet, rows, rewards, set(sheet.names) - ours, column.has_percent)
 
 
 def _rows(column: Column, table: Table) -> Ints:

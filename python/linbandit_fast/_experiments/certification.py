@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Unpack
 
+import narwhals as nw
 import pandas as pd
 
 from linbandit_fast._experiments.batch_files import BatchFile, read_batch_files
@@ -93,7 +94,7 @@ def certify(
     5
     """
     loaded = load(table, reward, missing_rewards=True, may_be_new=True, **options)
-    is_one = isinstance(results, str | os.PathLike) or hasattr(results, "columns")
+    is_one = isinstance(results, str | os.PathLike) or nw.dependencies.is_into_dataframe(results)
     if not (is_one or isinstance(results, Iterable)):
         raise TypeError(f"results must be a list of paths or data frames, not {results!r}")
     standing = replay(

@@ -1,4 +1,4 @@
-"""A guarantee that rests on each arm's own results. Its proof is in docs/model-free.md."""
+"""A guarantee that rests on each arm's own results, proved in docs/methods/model-free.md."""
 
 from linbandit_fast._identifiers.model_free.search import ModelFreeSearch
 
