@@ -40,7 +40,7 @@ def uniform_log(features, means, rows, rng):
 
 
 def learning_log(features, means, rows, rng):
-    logger, log = lb.DisjointLinTS(means.shape[1], features.shape[1], auto=True, seed=rng), []
+    logger, log = lb.DisjointLinTS(means.shape[1], features.shape[1], seed=rng), []
     for case in rng.integers(len(means), size=rows):
         arm, probability = logger.decide(features[case], floor=0.2, draws=16)
         logger.update(arm, means[case, arm], features[case])
@@ -68,7 +68,7 @@ def test_coverage_and_error(table, kind, data, note):
     features, means = labelled(data, table)
     learn = kind == "learn=True"
     policy = (lb.DisjointLinUCB if learn else lb.DisjointLinTS)(
-        means.shape[1], features.shape[1], auto=True, seed=0
+        means.shape[1], features.shape[1], seed=0
     )
     if not learn:
         arms, rewards, _, contexts = uniform_log(features, means, 500, rng)
@@ -96,6 +96,59 @@ def test_coverage_and_error(table, kind, data, note):
         f"square error of IPS {ips:.4f}, SNIPS {snips:.4f}, doubly robust {robust:.4f}"
     )
     assert covered >= 1 - DELTA
+
+
+def slate_log(rows, rng, rates, attention):
+    """From a logger that learns. One draw decides a slate's clicks, so they are not independent."""
+    logger, log = lb.GaussianTS(len(rates), seed=rng), []
+    for luck in rng.random(rows):
+        slate, chances = logger.decide(floor=0.3, draws=16, k=len(attention))
+        logger.update_many(slate, clicks := luck < rates[slate] * attention)
+        log.append((slate, clicks, chances))
+    return [np.array(column) for column in zip(*log, strict=True)]
+
+
+@pytest.mark.filterwarnings("ignore:poor overlap")
+def test_coverage_on_slates(note):
+    rng, rates, attention = np.random.default_rng(0), np.linspace(0.1, 0.8, 8), [1, 0.7, 0.4]
+    slate, other = [7, 5, 3], [7, 6, 0]
+    policy, baseline = (np.tile(np.eye(8)[each], (1000, 1, 1)) for each in (slate, other))
+    worth, lead = (
+        np.mean(rates[slate] * attention),
+        np.mean((rates[slate] - rates[other]) * attention),
+    )
+    covered = np.zeros((2, 2), int)
+    for _ in range(LOGS):
+        log = slate_log(1000, rng, rates, attention)
+        for paired, guaranteed in product((0, 1), repeat=2):
+            options = {
+                "baseline": [None, baseline][paired],
+                "reward_range": [None, (0, 1)][guaranteed],
+            }
+            low, high = lb.evaluate(policy, *log, **options).interval
+            covered[paired, guaranteed] += low <= [worth, lead][paired] <= high
+    for name, (approximate, guaranteed) in zip(["value", "difference"], covered, strict=True):
+        note(
+            f"slates, {name}: of {LOGS} intervals, {guaranteed} guaranteed and "
+            f"{approximate} approximate cover"
+        )
+    assert covered[:, 1].min() >= (1 - DELTA) * LOGS
+
+
+@pytest.mark.parametrize(("reward_range", "rows"), [(None, 1000), ((0, 1), 3000)])
+def test_naming_the_winner(reward_range, rows, note):
+    rng, means, paired, apart = np.random.default_rng(0), np.array([[0.6, 0.4, 0.4]]), 0, 0
+    first, second = (np.tile([p, 0.7 - p, 0.3], (rows, 1)) for p in (0.425, 0.195))
+    for _ in range(LOGS):
+        *log, _ = uniform_log(np.zeros(1), means, rows, rng)
+        one, other, lead = (
+            lb.evaluate(policy, *log, baseline=baseline, reward_range=reward_range).interval
+            for policy, baseline in [(first, None), (second, None), (first, second)]
+        )
+        paired, apart = paired + (lead[0] > 0), apart + (one[0] > other[1])
+    kind = "guaranteed" if reward_range else "approximate"
+    note(f"0.485 against 0.439, {rows:,} rows, {kind}: paired {paired}, apart {apart} of {LOGS}")
+    assert paired > apart
 
 
 def test_ips_and_snips_are_obps_on_the_open_bandit_sample(tmp_path, monkeypatch, note):

@@ -33,6 +33,10 @@ def test_ips_snips_and_the_effective_size_by_hand():
     assert whole.value == whole.doubly_robust != whole.snips
 
 
+def test_a_probability_may_pass_1_by_rounding():
+    assert lb.evaluate([1.0, 1.0], [0, 0], [1, 3], [1 + 3e-15] * 2).value == pytest.approx(2)
+
+
 def test_one_axis_means_rows_even_when_they_are_as_many_as_arms():
     assert lb.evaluate([0.25, 0.75], [1, 0], [1, 0], [0.5, 0.5]).ips == 0.25
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast._evaluation.log import Log
+from linbandit_fast._policies.bandit import Bandit, records
 from linbandit_fast._policies.base import WithContext
 from linbandit_fast._support import checks, names
 
@@ -17,10 +18,15 @@ Contexts: TypeAlias = NDArray[Any] | list[Any] | None
 def as_read_by(policy: Any, contexts: Any, log: Log) -> Contexts:
     if contexts is None:
         return None
-    if isinstance(policy, WithContext):
-        contexts = _aligned(policy, contexts)
-    read: Contexts = log.column(_numbers_or_list(contexts), "contexts")
-    return read
+    if isinstance(policy, Bandit):
+        contexts = records(contexts)
+    elif isinstance(policy, WithContext):
+        contexts = _numbers_or_list(_aligned(policy, contexts))
+    else:
+        contexts = _numbers_or_list(contexts)
+    read: Contexts = log.column(contexts, "contexts")
+    # An agent that is given no contexts logs None for each.
+    return None if isinstance(read, list) and all(each is None for each in read) else read
 
 
 def _aligned(policy: WithContext, contexts: Any) -> Any:
@@ -37,7 +43,9 @@ def _numbers_or_list(contexts: Any) -> NDArray[Any] | list[Any]:
         given = checks.numbers(contexts, "contexts")
     except (TypeError, ValueError) as error:
         if nw.dependencies.is_into_dataframe(contexts):
-            raise type(error)(f"{error}; a policy of your own can take a list of dicts") from None
+            raise type(error)(
+                f"{error}; a Bandit takes such a frame, and a policy of your own a list of dicts"
+            ) from None
         if getattr(contexts, "ndim", 1) != 1 or isinstance(contexts, str | dict):
             raise
         return list(contexts)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast._evaluation import intervals
-from linbandit_fast._evaluation.contexts import as_read_by
 from linbandit_fast._evaluation.ids import ids_of, is_policy, known_ids
 from linbandit_fast._evaluation.log import Log
 from linbandit_fast._evaluation.reward_models import learner
@@ -125,7 +124,7 @@ def evaluate(
         for name, each in policies.items()
     ]
     reader = next((each for each in policies.values() if ids_of(each)), policy)
-    terms = terms_of(targets, log, partial(learner, as_read_by(reader, contexts, log), policy))
+    terms = terms_of(targets, log, partial(learner, reader, contexts, log))
     sizes = [_effective_size(*each) for each in zip(terms.weights, policies, strict=True)]
     if isinstance(baseline, str):
         terms.weights.append(np.ones(log.arms.shape))

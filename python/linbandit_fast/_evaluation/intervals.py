@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from linbandit_fast._evaluation.log import ROUNDING
 from linbandit_fast._support.checks import Floats
 
 # The bets that `lower_bound` mixes. The best is near sqrt(12 / (n × variance)), so the small ones,
@@ -13,7 +14,6 @@ _STAKES = np.maximum(np.arange(1, 19) - 9, 1) ** -2.0
 _STAKES /= _STAKES.sum()
 # The share of delta that pays for the error of chances that are frequencies.
 _FOR_DRAWS = 0.2
-_ROUNDING = 1e-9
 
 
 def guaranteed(
@@ -104,7 +104,7 @@ def approximate_margins(
 def unseen_share(weights: Floats, z: float) -> float:
     """The share of a policy's choices that the log lacks: what its weights fall short of 1."""
     by_row = weights.mean(axis=1)
-    return max(1 - float(by_row.mean()) - z * standard_error(by_row) - _ROUNDING, 0.0)
+    return max(1 - float(by_row.mean()) - z * standard_error(by_row) - ROUNDING, 0.0)
 
 
 def standard_error(values: Floats) -> float:

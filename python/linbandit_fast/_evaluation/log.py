@@ -13,7 +13,9 @@ from linbandit_fast._support.checks import Floats, Ints
 
 # Within these, neither a weight's fourth power nor the square of a weighted reward overflows.
 _LEAST_PROBABILITY = 1e-50
-_LARGEST_REWARD = 1e100
+LARGEST_REWARD = 1e100
+# How far a sum of chances may stray from 1.
+ROUNDING = 1e-9
 
 
 class Log:
@@ -49,9 +51,10 @@ class Log:
         self.slots = self.arms.shape[1]
         self.rewards = self.table(rewards, "rewards")
         self.probabilities = logged = self.table(probabilities, "probabilities")
-        require((logged > 0) & (logged <= 1), logged, "probabilities must be above 0 and at most 1")
+        valid = (logged > 0) & (logged <= 1 + ROUNDING)
+        require(valid, logged, "probabilities must be above 0 and at most 1")
         require(logged >= _LEAST_PROBABILITY, logged, "probabilities must be at least 1e-50")
-        small = np.abs(self.rewards) <= _LARGEST_REWARD
+        small = np.abs(self.rewards) <= LARGEST_REWARD
         require(small, self.rewards, "rewards must be rescaled to lie within 1e100")
         self.reward_range = None if reward_range is None else self._checked_range(reward_range)
 

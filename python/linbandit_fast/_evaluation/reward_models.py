@@ -10,9 +10,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from linbandit_fast._arms.arm_set import ArmSet
-from linbandit_fast._evaluation.contexts import Contexts
+from linbandit_fast._evaluation.contexts import Contexts, as_read_by
+from linbandit_fast._evaluation.ids import Naming
+from linbandit_fast._evaluation.log import Log
 from linbandit_fast._evaluation.target import widened
 from linbandit_fast._models.posterior import Posterior
+from linbandit_fast._policies.bandit import Bandit
 from linbandit_fast._policies.disjoint import DisjointLinUCB
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats, Ints
@@ -21,6 +24,7 @@ from linbandit_fast._support.checks import Floats, Ints
 _MOST_NUMBERS = 2**25
 # A row costs dim² to learn. Of a long log, a sample is learnt that costs about this.
 _MOST_WORK, _LEAST_SAMPLE = 2**26, 2**14
+_MOST_RECORDS = 2**16
 
 
 class Pulls(NamedTuple):
@@ -39,8 +43,11 @@ class Pulls(NamedTuple):
 Model: TypeAlias = Floats | Callable[[Ints], Floats]
 
 
-def learner(contexts: Contexts, policy: Any, n_arms: int) -> Callable[[Pulls], Model]:
-    """What suits the log's contexts, or else the features of the policy's arms."""
+def learner(policy: Any, contexts: Any, log: Log, n_arms: int) -> Callable[[Pulls], Model]:
+    """What suits the contexts as the policy reads them, or else the features of its arms."""
+    contexts = as_read_by(policy, contexts, log)
+    if isinstance(policy, Bandit) and contexts is not None:
+        return partial(_of_records, contexts, policy, log)
     shape = _shape_of_contexts(contexts, n_arms)
     if len(shape) == 2 and shape[1] <= checks.MAX_DIM:
         return partial(_of_candidates, contexts, shape[1])
@@ -116,6 +123,26 @@ def _of_each_arm(contexts: Any, n_arms: int, pulls: Pulls) -> Model:
     slopes = np.array([posterior.mean for posterior in policy.posteriors])
     intercepts = np.array([posterior.intercept for posterior in policy.posteriors])
     return lambda rows: contexts[rows] @ slopes.T + intercepts
+
+
+def _of_records(contexts: Any, policy: Bandit, log: Log, pulls: Pulls) -> Model:
+    """A new `Bandit` on the policy's arms. It predicts only those that are on offer."""
+    bandit, naming = Bandit(policy.arms, seed=0), Naming(list(policy.arms), log, "policy")
+    bandit._lenient = True
+    for row, number, reward in zip(*(column[:_MOST_RECORDS] for column in pulls), strict=True):
+        if (arm := naming.arm(number, 0)) is not None:
+            bandit.update(arm, reward, contexts[row])
+    level = float(pulls.rewards.mean())
+
+    def predict(rows: Ints) -> Floats:
+        means = np.zeros((len(rows), len(bandit.arms)))
+        for into, row in zip(means, rows.tolist(), strict=True):
+            among = naming.among(log.among_of(row))
+            places = slice(None) if among is None else naming.places(among)
+            into[places] = bandit.predict(contexts[row], among)[0] - level
+        return naming.in_the_logs_order(means) + level
+
+    return predict
 
 
 def _is_matrix(context: Any) -> bool:

@@ -69,8 +69,9 @@ class PolicyTarget:
         self._rng = np.random.default_rng(seed)
         self._naming = Naming(ids_of(policy), log, name)
         parameters = signature(policy.probabilities).parameters
+        contexts = as_read_by(policy, contexts, log)
         self._takes_context = _takes_context(list(parameters.values()), contexts is not None)
-        self._contexts = as_read_by(policy, contexts, log) if self._takes_context else None
+        self._contexts = contexts if self._takes_context else None
         if learn and not hasattr(policy, "update"):
             raise TypeError(f"with `learn=True`, {name} must have an update method")
         if log.of_slates and not hasattr(policy, "top_k"):
