@@ -14,7 +14,7 @@ from linbandit_fast import __version__
 from linbandit_fast._cli.output import say
 from linbandit_fast._support.options import flags
 
-_COMMANDS = ("compare", "identify", "design", "suggest", "explain", "certify", "plugins")
+_COMMANDS = ("compare", "identify", "design", "suggest", "explain", "certify", "report", "plugins")
 _NOT_FLAGS = {"argv", "file", "results", "run", "store"}
 
 _EXAMPLES = """examples:
