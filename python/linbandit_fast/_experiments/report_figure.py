@@ -33,7 +33,8 @@ def draw(experiment: Experiment, found: list[Explanation], order: RunOrder) -> F
     ]
     for each in found:
         panels += [*_effects(each, max(_MOST_FACTORS // len(found), 2)), partial(_fit, each)]
-    panels += [partial(_progress, experiment, goal, order) for goal in experiment.rewards]
+    tracked = [goal for goal in experiment.rewards if not goal.known] or experiment.rewards
+    panels += [partial(_progress, experiment, goal, order) for goal in tracked]
     columns = 2 if len(panels) == 4 else 4 if len(panels) > 9 else 3
     rows = math.ceil(len(panels) / columns)
     figure = plt.figure(figsize=(4.6 * columns, 3.8 * rows), layout="constrained")

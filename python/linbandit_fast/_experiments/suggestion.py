@@ -8,7 +8,7 @@ import numpy as np
 from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.goals import Goal
 from linbandit_fast._experiments.models import Model
-from linbandit_fast._experiments.trade_offs import TradeOffs
+from linbandit_fast._experiments.trade_offs import TradeOffs, affordable
 from linbandit_fast._models.interactions.model import Progress, quiet, stage
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._tables.rewards import Mask
@@ -47,6 +47,8 @@ def suggest(
     chooser = _chooser(experiment, models, rng)
     if groups.any():
         free &= groups == _best_group(experiment, chooser, groups, free, size)
+    if not experiment.used.any():
+        free = affordable(experiment, free, size)
     rows, repeats = _fill(experiment, chooser, free, size, stage(progress, 0, 0.7))
 
     forecasts = dict.fromkeys(models, (np.full(size, np.nan),) * 2)

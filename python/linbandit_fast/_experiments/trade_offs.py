@@ -26,7 +26,7 @@ from linbandit_fast._tables.rewards import Mask
 _REFERENCES = [0.25] * 7 + [0.0]
 # Limits on the cost: the rows that are scored in full, their product with the scenarios, and the
 # rows, among those under way and in a batch, whose effect on the others is worked out.
-_MOST_SCORED, _MOST_HELD, _MOST_UPDATES = 2000, 2**19, 128
+_MOST_SCORED, _MOST_HELD, _MOST_UPDATES = 1000, 2**18, 128
 _FEWEST_SCENARIOS, _MOST_SCENARIOS = 16, 512
 # The doubt, as a share of the results' spread, that a shortlist grants every row.
 _TYPICAL_SD = 0.5
@@ -41,6 +41,18 @@ def unbeaten(values: Floats) -> Ints:
         front.append(left[0])
         left = left[(values[left] > values[left[0]]).any(axis=1)]
     return np.array(front, dtype=np.int64)
+
+
+def affordable(experiment: Experiment, free: Mask, size: int) -> Mask:
+    """The better half of `free` in each known reward, while that leaves a choice of `size` rows.
+
+    Before there are results, these are the rows that stand to add the most volume.
+    """
+    for goal in filter(lambda goal: goal.known, experiment.rewards):
+        better = free & (goal.sign * goal.values >= np.median(goal.sign * goal.values[free]))
+        if len(np.unique(experiment.conditions[1][better])) >= 4 * size:
+            free = better
+    return free
 
 
 class TradeOffs:
@@ -187,8 +199,8 @@ class _Scenarios:
         pairs = zip(moments, self._doubts, strict=True)
         reach = self._reach([mean + sd * doubt for (mean, sd), doubt in pairs])
         miss = np.minimum((reach - self._reached).max(axis=0), 0)
-        volumes = np.maximum(reach, self._reached, out=reach) ** len(moments)
-        gains = np.mean(volumes - self._reached ** len(moments), axis=0)
+        volumes = math.prod([np.maximum(reach, self._reached, out=reach)] * len(moments))
+        gains = np.mean(volumes - math.prod([self._reached] * len(moments)), axis=0)
         return np.asarray(np.log(gains + 1e-12) + miss)
 
 
