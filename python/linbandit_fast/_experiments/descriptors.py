@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from linbandit_fast._tables.io.sheet import Sheet
 _FEWEST, _COMPONENTS = 4, 3
 # A name that determines every other setting, and only this few, is a sample's label.
 _MOST_SETTINGS = 12
-_QUICK_LOOK = 64
+# The rows that are compared first, and the cells that are then compared at a time.
+_QUICK_LOOK, _PIECE = 64, 2**15
 
 
 @dataclass(frozen=True)
@@ -46,30 +48,61 @@ def find_descriptors(
     """The descriptors, among the columns `others`, of each of `owners` that is text."""
     if len(others) < _FEWEST or not len(sheet.cells):
         return []
-    typed = set(sheet.cells.select_dtypes("number").columns)
-    blocks = [
-        _Block(sheet, [n for n in others if (n in typed) == kind], kind) for kind in (True, False)
-    ]
-    found = []
+    frames = sheet.cells.select_dtypes("number"), sheet.cells.select_dtypes(exclude="number")
+    cells = frames[0].to_numpy(float).T, frames[1].to_numpy(object, na_value="").T
+    names, left, found = [np.array(each.columns, object) for each in frames], set(others), []
     # A column belongs to the coarsest factor that determines it.
-    for owner in _text_factors(sheet, [name for name in owners if name not in typed]):
+    for owner in _text_factors(sheet, [name for name in names[1] if name in owners]):
         codes, levels = owner.levels()
         firsts = np.unique(codes, return_index=True)[1]
-        numbers = {k: v for block in blocks for k, v in block.by_level(firsts, codes).items()}
-        table = np.array([*numbers.values()]).reshape(-1, len(levels)).T
+        numbers, texts = (
+            _determined(block, [name in left for name in each], firsts[codes])
+            for block, each in zip(cells, names, strict=True)
+        )
+        by_level = dict(zip(names[0][numbers], cells[0][:, firsts][numbers], strict=True))
+        by_level |= _read(sheet, names[1][texts].tolist(), firsts)
+        table = np.array([*by_level.values()]).reshape(-1, len(levels)).T
         varies = np.fmax.reduce(table) > np.fmin.reduce(table)
-        if varies.sum() < _FEWEST or _is_label(sheet, owner, numbers, others):
-            continue
-        found.append(Descriptors(owner.name, [*numbers], levels, _components(table[:, varies])))
-        for block in blocks:
-            block.taken |= numbers.keys()
+        if varies.sum() >= _FEWEST and not _is_label(sheet, owner, by_level, others):
+            columns = [*compress(by_level, ~np.isnan(table).all(axis=0))]
+            found.append(Descriptors(owner.name, columns, levels, _components(table[:, varies])))
+            left -= {*columns}
     return found
 
 
 def without(sheet: Sheet, descriptors: list[Descriptors]) -> Sheet:
     """The sheet less those columns."""
-    names = [name for each in descriptors for name in each.columns]
-    return replace(sheet, cells=sheet.cells.drop(columns=names)) if names else sheet
+    taken = {name for each in descriptors for name in each.columns}
+    return replace(sheet, cells=sheet.cells.loc[:, [n not in taken for n in sheet.names]])
+
+
+def _determined(columns: NDArray[Any], wanted: list[bool], firsts: Ints) -> Ints:
+    """The `wanted` columns in which each row is as its first. Constants alone count for nothing."""
+    places = np.flatnonzero(wanted)
+    some = slice(None, None, 1 + len(firsts) // _QUICK_LOOK)
+    places = places[_alike(columns[:, some], columns[:, firsts[some]])[places]]
+    levels = columns[:, np.unique(firsts)][places]
+    if _alike(levels, levels[:, :1]).all():
+        return places[:0]
+    parts = np.array_split(places, 1 + len(places) * len(firsts) // _PIECE)
+    return np.concatenate([p[_alike(b := columns[p], b.take(firsts, axis=1))] for p in parts])
+
+
+def _alike(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each row of one is that of the other, gaps and all."""
+    return np.asarray(((a == b) | ((a != a) & (b != b))).all(axis=1))
+
+
+def _read(sheet: Sheet, names: list[str], rows: Ints) -> dict[str, Floats]:
+    """The numeric ones among these columns of text, in `rows`."""
+    few, numbers = replace(sheet, cells=sheet.cells[names].iloc[rows], parsed={}), {}
+    for name in names:
+        try:
+            if (column := Column(few, name)).is_numeric:
+                numbers[name] = column.numbers()
+        except ValueError:  # the whole column gives the right row, or settles a doubt
+            numbers[name] = Column(sheet, name).numbers()[rows]
+    return numbers
 
 
 def _text_factors(sheet: Sheet, names: list[str]) -> list[Column]:
@@ -93,51 +126,6 @@ def _is_label(
     return all(column.is_label or "" in column.levels()[1] for column in rest) and (
         owner.is_named_as_label or 4 * len(owner.levels()[1]) >= len(sheet.cells)
     )
-
-
-class _Block:
-    """Columns that are compared all at once: those that a frame holds as numbers, or the rest."""
-
-    def __init__(self, sheet: Sheet, names: list[str], typed: bool) -> None:
-        self._sheet, self._names, self._typed = sheet, np.array(names, dtype=object), typed
-        kind, gap = (float, np.nan) if typed else (object, "")
-        self._cells: NDArray[Any] = sheet.cells[names].to_numpy(kind, na_value=gap)
-        self.taken: set[str] = set()
-
-    def by_level(self, firsts: Ints, codes: Ints) -> dict[str, Floats]:
-        """Each numeric column that `codes` determine, on the first row of each level."""
-        places = np.flatnonzero([name not in self.taken for name in self._names])
-        for step in (1 + len(codes) // _QUICK_LOOK, 1):
-            cells = self._cells.T[:, ::step][places]
-            expected = self._cells[firsts].T[places].take(codes[::step], axis=1)
-            same = cells == expected
-            if self._typed and not same.all():
-                same |= np.isnan(cells) & np.isnan(expected)
-            places = places[same.all(axis=1)]
-        names = self._names[places].tolist()
-        values = self._cells[firsts][:, places]
-        numbers = (
-            dict(zip(names, values.T, strict=True)) if self._typed else self._read(names, values)
-        )
-        return {name: each for name, each in numbers.items() if not np.isnan(each).all()}
-
-    def _read(self, names: list[str], cells: NDArray[Any]) -> dict[str, Floats]:
-        frame = pd.DataFrame(cells, columns=names, dtype=object)
-        levels = replace(self._sheet, cells=frame, parsed={})
-        numbers = {}
-        for name in names:
-            try:
-                if (column := Column(levels, name)).is_numeric:
-                    numbers[name] = column.numbers()
-            except ValueError:  # the whole column gives the right row, or settles a doubt
-                numbers[name] = self._whole(name, cells[:, names.index(name)])
-        return numbers
-
-    def _whole(self, name: str, wanted: NDArray[Any]) -> Floats:
-        values = dict(
-            zip(self._sheet.cells[name], Column(self._sheet, name).numbers(), strict=True)
-        )
-        return np.array([values.get(cell, np.nan) for cell in wanted])
 
 
 def _components(table: Floats) -> Floats:

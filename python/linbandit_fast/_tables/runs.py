@@ -57,9 +57,9 @@ class Runs:
                 chosen[name] = chosen[name].infer_objects()
         else:
             chosen = pd.DataFrame({name: self._typed(name) for name in self.sheet.names})
-        chosen.columns = [output_name(name, self.added) for name in chosen.columns]
+        chosen.columns = [output_name(name, self.added) for name in self.sheet.names]
         blank = dict.fromkeys(map(output_name, self.blank), np.nan)
-        for name in blank.keys() & set(chosen):
+        for name in [name for name in blank if name in chosen]:
             chosen[name] = blank.pop(name)
         first, last = {ROW: np.nan if self.new else self.rows}, blank | self.added
         parts = [pd.DataFrame(first, chosen.index), chosen, pd.DataFrame(last, chosen.index)]

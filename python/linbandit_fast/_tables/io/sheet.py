@@ -58,7 +58,7 @@ class Sheet:
     parsed: dict[str, Any] = field(default_factory=dict)  # what `columns` has worked out so far
 
     def __post_init__(self) -> None:
-        names = [tidy(str(name)) or f"Unnamed: {i}" for i, name in enumerate(self.cells.columns)]
+        names = [tidy(str(name)) or f"Unnamed: {i}" for i, name in enumerate(self.names)]
         for name, times in Counter(names).items():
             if times > 1:
                 raise self.error(f"{times} columns are named {name!r}; give each its own name")
@@ -68,7 +68,7 @@ class Sheet:
     @property
     def names(self) -> list[str]:
         """The column names, in order."""
-        return list(self.cells.columns)
+        return self.cells.columns.tolist()
 
     def refuse_no_rows(self) -> None:
         """Raise an error if it is only a header."""
