@@ -17,7 +17,7 @@ MODULES = {
 # A module may import from its own layer and those below. Modules that are not listed come last.
 LAYERS = [
     ["_cli", "__main__"],
-    ["testing", "problems", "spaces", "experiments", "_experiments"],
+    ["testing", "problems", "spaces", "experiments", "_experiments", "_agent"],
     ["_simulation", "_evaluation"],
     ["plugins", "_registry"],
     ["_identifiers"],

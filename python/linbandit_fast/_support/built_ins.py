@@ -61,6 +61,7 @@ BUILT_INS = {
     "simulate": BuiltIn("_simulation"),
     "identify": BuiltIn("_simulation"),
     "evaluate": BuiltIn("_evaluation"),
+    "Agent": BuiltIn("_agent"),
     "Policy": BuiltIn("_policies.protocols"),
     "ContextualPolicy": BuiltIn("_policies.protocols"),
     "Identifier": BuiltIn("_policies.protocols"),
