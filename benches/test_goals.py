@@ -128,6 +128,27 @@ def test_ranges_on_hartmann_6(note):
     note(line("Hartmann-6 after 100 runs", f"median {np.median(bests):.1%}", spread, "target 95%"))
 
 
+def test_an_earlier_campaign(note):
+    """Each aryl halide in turn is the new campaign, after 48 random runs on another."""
+    table = real_tables.load("aryl amination")[0].assign(y=real_tables.load("aryl amination")[2])
+    halide = next(name for name in table if "halide" in name.lower())
+    parts = [part.drop(columns=halide) for _, part in table.groupby(halide)]
+    regrets = {"alone": [], "with the earlier rows": []}
+    for seed in SEEDS:
+        new, old = (parts[i] for i in np.random.default_rng(seed).permutation(len(parts))[:2])
+        earlier = old.sample(48, random_state=seed).assign(campaign="old")
+        for rows, found in zip([earlier[:0], earlier], regrets.values(), strict=True):
+
+            def choose(table, _, rows=rows, seed=seed):
+                both = pd.concat([table.assign(campaign="new"), rows], ignore_index=True)
+                return suggest(both, "y", batch=5, seed=seed)["row"]
+
+            best = new["y"][replay(new, ["y"], choose, 2)[-1]].max()
+            found.append(100 * (new["y"].max() - best) / (new["y"].max() - new["y"].mean()))
+    for label, found in regrets.items():
+        note(line(f"regret after 10 runs, {label}", mean_and_error(found)))
+
+
 def seconds(call):
     return min(timeit.repeat(call, timer=time.process_time, number=1, repeat=5))
 

@@ -20,7 +20,8 @@ def open_sheet(source: Source, options: Mapping[str, Any]) -> Sheet:
     sheet, encoding, header_row = map(options.get, ("sheet", "encoding", "header_row"))
     if isinstance(source, str | os.PathLike):
         return layout.find_table(read_grid(source, sheet, encoding), header_row)
-    cells = Sheet("frame", as_pandas(source, "table", "a path or a data frame"))
+    # A copy keeps the columns of each type together, which makes a wide frame quick to work on.
+    cells = Sheet("frame", as_pandas(source, "table", "a path or a data frame").copy())
     if (sheet, encoding, header_row) != (None, None, None):
         raise ValueError("`sheet`, `encoding` and `header_row` are for a file, not for a frame")
     layout.refuse_second_header(cells)
