@@ -11,7 +11,9 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 @pytest.mark.skipif(os.name != "posix", reason="the page's commands are for a POSIX shell")
 # Each row is the best in that page's lab: CsF and XPhos at the highest temperature.
-@pytest.mark.parametrize(("page", "best"), [("experiments.md", 14), ("certify.md", 47)])
+@pytest.mark.parametrize(
+    ("page", "best"), [("experiments.md", "for row 14."), ("certify.md", "Finished: row 47 ")]
+)
 def test_the_walk_through_runs_and_prints_what_the_page_shows(page, best, tmp_path):
     blocks = re.findall(r"```(sh|text)\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     script = 'python() { "$PYTHON" "$@"; }\nlinbandit() { python -m linbandit_fast "$@"; }\n'
@@ -24,7 +26,7 @@ def test_the_walk_through_runs_and_prints_what_the_page_shows(page, best, tmp_pa
         text=True,
     )
     assert result.returncode == 0, result.stdout
-    assert f"Finished: row {best} " in result.stdout
+    assert best in result.stdout
 
     # Which rows a seed picks may change between releases, so only the wording is held fixed.
     def wording(line):

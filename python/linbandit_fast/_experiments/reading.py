@@ -141,7 +141,9 @@ def _descriptors(
     columns = options.get("columns")
     names = sheet.names if columns is None else columns_named(sheet, columns, "columns")
     names = [name for name in names if name not in apart and name.casefold() != _CAMPAIGN]
-    return find_descriptors(sheet, {*(varied or names)}, [name for name in names if name not in varied])
+    return find_descriptors(
+        sheet, {*(varied or names)}, [name for name in names if name not in varied]
+    )
 
 
 def _reading(
