@@ -1,4 +1,6 @@
-"""What `simulate` adds to a round, what its loops cost, and what a misspecification costs."""
+"""What a study adds to a round, and what its loops, a checkpoint and a misspecification cost."""
+
+import itertools
 
 import numpy as np
 import pytest
@@ -21,10 +23,31 @@ def test_a_simulated_round_against_a_bare_one(race):
     variates = np.random.default_rng(0).standard_normal(ROUNDS)
 
     def bare():
-        lb.LinTS(PROBLEM.arms, seed=0)._play(PROBLEM.means, variates, False)
+        lb.LinTS(PROBLEM.arms, auto=False, seed=0)._play(PROBLEM.means, variates, False)
 
     baselines = {"the Rust loop alone, noise given": bare, "the Python loop": simulating(InPython)}
     race(f"simulate, LinTS 100 × 8, {ROUNDS:,} rounds", simulating("lints"), baselines)
+
+
+def test_an_empty_subclass_of_rage(race):
+    problem, subclass = lb.problems.soare(5, angle=0.1), type("Subclass", (lb.RAGE,), {})
+
+    def searching(policy):
+        return lambda: lb.identify(problem, {"it": policy}, runs=5, progress=False).samples["it"]
+
+    assert np.array_equal(searching(subclass)(), searching(lb.RAGE)())
+    baselines = {"RAGE itself": searching(lb.RAGE)}
+    race("identify, an empty subclass of RAGE", searching(subclass), baselines, target=0.5)
+
+
+def test_what_a_checkpoint_adds(race, tmp_path):
+    folders = (tmp_path / str(number) for number in itertools.count())
+
+    def study(**settings):
+        return lb.simulate(PROBLEM, "lints", horizon=10_000, runs=20, progress=False, **settings)
+
+    baselines = {"with none": study}
+    race("20 runs with a checkpoint", lambda: study(checkpoint=next(folders)), baselines, rounds=3)
 
 
 def phased_elimination(epsilon, told, seed):
@@ -51,3 +74,5 @@ def test_the_allowance_for_misspecification(epsilon, note):
             f"phased elimination, ε = {epsilon}, told {told}: regret {regret:,.0f}, "
             f"{left:.1f} arms left, lost the best arm in {lost:.0%} of runs"
         )
+    # Told ε, a run loses it with a chance of at most 5%, and three in ten have a chance of 1%.
+    assert lost <= 0.2

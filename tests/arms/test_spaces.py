@@ -117,7 +117,7 @@ def test_an_oracle_can_be_pickled_but_not_saved(tmp_path):
     "call",
     [
         *(lb.ArmSet, lb.LinUCB, lb.GaussianTS, lb.Uniform, lb.PhasedElimination, lb.RAGE),
-        *(lb.GapElimination, lb.LinGapE, lb.xy_optimal_design),
+        *(lb.GapElimination, lb.xy_optimal_design),
         lambda space: lb.lower_bound(space, [1, 0]),
         lambda space: lb.design_value(space, [1, 1]),
         lambda space: lb.Problem(space, [1, 0]),

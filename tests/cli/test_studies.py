@@ -193,3 +193,34 @@ def test_plugins_lists_names_with_owners_and_options(linbandit):
     _, out, _ = linbandit("plugins")
     assert re.search(r"^policy +lints +linbandit-fast +noise_sd, .*exploration", out, re.MULTILINE)
     assert re.search(r"^misspecification +sine +linbandit-fast +frequency$", out, re.MULTILINE)
+
+
+def test_a_plugin_names_problems(linbandit, monkeypatch):
+    class Plugin:
+        @lb.hookimpl
+        def linbandit_problems(self):
+            def aside(angle=1.0):
+                return lb.Problem.linear([[1, 0], [0, 1]], [1, 0], targets=[[1, 0], [0, angle]])
+
+            return {"aside": aside, "each": lambda: lambda seed: lb.problems.ball(2, seed=seed)}
+
+    monkeypatch.setattr("linbandit_fast._registry.registrations._by_hand", [])
+    lb.plugins.register(Plugin())
+    assert {"aside", "ball", "sphere"} <= lb.plugins.problems().keys()
+    assert re.search(r"problem +aside +\S+Plugin +angle", linbandit("plugins")[1])
+    report = json.loads(linbandit("identify --problem aside:angle=2 --runs 2 --json")[1])
+    assert report["problem"]["targets"] == 2 and [*report["policies"]] == [
+        "gap-elimination",
+        "rage",
+    ]
+    assert linbandit("compare --problem each --policy lints --horizon 9")[0] == 0
+    assert "drop it" in linbandit("compare --problem each --minimize")[2]
+
+
+@pytest.mark.parametrize("command", ["compare --horizon 50", "identify --epsilon 0.9 --budget 50"])
+def test_a_command_on_the_ball_carries_on_from_its_checkpoint(linbandit, command):
+    line = f"{command} --problem ball:dim=3 --runs 2 --checkpoint kept --json"
+    first = linbandit(line)
+    assert first[0] == 0 and linbandit(line) == first
+    status, _, err = linbandit(f"{line} --seed 1")
+    assert status == 2 and "another study" in err

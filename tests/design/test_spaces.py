@@ -78,12 +78,12 @@ def test_a_symmetric_space_has_a_value_near_its_rank(space, rank):
 @pytest.mark.parametrize(("dim", "rank"), [(2, 2), (5, 3), (5, 5), (14, 12)])
 def test_an_oracles_value_is_proven_in_any_units(dim, rank):
     rng = np.random.default_rng(dim)
-    listed = rng.integers(-9, 10, (40, rank)) @ rng.integers(-3, 4, (rank, dim)).astype(float)
+    listed = rng.integers(-9, 10, (40, rank)) @ rng.integers(-9, 10, (rank, dim)).astype(float)
     units = 2.0 ** rng.integers(-30, 30, dim)
     design = lb.g_optimal_design(oracle(listed * units))
     weighted = design.points / units * np.sqrt(design.weights)[:, None]
     true = np.square(listed @ np.linalg.pinv(weighted, rcond=1e-11)).sum(axis=1).max()
-    assert design.rank == rank
+    assert design.rank == np.linalg.matrix_rank(listed) == rank
     assert true * (1 - 1e-9) <= design.value <= rank * true
 
 

@@ -24,10 +24,10 @@ def test_regret_is_that_on_the_list(name, policy):
             theta = np.random.default_rng(seed).normal(size=SMALL[name][0].dim)
             return lb.Problem.linear(arms, theta)
 
-        return lb.simulate(problem, policy, horizon=200, runs=100).regret[policy][:, -1]
+        return lb.simulate(problem, policy, horizon=100, runs=144).regret[policy][:, -1]
 
     on_space, on_list = map(regret, SMALL[name])
-    error = (on_space - on_list).std() / 10
+    error = (on_space - on_list).std() / 12
     assert error < 0.07 * on_list.mean()
     assert abs(on_space.mean() - on_list.mean()) < 3.5 * error
 

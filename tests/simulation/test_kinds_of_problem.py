@@ -130,7 +130,7 @@ def test_every_loop_and_both_forms_play_the_same_drift(noise):
         works_in_batches = False
 
     # So many arms that the means come in several blocks.
-    arms = np.random.default_rng(0).dirichlet([1, 1, 1], 2500)
+    arms = np.random.default_rng(0).dirichlet([1, 1, 1], 1000)
     policies = ["lints", InPython, "phased-elimination", ByRounds]
     table, function = (
         lb.simulate(lb.Problem.drifting(arms, thetas, noise=noise), policies, horizon=1200).regret

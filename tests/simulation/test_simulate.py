@@ -7,10 +7,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scipy import stats
 
 import linbandit_fast as lb
+from linbandit_fast._simulation.regret import _recorded_rounds
 
 PROBLEM = lb.Problem(np.eye(3), [1.0, 0.5, -1.0])
 
@@ -200,3 +202,19 @@ def test_an_error_in_a_plugin_says_where_it_was_raised():
 def test_a_contextual_policy_is_refused_with_the_reason():
     with pytest.raises(TypeError, match="needs a context"):
         lb.simulate(lb.problems.sphere(3, 2), lb.DisjointLinTS, horizon=1)
+
+
+@pytest.mark.parametrize("horizon", [1001, 2000, 10**5, 10**9, 10**15])
+def test_recorded_rounds_suit_a_linear_and_a_log_axis(horizon):
+    steps = _recorded_rounds(horizon)
+    assert len(steps) == 1000 and steps[0] == 1 and steps[-1] == horizon
+    assert {horizon // 10, horizon // 4, horizon // 2} <= set(steps)
+    assert 0 < np.diff(steps).min() <= np.diff(steps).max() <= horizon / 800 + 1
+    assert (steps[1:] <= 1.25 * steps[:-1] + 1).all()
+
+
+def test_twenty_policies_get_distinct_lines():
+    policies = [f"lints:exploration={n}" for n in range(20)]
+    ax = Figure().add_subplot()
+    lb.simulate(lb.problems.soare(), policies, horizon=3).plot(ax)
+    assert len({to_hex(line.get_color()) for line in ax.lines}) == 20

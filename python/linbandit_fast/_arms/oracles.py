@@ -45,9 +45,9 @@ class Polytope(Space):
         with needs("polytope"):
             from scipy.optimize import linprog
 
-        costs = -theta / (np.abs(theta).max() or 1.0) * self._units
+        costs = -theta / np.abs(theta).max() * self._units if theta.any() else np.ones(self._dim)
         solved = linprog(
-            costs / (np.abs(costs).max() or 1.0),
+            costs / np.abs(costs).max(),
             self._rows,
             self._limits,
             bounds=(None, None),
@@ -57,7 +57,8 @@ class Polytope(Space):
         )
         if solved.status:
             raise ValueError(_FAULTS.get(solved.status, f"HiGHS failed: {solved.message}"))
-        return np.asarray(solved.x * self._units + 0.0)
+        # Left as it is, a rounded zero would pass for a feature that varies on a tiny scale.
+        return np.where(np.abs(solved.x) < 1e-13, 0.0, solved.x * self._units)
 
     def _holds(self, points: Floats) -> NDArray[np.bool_]:
         sizes = np.abs(self._A) @ np.abs(self._ranges).max(axis=0)
