@@ -101,7 +101,8 @@ def _spanning_points(space: Space) -> Floats:
     """
     sizes = np.abs(space._ranges).max(axis=0)
     sizes[sizes == 0] = 1
-    found, unsettled = [], np.eye(space.dim)
+    found: list[Floats] = []
+    unsettled = np.eye(space.dim)
     while len(unsettled):
         thetas = np.array([unsettled[0], -unsettled[0]]) / sizes
         found.extend(ends := space.argmax(thetas))

@@ -113,7 +113,8 @@ def _cyclic(n: int, k: int) -> Even:
     wanted = pairs * chosen * (chosen - 1) / (window * (window - 1))
     wanted[0] = chosen
 
-    rng, subsets, spectrum = np.random.default_rng(0), [], np.zeros(n // 2 + 1)
+    subsets: list[Floats] = []
+    rng, spectrum = np.random.default_rng(0), np.zeros(n // 2 + 1)
     while True:
         _require_room((len(subsets) + 1) * n, n)
         surplus = spectrum - (len(subsets) + 1) * np.fft.rfft(wanted).real

@@ -104,7 +104,7 @@ class OnlineToBatch(Saveable):
 
     def update(self, arm: Any, reward: float) -> None:
         """Pass one reward to the policy, and count the pull."""
-        if isinstance(arm, list | tuple) or getattr(arm, "ndim", 0):
+        if isinstance(arm, list | tuple) or getattr(arm, "ndim", 0) > 0:
             arm = checks.array(arm, "arm", (None,))
             key: Any = _keys(arm[None])[0]
         else:

@@ -17,7 +17,10 @@ from linbandit_fast._support.checks import Floats
 
 
 class OnSpace(NamedTuple):
-    """A space and one posterior. Each method of a round takes the core that `native` made."""
+    """A space and one posterior. Each method of a round takes the core that `native` made.
+
+    For a built-in space and the usual arguments, `select` and `update` stay in Rust.
+    """
 
     arms: Space
     posterior: Posterior
@@ -32,23 +35,20 @@ class OnSpace(NamedTuple):
     def native(self, rule: Thompson) -> _native.SpacePolicy:
         # Only a self-scaling model has a use for the ranges, which take 2 * dim searches.
         low, high = self.arms._ranges if self.posterior.auto else np.empty((2, 0))
-        return _native.SpacePolicy(self.posterior._core, rule.native(), [*low], [*high])
+        return _native.SpacePolicy(self.posterior._core, rule.native(), self.arms._core, [*low], [*high])
 
     def select(self, core: Any, among: object) -> Floats:
         if among is not None:
             self.arms._refuse_listing("among")
-        if self.arms._core is None:
-            return np.asarray(self.select_many(core, 1)[0])
-        point: Floats = core.select(self.arms._core)
-        return point
+        return np.asarray(self.select_many(core, 1)[0])
 
     def select_many(self, core: Any, n: int) -> Floats:
         out = np.empty((checks.count(n, "n", least=0), self.arms.dim))
         if self.arms._core is not None:
-            core.select_many(self.arms._core, out)
+            core.select_many(out)
             return out
         before = core.random_state()
-        core.select_many(None, out)
+        core.select_many(out)
         try:
             return self.arms.argmax(out)
         except BaseException:
@@ -56,7 +56,7 @@ class OnSpace(NamedTuple):
             raise
 
     def update(self, core: Any, arm: ArrayLike, reward: float) -> None:
-        point = checks.array(arm, "arm", (self.arms._dim,), finite=False)
+        point = checks.array(arm, "arm", (self.arms.dim,))
         core.update(point, checks.number(reward, "reward"))
 
     def update_many(self, core: Any, arms: ArrayLike, rewards: ArrayLike) -> None:
@@ -66,7 +66,7 @@ class OnSpace(NamedTuple):
     def play(self, core: Any, theta: Floats, variates: Floats, bernoulli: bool) -> Floats:
         """Simulates a round for each variate, on a space with a core, and returns the pulls."""
         points = np.empty((len(variates), self.arms.dim))
-        core.play(self.arms._core, theta, variates, bernoulli, points)
+        core.play(theta, variates, bernoulli, points)
         return points
 
     def fields(self) -> dict[str, Any]:

@@ -167,7 +167,7 @@ class Problem:
     @property
     def targets(self) -> Floats | None:
         """The rows of which `identify` asks for the best, if those are not the arms."""
-        return self._targets and self._targets.arms.features
+        return None if self._targets is None else self._targets.arms.features
 
     @property
     def noise(self) -> Noise:

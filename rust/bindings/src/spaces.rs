@@ -6,8 +6,13 @@ use linbandit_core::models::Model;
 use linbandit_core::policies::{Noise, rules};
 use linbandit_core::spaces::{self, Rounds};
 use linbandit_core::{self as core, Interrupt, Random};
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
+use numpy::{
+    PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn,
+    PyUntypedArrayMethods,
+};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyFloat;
 
 use crate::arrays::{Matrix, flat};
 use crate::calls::{raise, run, warn_of_misfit};
@@ -64,9 +69,10 @@ fn point_means(
 
 /// `LinTS` on a space. Where only Python can search the space, it gives directions for points.
 #[pyclass(frozen, module = "linbandit_fast._native")]
-struct SpacePolicy {
+pub struct SpacePolicy {
     own: Lock<(Choices, Arc<dyn rules::Rule>, Rounds)>,
     model: SharedModel,
+    space: Option<spaces::Space>,
     dim: usize,
 }
 
@@ -98,17 +104,46 @@ impl SpacePolicy {
         if is_misfit { warn_of_misfit(py) } else { Ok(()) }
     }
 
-    fn choose(&self, py: Python<'_>, space: Option<&Space>, out: &mut [f64]) -> PyResult<()> {
+    fn choose(&self, py: Python<'_>, out: &mut [f64]) -> PyResult<()> {
         self.call(py, (out.len() / self.dim, 0), |loan, interrupt| {
             let Loan { rounds, model, rule, random } = loan;
             for point in out.chunks_exact_mut(self.dim) {
                 let theta = rounds.direction((model, rule), random, interrupt)?;
-                match space {
-                    Some(space) => space.0.argmax(theta, point),
+                match &self.space {
+                    Some(space) => space.argmax(theta, point),
                     None => point.copy_from_slice(theta),
                 }
             }
             Ok(())
+        })
+    }
+
+    /// The next point, unless only Python can find it.
+    pub fn try_select<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        if self.space.is_none() {
+            return Ok(None);
+        }
+        let mut point = vec![0.0; self.dim];
+        self.choose(py, &mut point)?;
+        Ok(Some(PyArray1::from_slice(py, &point).into_any()))
+    }
+
+    /// Learns from a pull and returns true, unless Python must first check or convert it.
+    pub fn try_update(&self, arm: &Bound<PyAny>, reward: &Bound<PyAny>) -> PyResult<bool> {
+        let (Ok(point), Ok(reward)) = (arm.cast_exact::<PyArray1<f64>>(), reward.cast::<PyFloat>())
+        else {
+            return Ok(false);
+        };
+        if point.len() != self.dim || !point.is_c_contiguous() || !point.is_aligned() {
+            return Ok(false);
+        }
+        // Copying so few numbers is quicker than borrowing them.
+        self.learn(arm.py(), &point.to_vec()?, reward.value()).map(|()| true)
+    }
+
+    fn learn(&self, py: Python<'_>, point: &[f64], reward: f64) -> PyResult<()> {
+        self.call(py, (0, 1), |loan, interrupt| {
+            loan.rounds.update(loan.model, point, reward, interrupt)
         })
     }
 }
@@ -119,13 +154,19 @@ impl SpacePolicy {
     fn new(
         posterior: &Bound<Posterior>,
         rule: &Rule,
+        space: Option<&Space>,
         low: Vec<f64>,
         high: Vec<f64>,
     ) -> PyResult<Self> {
         let shared = &posterior.get().model;
         let model = &mut **shared.lock(posterior.py())?;
         let own = (Choices::new(None), rule.0.clone(), Rounds::new(model, low, high));
-        Ok(Self { own: Lock::new(own), model: shared.clone(), dim: model.dim() })
+        Ok(Self {
+            own: Lock::new(own),
+            model: shared.clone(),
+            space: space.map(|space| space.0.clone()),
+            dim: model.dim(),
+        })
     }
 
     fn random_state(&self, py: Python<'_>) -> PyResult<Option<[u8; 32]>> {
@@ -142,27 +183,13 @@ impl SpacePolicy {
         Ok(())
     }
 
-    fn select<'py>(&self, py: Python<'py>, space: &Space) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let mut point = vec![0.0; self.dim];
-        self.choose(py, Some(space), &mut point)?;
-        Ok(PyArray1::from_slice(py, &point))
-    }
-
-    /// Fills `out` with points of `space`; or without one, with the θs that they would be best for.
-    fn select_many(
-        &self,
-        py: Python<'_>,
-        space: Option<&Space>,
-        mut out: PyReadwriteArrayDyn<f64>,
-    ) -> PyResult<()> {
-        self.choose(py, space, out.as_slice_mut()?)
+    /// Fills `out` with points; or with no space, with the θs that they would be best for.
+    fn select_many(&self, py: Python<'_>, mut out: PyReadwriteArrayDyn<f64>) -> PyResult<()> {
+        self.choose(py, out.as_slice_mut()?)
     }
 
     fn update(&self, point: PyReadonlyArray1<f64>, reward: f64) -> PyResult<()> {
-        let x = flat(&point)?;
-        self.call(point.py(), (0, 1), |loan, interrupt| {
-            loan.rounds.update(loan.model, x, reward, interrupt)
-        })
+        self.learn(point.py(), flat(&point)?, reward)
     }
 
     fn update_many(&self, points: Matrix, rewards: PyReadonlyArray1<f64>) -> PyResult<()> {
@@ -175,18 +202,18 @@ impl SpacePolicy {
     /// Simulates a round for each variate, and fills `points` with the pulls.
     fn play(
         &self,
-        space: &Space,
         theta: PyReadonlyArray1<f64>,
         variates: PyReadonlyArray1<f64>,
         bernoulli: bool,
         mut points: PyReadwriteArrayDyn<f64>,
     ) -> PyResult<()> {
         let (py, variates, points) = (theta.py(), flat(&variates)?, points.as_slice_mut()?);
+        let space = self.space.as_ref().ok_or_else(|| PyTypeError::new_err("it has no space"))?;
         let noise = if bernoulli { Noise::Bernoulli } else { Noise::Additive };
         let truth = (flat(&theta)?, noise, variates);
         self.call(py, (variates.len(), variates.len()), |loan, interrupt| {
             let Loan { rounds, model, rule, random } = loan;
-            rounds.play((model, rule, &space.0), truth, random, points, interrupt)
+            rounds.play((model, rule, space), truth, random, points, interrupt)
         })
     }
 }
