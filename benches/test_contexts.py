@@ -64,6 +64,23 @@ def test_a_round_on_100_candidates(race, rule, dim):
     race(f"Contextual{rule}, 100 × {dim}", playing(ours), {"BLAS": playing(theirs)}, target=1)
 
 
+@pytest.mark.parametrize("auto", [False, True])
+def test_a_lottery_among_100_candidates(race, auto):
+    rng, (seen, context) = np.random.default_rng(0), np.split(embedded(1100, 330), [1000])
+    policy = lb.ContextualLinTS(330, auto=auto, seed=0)
+    policy.posterior.update_many(seen, 10 * seen[:, 0] + rng.standard_normal(1000))
+    mean, root = policy.posterior.mean, lapack.dpotrf(policy.posterior.covariance)[0]
+
+    def winners(draws=256):
+        loadings = blas.dtrmm(1.0, root, context.T)
+        return (rng.standard_normal((draws, 330)) @ loadings + context @ mean).argmax(axis=1)
+
+    shares = np.bincount(winners(20_000), minlength=100) / 20_000
+    np.testing.assert_allclose(policy.probabilities(context, draws=20_000), shares, atol=0.02)
+    work = f"{'self-scaling ' * auto}ContextualLinTS `decide`, 100 × 330"
+    race(work, lambda: policy.decide(context, 0.05), {"two BLAS products": winners}, target=1)
+
+
 def trained(dim, n_arms=20):
     policy, contexts = lb.DisjointLinTS(n_arms, dim, auto=False, seed=0), embedded(256, dim)
     policy.update_many(np.arange(256) % n_arms, contexts[:, 0], contexts)
