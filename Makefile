@@ -39,7 +39,7 @@ bench: .venv/built .venv/group-bench
 	$(BIN)/pytest benches/
 
 docs: .venv/built .venv/group-docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict --clean
 
 # Dependency groups came with pip 25.1.
 .venv/created:

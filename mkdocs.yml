@@ -2,7 +2,6 @@ site_name: linbandit-fast
 site_description: Linear bandits for Python, with a Rust core
 strict: true
 theme:
-  name: material
   font: false
   features: [navigation.sections, content.code.copy, search.highlight]
 validation:
@@ -33,9 +32,18 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Earning while learning: [policies.md, self-scaling.md, production.md, evaluation.md]
-  - Finding the best: [identification.md, model-free.md, soare.md, designs.md]
-  - Experiments: [experiments.md, certify.md, tables.md, suggestion-model.md]
-  - Research: [simulation.md, plugins.md]
-  - Speed: [performance.md, search.md, posterior.md]
+  - For engineers: [bandit.md, production.md, evaluation.md, policies.md, posterior.md]
+  - For researchers: [simulation.md, plugins.md, identification.md, spaces.md, designs.md]
+  - For experimenters: [experiments.md, certify.md, tables.md]
+  - Methods and proofs:
+      - methods/effects.md
+      - methods/self-scaling.md
+      - methods/search.md
+      - methods/evaluation.md
+      - methods/guarantees.md
+      - methods/model-free.md
+      - methods/soare.md
+      - methods/designs.md
+      - methods/suggestion.md
+  - measurements.md
   - Look-up: [reference.md, format.md, architecture.md]

@@ -21,11 +21,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: PyO3/maturin-action@v1
-        with:
-          args: --release --locked --out dist
-          manylinux: auto
-          rust-toolchain: stable
+      - run: rustup toolchain install stable --profile minimal
+      # On Linux, zig links against an old glibc, so that the wheel runs on old systems too.
+      - run: pip install "maturin[zig]"
+      - run: maturin build --release --locked --out dist ${{ runner.os == 'Linux' && '--zig' || '' }}
       - name: Run the wheel
         shell: bash
         run: |
@@ -42,13 +41,10 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6
-      - uses: PyO3/maturin-action@v1
-        with:
-          command: sdist
-          args: --out dist
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: pip install maturin && maturin sdist --out dist
       - name: Build from the sdist, and run it
         run: |
           pip install "$(ls dist/*.tar.gz)[all]"
