@@ -25,6 +25,8 @@ from linbandit_fast._support import checks
 _SECONDS_BETWEEN_SYNCS, _DECISIONS_BETWEEN_SYNCS = 0.25, 32
 # On closing, a checkpoint is worth writing if it saves the next start this many places.
 _NEWS_WORTH_SAVING = 100
+# A logged probability is exact for any number of draws, and each costs time in every request.
+_DRAWS = 64
 
 
 @dataclass(frozen=True)
@@ -214,7 +216,7 @@ class Agent:
         self, id: Id, context: Any, among: Any, k: int, row: dict[str, Any], changes_up_to: int
     ) -> Decision | None:
         bandit = self._replica.bandit
-        arms, probabilities = bandit.decide(context, self._floor, among, k=k)
+        arms, probabilities = bandit.decide(context, self._floor, among, _DRAWS, k=k)
         decision = Decision(id, list(arms), list(map(float, probabilities)))
         numbers = None if among is None else self._replica.numbers_of(among)
         is_new = self._store.add_decision(

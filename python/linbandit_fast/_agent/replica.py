@@ -10,7 +10,7 @@ from linbandit_fast._saving import loading, state
 from linbandit_fast._support.warnings import warn
 
 # Places between checkpoints. A larger model is written less often, at this many bytes a place.
-_LEAST_INTERVAL, _BYTES_PER_PLACE = 1000, 4096
+_LEAST_INTERVAL, _BYTES_PER_PLACE = 1000, 2048
 
 
 class Replica:

@@ -8,6 +8,7 @@ out under the lock on the store's one row, so whoever sees a place sees all befo
 import json
 import os
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from linbandit_fast._agent.database import Database
@@ -113,7 +114,7 @@ class Store:
                 :offered, :arms, :probabilities, :rewards, :among, :context
             FROM linbandit_store WHERE last_change <= :changes_up_to
             ON CONFLICT (id) DO NOTHING"""
-        return self._run(sql, **columns, rewards=encode([None] * columns["awaited"])) == 1
+        return self._run(sql, **columns, rewards=_silence(columns["awaited"])) == 1
 
     def decision(self, id: str) -> Stored | None:
         sql = """
@@ -135,7 +136,7 @@ class Store:
             WHERE id = :id AND place = 0 AND clock() <= made + wait AND rewards = :old
                 AND arms = coalesce(:arms, arms)"""
         slate = None if arm is None else encode([arm])
-        old, new = "[null]", encode([reward])
+        old, new = _silence(1), encode([reward])
         while not self._run(sql, id=id, old=old, new=new, receipt=receipt, arms=slate):
             if (stored := self.decision(id)) is None:
                 raise KeyError(f"no decision has the id {id}")
@@ -251,6 +252,11 @@ def decode_all(texts: Any) -> list[Any]:
     """One parse of many JSON texts is several times as fast as one for each."""
     values: list[Any] = json.loads(f"[{','.join(texts)}]")
     return values
+
+
+@lru_cache(16)
+def _silence(slots: int) -> str:
+    return encode([None] * slots)
 
 
 def _slot(arms: list[Id], arm: Id | None) -> int:
