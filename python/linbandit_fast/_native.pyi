@@ -244,7 +244,12 @@ def point_means(
 @final
 class SpacePolicy:
     def __new__(
-        cls, posterior: Posterior, rule: Rule, space: Space | None, low: Sequence[float], high: Sequence[float]
+        cls,
+        posterior: Posterior,
+        rule: Rule,
+        space: Space | None,
+        low: Sequence[float],
+        high: Sequence[float],
     ) -> Self: ...
     def random_state(self) -> bytes | None: ...
     def set_random_state(self, state: bytes | None) -> None: ...

@@ -1,6 +1,8 @@
 import sys
 from types import ModuleType
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import linbandit_fast as lb
@@ -112,12 +114,22 @@ def test_it_reads_a_module_that_is_imported_late(tmp_path, monkeypatch):
     assert prints[0] != prints[1]
 
 
-def test_it_reads_an_installed_policy(monkeypatch):
+def test_it_reads_an_installed_policy_but_no_other_library(monkeypatch):
     def installed(value):
         monkeypatch.setitem(sys.modules, "bought", module := ModuleType("bought"))
         module.__file__ = "/venv/site-packages/bought.py"
         exec(f"class Policy:\n    def select(self):\n        return {value}", vars(module))
-        policy = module.Policy
-        return fingerprint(lambda arms: policy())
+        part = module.Policy
+        return fingerprint(part), fingerprint(lambda arms: part())
 
-    assert installed(0) != installed(1)
+    (own, user), (edited_own, edited_user) = installed(0), installed(1)
+    assert own != edited_own and user == edited_user
+
+
+@pytest.mark.parametrize("hold", [list, np.array, lambda values: pd.DataFrame({"x": values})])
+def test_it_reads_the_data_that_a_problem_is_made_from(hold):
+    def reading(last):
+        data = hold([*range(2000), last])
+        return fingerprint(lambda seed: data)
+
+    assert reading(0) == reading(0) != reading(1)

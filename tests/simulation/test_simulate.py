@@ -218,3 +218,12 @@ def test_twenty_policies_get_distinct_lines():
     ax = Figure().add_subplot()
     lb.simulate(lb.problems.soare(), policies, horizon=3).plot(ax)
     assert len({to_hex(line.get_color()) for line in ax.lines}) == 20
+
+
+def test_the_plot_starts_at_zero_and_takes_log_axes():
+    result = lb.simulate(lb.problems.sphere(20, 3), "uniform", horizon=5000, runs=2)
+    ax = result.plot(Figure().add_subplot())
+    assert ax.get_xlim()[0] == ax.get_ylim()[0] == 0
+    ax.set(xscale="log", yscale="log")
+    for logarithmic in ax, result.plot(Figure().add_subplot(xscale="log", yscale="log")):
+        assert 0.5 < logarithmic.get_xlim()[0] <= 1 and logarithmic.get_ylim()[0] > 1e-3

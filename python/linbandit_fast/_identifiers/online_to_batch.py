@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linbandit_fast._arms.spaces import Space
 from linbandit_fast._policies.batching import works_in_batches
 from linbandit_fast._policies.protocols import Identifier, Policy, plays_natively
 from linbandit_fast._saving import Saveable, Saved
@@ -178,9 +177,8 @@ class OnlineToBatch(Saveable):
         self._quantile = checks.non_negative(saved["quantile"], "quantile")
         if self._quantile >= 1:
             raise ValueError("quantile must be under 1")
-        space = getattr(policy, "arms", None)
         if np.ndim(saved["rows"]) == 2:
-            rows = saved.array("rows", (None, space.dim if isinstance(space, Space) else 0))
+            rows = saved.array("rows", (None, None))
         else:
             rows = saved.array("rows", (None,), np.int64)
         keys, counts = _keys(_checked(rows, "rows")), saved.array("counts", (len(rows),), np.int64)

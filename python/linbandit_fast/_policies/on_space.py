@@ -35,7 +35,9 @@ class OnSpace(NamedTuple):
     def native(self, rule: Thompson) -> _native.SpacePolicy:
         # Only a self-scaling model has a use for the ranges, which take 2 * dim searches.
         low, high = self.arms._ranges if self.posterior.auto else np.empty((2, 0))
-        return _native.SpacePolicy(self.posterior._core, rule.native(), self.arms._core, [*low], [*high])
+        return _native.SpacePolicy(
+            self.posterior._core, rule.native(), self.arms._core, [*low], [*high]
+        )
 
     def select(self, core: Any, among: object) -> Floats:
         if among is not None:

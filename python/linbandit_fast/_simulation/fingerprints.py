@@ -2,7 +2,7 @@
 
 It is the same in every process. It follows the user's code through classes, closures, defaults and
 the globals that it names, and takes in their values. Of an installed library it takes only names,
-unless a policy comes from there.
+unless it is a plugin or the home of the object itself.
 """
 
 from __future__ import annotations
@@ -10,9 +10,10 @@ from __future__ import annotations
 import dis
 import hashlib
 import importlib.util
+import json
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -30,21 +31,24 @@ _TALLY_TYPES = (int, float, list, dict, set, deque)
 
 def fingerprint(subject: object, *settings: object) -> str:
     """The digest of `subject`, whose own package counts as the user's code, and of `settings`."""
-    walk = _Walk()
-    walk.packages.add(_package(getattr(subject, "__module__", None)))
-    # The first pass finds the tallies and the policies' packages, which the second allows for.
+    walk = _Walk(subject)
+    # The first pass finds the tallies, which the second leaves out.
     walk.digest((subject, settings))
     walk.known.clear()
     return walk.digest((subject, settings)).hex()
 
 
 class _Walk:
-    def __init__(self) -> None:
-        self.packages: set[str] = set()
+    def __init__(self, subject: object) -> None:
         # Each object is kept beside its digest, so that its id is not used again.
         self.known: dict[int, tuple[object, bytes]] = {}
         self._tallies: set[str] = set()
-        self._registered = [by_name(kind) for kind in KINDS]
+        self._plugins: dict[str, list[object]] = {}
+        for name, rivals in (item for kind in KINDS for item in by_name(kind).items()):
+            self._plugins.setdefault(name, []).extend(each.factory for each in rivals)
+        owned = [subject, *(factory for named in self._plugins.values() for factory in named)]
+        homes = (getattr(getattr(each, "func", each), "__module__", None) for each in owned)
+        self._packages = {"__main__", *map(_package, homes)}
 
     def digest(self, value: Any) -> bytes:
         if type(value) in _PLAIN:
@@ -62,11 +66,10 @@ class _Walk:
         yield kind.__qualname__.encode()
         if kind is str:
             # Text may be a spec, such as that of a wrapper's inner policy.
-            name = value.partition(":")[0].strip()
             yield value.encode(errors="surrogatepass")
-            yield [each.factory for names in self._registered for each in names.get(name, ())] or 0
+            yield self._plugins.get(value.partition(":")[0].strip())
         elif kind in (list, tuple):
-            yield from value
+            yield from _in_bulk(value)
         elif kind in (dict, MappingProxyType):
             yield from value.items()
         elif kind in (set, frozenset):
@@ -118,8 +121,6 @@ class _Walk:
         yield [self._file(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
 
     def _of_class(self, kind: type) -> Iterator[Any]:
-        if hasattr(kind, "select"):
-            self.packages.add(_package(kind.__module__))
         is_named = getattr(sys.modules.get(kind.__module__), kind.__name__, None) is kind
         if is_named and self._is_library(kind.__module__):
             yield f"{kind.__module__}.{kind.__qualname__}".encode()
@@ -147,14 +148,13 @@ class _Walk:
         package = _package(module)
         if package == PROJECT or package in sys.stdlib_module_names:
             return True
-        return package not in self.packages and _is_installed(
-            getattr(sys.modules.get(package), "__file__", None)
-        )
+        file = getattr(sys.modules.get(module or ""), "__file__", None)
+        return package not in self._packages and _is_installed(file)
 
     def _file(self, module: str) -> bytes | None:
         with suppress(ImportError, ValueError, AttributeError, TypeError, OSError):
             origin: Any = importlib.util.find_spec(module).origin  # type: ignore[union-attr]
-            is_own = _package(module) in self.packages or not _is_installed(origin)
+            is_own = _package(module) in self._packages or not _is_installed(origin)
             if is_own and not self._is_library(module):
                 return hashlib.sha256(Path(origin).read_bytes()).digest()
         return None
@@ -166,6 +166,13 @@ def _package(module: str | None) -> str:
 
 def _is_installed(file: str | None) -> bool:
     return not {"site-packages", "dist-packages"}.isdisjoint(Path(file or "").parts)
+
+
+def _in_bulk(items: Sequence[Any]) -> Sequence[Any]:
+    """A long list of plain data, such as records, as one part."""
+    with suppress(TypeError, ValueError):
+        return [json.dumps(items).encode()] if len(items) > 1000 else items
+    return items
 
 
 def _as_pickled(value: Any) -> Iterator[Any]:

@@ -143,15 +143,14 @@ class RegretResult(Result):
             mean, half = regret.mean(axis=0), margin(regret)
             marker = "o" if len(mean) == 1 else ""
             (line,) = ax.plot(self.steps, mean, label=label, marker=marker, **style)
+            # Unlike limits of 0, these leave the user free to make an axis logarithmic.
+            line.sticky_edges.x[:] = line.sticky_edges.y[:] = [0]
             lines.append(line)
             if half is not None:
-                ax.fill_between(
-                    self.steps, mean - half, mean + half, color=line.get_color(), alpha=0.2, lw=0
-                )
+                low, colour = (mean - half).clip(0), line.get_color()
+                ax.fill_between(self.steps, low, mean + half, color=colour, alpha=0.2, lw=0)
         band = "" if self._runs == 1 else " (mean, 95% interval)"
         ax.set(xlabel="round", ylabel=f"cumulative regret{band}")
-        ax.set_xlim(left=0)
-        ax.set_ylim(bottom=0)
         # Set afterwards, since matplotlib hides a label that starts with _ and typesets $...$.
         crowded: dict[str, Any] = {"ncols": 2, "fontsize": "small"} if len(lines) > 10 else {}
         legend = ax.legend(lines, [""] * len(lines), frameon=False, loc="upper left", **crowded)
