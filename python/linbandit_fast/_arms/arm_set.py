@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from linbandit_fast import _native
 from linbandit_fast._saving import Saveable, Saved
 from linbandit_fast._support import checks, names
-from linbandit_fast._support.checks import Ints
+from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._support.settings import Setting
 
 
@@ -66,18 +66,22 @@ class ArmSet(Saveable):
 
         An (m, `dim`) matrix gives an array of m rows. `among` is a list of rows or a mask.
         """
-        best = self.top_k(theta, 1, among=among)
-        return int(best[0]) if best.ndim == 1 else best[:, 0]
+        thetas = self._directions(theta)
+        if thetas.ndim == 1:
+            return self._core.argmax(thetas, checks.among(among, len(self._core)))
+        return self.top_k(thetas, 1, among=among)[:, 0]
 
     def top_k(self, theta: ArrayLike, k: int, *, among: ArrayLike | None = None) -> Ints:
         """The `k` best active rows, best first. An (m, `dim`) matrix gives an (m, `k`) array."""
-        given = names.aligned(theta, self._feature_names, "theta")
-        thetas = checks.vectors(given, "theta", self._dim, finite=False)
-        n_rows = len(self._core)
+        thetas, n_rows = self._directions(theta), len(self._core)
         k = checks.count(k, "k", most=n_rows)
         out = np.empty((*thetas.shape[:-1], k), np.int64)
         self._core.top_k(thetas, k, checks.among(among, n_rows), out)
         return out
+
+    def _directions(self, theta: ArrayLike) -> Floats:
+        given = names.aligned(theta, self._feature_names, "theta")
+        return checks.vectors(given, "theta", self._dim, finite=False)
 
     def add(self, features: ArrayLike) -> Ints:
         """Appends a matrix of arms, or one vector, in this set's precision; returns the new rows.

@@ -116,8 +116,10 @@ def array(value: Any, name: str, shape: Shape, *, finite: bool = True) -> Floats
     return clean
 
 
-def vectors(value: object, name: str, dim: int, *, finite: bool = True) -> Floats:
+def vectors(value: Any, name: str, dim: int, *, finite: bool = True) -> Floats:
     """One vector of `dim` numbers, or a matrix of them."""
+    if not finite and _is_ready(value, _FLOAT) and value.shape == (dim,):
+        return value  # type: ignore[no-any-return]
     given = numbers(value, name)
     return array(given, name, (dim,) if given.ndim < 2 else (None, dim), finite=finite)
 
@@ -143,10 +145,10 @@ def features(
     return clean
 
 
-def among(value: ArrayLike | None, n_rows: int) -> Ints | NDArray[np.bool_] | None:
+def among(value: Any, n_rows: int) -> Ints | NDArray[np.bool_] | None:
     """A list of rows, a mask over `n_rows`, or None for all."""
-    if value is None:
-        return None
+    if value is None or (_is_ready(value, _INT) and value.ndim == 1 and len(value) != n_rows):
+        return value  # type: ignore[no-any-return]
     given = numbers(value, "among")
     if given.dtype.kind != "b":
         refuse_numeric_mask(given, "among", n_rows, "convert it with astype(bool)")

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use linbandit_core::{self as core, MAX_VALUE, Values};
+use linbandit_core::{self as core, Among, MAX_VALUE, Values};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -75,6 +75,15 @@ impl ArmSet {
         run(py, arms.searched_rows() * arms.dim(), |interrupt| arms.retire(rows, interrupt))
     }
 
+    /// [`Self::top_k`] for the best row under one θ, with no array to make.
+    fn argmax(&self, theta: PyReadonlyArray1<f64>, subset: Option<Subset>) -> PyResult<i64> {
+        let (py, theta, among) = (theta.py(), flat(&theta)?, among(&subset)?);
+        let (arms, mut best) = (&mut *self.0.lock(py)?, [0]);
+        let work = work(arms, theta, among);
+        run(py, work, |interrupt| arms.top_k(theta, 1, among, &mut best, interrupt))?;
+        Ok(best[0])
+    }
+
     fn top_k(
         &self,
         py: Python<'_>,
@@ -85,9 +94,15 @@ impl ArmSet {
     ) -> PyResult<()> {
         let (thetas, among, out) = (flat(&thetas)?, among(&subset)?, out.as_slice_mut()?);
         let arms = &mut *self.0.lock(py)?;
-        let work = thetas.len().saturating_mul(arms.searched_rows() + 16);
+        let work = work(arms, thetas, among);
         run(py, work, |interrupt| arms.top_k(thetas, k, among, out, interrupt))
     }
+}
+
+/// About how many multiply-adds a search may take.
+fn work(arms: &core::ArmSet, thetas: &[f64], among: Among) -> usize {
+    let rows = if let Among::Rows(rows) = among { rows.len() } else { arms.searched_rows() };
+    thetas.len().saturating_mul(rows + 16)
 }
 
 /// Features that `numpy.asarray` views without a copy. The view keeps this object alive, and no

@@ -30,6 +30,30 @@ impl Avx2 {
         found.then_some(Self(()))
     }
 
+    /// Up to four lines add sixteen products of at most 15 × 127 to a lane, which fit in 16 bits.
+    #[inline(always)]
+    fn add_code_dots(self, codes: &[Codes], weights: &[[i8; LANES]], dots: &mut [__m256i; 2]) {
+        unsafe {
+            let (nibble, ones) = (_mm256_set1_epi8(15), _mm256_set1_epi16(1));
+            let mut partial = [_mm256_setzero_si256(); 2];
+            for (codes, weights) in codes.iter().zip(weights) {
+                self.prefetch(std::slice::from_ref(codes), AHEAD);
+                let [for_low, for_high] = words(weights);
+                let halves: [__m256i; 2] = transmute(codes.0);
+                for (partial, bytes) in partial.iter_mut().zip(halves) {
+                    let low = _mm256_and_si256(bytes, nibble);
+                    let high = _mm256_and_si256(_mm256_srli_epi16::<4>(bytes), nibble);
+                    let low = _mm256_maddubs_epi16(low, _mm256_set1_epi32(for_low));
+                    let high = _mm256_maddubs_epi16(high, _mm256_set1_epi32(for_high));
+                    *partial = _mm256_add_epi16(*partial, _mm256_add_epi16(low, high));
+                }
+            }
+            for (dots, partial) in dots.iter_mut().zip(partial) {
+                *dots = _mm256_add_epi32(*dots, _mm256_madd_epi16(partial, ones));
+            }
+        }
+    }
+
     /// The sums of four registers.
     #[inline(always)]
     fn sums_of_four(self, a: __m256d, b: __m256d, c: __m256d, d: __m256d) -> __m256d {
@@ -187,30 +211,16 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn code_dots(self, codes: &[Codes], weights: &[[i8; LANES]]) -> [i32; BLOCK] {
-        unsafe {
-            let (nibble, ones) = (_mm256_set1_epi8(15), _mm256_set1_epi16(1));
-            let mut dots = [_mm256_setzero_si256(); 2];
-            // Four lines add sixteen products of at most 15 × 127 to a lane, which fit in 16 bits.
-            for (codes, weights) in codes.chunks(4).zip(weights.chunks(4)) {
-                let mut partial = [_mm256_setzero_si256(); 2];
-                for (codes, weights) in codes.iter().zip(weights) {
-                    self.prefetch(std::slice::from_ref(codes), AHEAD);
-                    let [for_low, for_high] = words(weights);
-                    let halves: [__m256i; 2] = transmute(codes.0);
-                    for (partial, bytes) in partial.iter_mut().zip(halves) {
-                        let low = _mm256_and_si256(bytes, nibble);
-                        let high = _mm256_and_si256(_mm256_srli_epi16::<4>(bytes), nibble);
-                        let low = _mm256_maddubs_epi16(low, _mm256_set1_epi32(for_low));
-                        let high = _mm256_maddubs_epi16(high, _mm256_set1_epi32(for_high));
-                        *partial = _mm256_add_epi16(*partial, _mm256_add_epi16(low, high));
-                    }
-                }
-                for (dots, partial) in dots.iter_mut().zip(partial) {
-                    *dots = _mm256_add_epi32(*dots, _mm256_madd_epi16(partial, ones));
-                }
-            }
-            transmute(dots)
+        let ((fours, rest), (weights, rest_weights)) =
+            (codes.as_chunks::<4>(), weights.as_chunks::<4>());
+        let mut dots = unsafe { [_mm256_setzero_si256(); 2] };
+        for (codes, weights) in fours.iter().zip(weights) {
+            self.add_code_dots(codes, weights, &mut dots);
         }
+        if !rest.is_empty() {
+            self.add_code_dots(rest, rest_weights, &mut dots);
+        }
+        unsafe { transmute(dots) }
     }
 
     #[inline(always)]
@@ -242,28 +252,30 @@ impl Simd for Avx2 {
         weights: &[[[i8; LANES]; PANEL]],
         start: &[i32; PANEL],
     ) -> [[i32; BLOCK]; PANEL] {
-        // As many directions as leave registers for the codes and weights.
-        const SOME: usize = 8;
+        // As many directions as leave registers for the codes. Each weight serves all the arms,
+        // since spreading it over a register takes a unit that could be adding.
+        const SOME: usize = 4;
         unsafe {
             let (mut all, ones) = ([[_mm256_setzero_si256(); 2]; PANEL], _mm256_set1_epi16(1));
-            for (first, side) in [(0, 0), (0, 1), (SOME, 0), (SOME, 1)] {
-                let mut dots = [_mm256_setzero_si256(); SOME];
+            for part in 0..PANEL / SOME {
+                let mut dots = [[_mm256_setzero_si256(); 2]; SOME];
                 for i in 0..SOME {
-                    dots[i] = _mm256_set1_epi32(start[first + i]);
+                    dots[i] = [_mm256_set1_epi32(start[part * SOME + i]); 2];
                 }
                 for (codes, weights) in codes.iter().zip(weights) {
                     let [low, high]: &[[__m256i; 2]; 2] = transmute(codes);
-                    for (dots, weights) in dots.iter_mut().zip(&weights[first..][..SOME]) {
-                        let [for_low, for_high] = words(weights);
-                        let low = _mm256_maddubs_epi16(low[side], _mm256_set1_epi32(for_low));
-                        let high = _mm256_maddubs_epi16(high[side], _mm256_set1_epi32(for_high));
-                        let sums = _mm256_madd_epi16(_mm256_add_epi16(low, high), ones);
-                        *dots = _mm256_add_epi32(*dots, sums);
+                    for (i, dots) in dots.iter_mut().enumerate() {
+                        let [for_low, for_high] = words(&weights[part * SOME + i]);
+                        for side in 0..2 {
+                            let low = _mm256_maddubs_epi16(low[side], _mm256_set1_epi32(for_low));
+                            let high =
+                                _mm256_maddubs_epi16(high[side], _mm256_set1_epi32(for_high));
+                            let sums = _mm256_madd_epi16(_mm256_add_epi16(low, high), ones);
+                            dots[side] = _mm256_add_epi32(dots[side], sums);
+                        }
                     }
                 }
-                for i in 0..SOME {
-                    all[first + i][side] = dots[i];
-                }
+                all.as_chunks_mut().0[part] = dots;
             }
             transmute(all)
         }

@@ -102,7 +102,7 @@ pub trait Simd: Copy + Send + Sync {
     }
 
     /// For each direction and arm, `start` plus the dot product of codes and `weights`. It is exact
-    /// if the weights keep to [`FOUR_LIMIT`].
+    /// if the weights keep to [`FOUR_LIMIT`], and with VNNI for any weights.
     #[inline(always)]
     fn byte_dots(
         self,
@@ -270,6 +270,11 @@ impl Kernel {
             let named = kernels.iter().find(|kernel| kernel.name() == wanted);
             *named.unwrap_or(&kernels[kernels.len() - 1])
         })
+    }
+
+    /// Whether [`Simd::byte_dots`] needs its weights to keep to [`FOUR_LIMIT`].
+    pub(crate) fn limits_fours(self) -> bool {
+        self.name() != "avx512-vnni"
     }
 
     pub fn name(self) -> &'static str {

@@ -122,6 +122,15 @@ fn row_dots_are_exact_at_every_length_and_at_the_extremes() {
 }
 
 #[test]
+fn byte_dots_take_any_weights_in_a_kernel_that_says_so() {
+    let (codes, weights) = ([ByteCodes([[255; 64]; 2]); 512], [[[127; LANES]; PANEL]; 512]);
+    for kernel in Kernel::available().into_iter().filter(|kernel| !kernel.limits_fours()) {
+        let found = super::dispatch!(kernel, |simd| simd.byte_dots(&codes, &weights, &[0; PANEL]));
+        assert_eq!(found, [[255 * 127 * 4096; BLOCK]; PANEL], "{kernel:?}");
+    }
+}
+
+#[test]
 fn byte_dots_neither_saturate_nor_wrap_at_the_limit_of_the_weights() {
     let mut random = Random::from_number(4);
     let half = (FOUR_LIMIT / 2) as i8;

@@ -183,21 +183,30 @@ impl ActiveRows {
         Ok(eligible)
     }
 
-    /// The slots of those `rows` that are active. Each row is read once, since another thread may
-    /// be writing to them.
+    /// The slots of those `rows` that are active.
     fn active_slots(&self, rows: &[i64], name: &str) -> Result<Vec<u32>> {
-        let mut slots = Vec::new();
-        slots.try_reserve_exact(rows.len())?;
-        let has_gaps = self.active < self.rows();
-        for (position, &row) in rows.iter().enumerate() {
-            let row = self.index(row, name).map_err(|error| error.in_row(position))?;
-            if !has_gaps {
-                slots.push(row as u32);
-            } else if let Some(slot) = self.slots.of_row(row).filter(|&slot| self.allows(slot)) {
-                slots.push(slot as u32);
-            }
+        let mut slots = self.checked_rows(rows, name)?;
+        if self.active < self.rows() {
+            slots.retain_mut(|place| {
+                let slot = self.slots.of_row(*place as usize).filter(|&slot| self.allows(slot));
+                slot.inspect(|&slot| *place = slot as u32).is_some()
+            });
         }
         Ok(slots)
+    }
+
+    /// A copy of `rows`, all in range. Another thread may rewrite them, so the copy is checked.
+    fn checked_rows(&self, rows: &[i64], name: &str) -> Result<Vec<u32>> {
+        let (mut copy, len, mut all_fit) = (filled(0, rows.len())?, self.rows() as u64, true);
+        dispatch!(|_simd| for (copy, &row) in copy.iter_mut().zip(rows) {
+            (*copy, all_fit) = (row as u32, all_fit & ((row as u64) < len));
+        });
+        if !all_fit {
+            for (position, (copy, &row)) in copy.iter_mut().zip(rows).enumerate() {
+                *copy = self.index(row, name).map_err(|error| error.in_row(position))? as u32;
+            }
+        }
+        Ok(copy)
     }
 
     fn listed(&self, rows: &[i64]) -> Result<Eligible> {
@@ -210,10 +219,14 @@ impl ActiveRows {
         }
         // Unless the rows are very few, a mask is quicker than a sort at dropping repeats.
         let mut barred = filled(u64::MAX, words)?;
-        slots.retain(|&slot| {
+        let mut len = 0;
+        for place in 0..slots.len() {
+            let slot = slots[place];
             let (word, bit) = (&mut barred[slot as usize / WORD], 1 << (slot as usize % WORD));
-            std::mem::replace(word, *word & !bit) & bit != 0
-        });
+            slots[len] = slot;
+            len += usize::from(std::mem::replace(word, *word & !bit) & bit != 0);
+        }
+        slots.truncate(len);
         let set = self.with_only(slots.len(), barred);
         Ok(Eligible { list: if set.is_sparse() { List::Besides(slots) } else { List::None }, set })
     }

@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use super::ArmSet;
 use super::features::Slotted;
-use super::screen::{Direction, Panel, QuantizedTheta, Screen, Tile};
+use super::screen::{Bounds, Direction, Panel, QuantizedTheta, Screen, Tile};
 use super::search::{SHORTLIST_FROM, check};
 use super::sweep::{Scratch, Sweep, WAVE};
 use crate::kernels::aligned::Aligned;
 use crate::kernels::{BLOCK, PANEL};
 use crate::search::active_rows::{Among, Eligible};
 use crate::search::ranking::{Ranking, Ties};
+use crate::support::memory::TryCollect;
 use crate::{Error, Interrupt, Result, threads};
 
 /// The fewest directions that repay a whole panel, and the most that share a pass.
@@ -21,6 +22,8 @@ const MOST: usize = 256;
 const SMALL_BYTES: usize = 32 << 10;
 /// The most rows that the rankings of one pass may hold.
 const MOST_RANKED: usize = 1 << 20;
+/// The most slots that one direction puts off.
+const MOST_DEFERRED: usize = 256;
 /// Slots in a tile, unless their codes would take more bytes than suit a second-level cache.
 const TILE: usize = 1024;
 const TILE_BYTES: usize = 192 << 10;
@@ -41,6 +44,10 @@ struct Query {
     theta: Aligned,
     ranking: Ranking,
     quantized: QuantizedTheta,
+    /// Slots that passed, with their bounds. A later floor will rule most of them out unscored.
+    deferred: Vec<(u32, f32)>,
+    /// The largest bound so far.
+    record: f32,
 }
 
 /// The queries that share a panel.
@@ -64,6 +71,7 @@ struct Request<'a> {
 impl Query {
     #[inline]
     fn start(&mut self, request: Request, index: usize, dim: usize) -> Result<()> {
+        self.record = f32::NEG_INFINITY;
         self.theta.clear_to(dim)?;
         self.theta[..dim].copy_from_slice(&request.thetas[index * dim..][..dim]);
         self.ranking.start(request.k, request.ties.get(index).copied().unwrap_or_default())
@@ -73,6 +81,36 @@ impl Query {
     fn finish<T: From<u32>>(&mut self, out: &mut [T]) -> Result<()> {
         out.iter_mut().zip(self.ranking.finish()?).for_each(|(out, best)| *out = best.row.into());
         Ok(())
+    }
+
+    /// In a search for the best one, leaves in `passed` only the slots likely to raise the floor.
+    fn defer(&mut self, passed: &mut Vec<u32>, bounds: &Bounds) -> Result<()> {
+        if self.ranking.k() == 1 && self.deferred.len() < MOST_DEFERRED {
+            self.deferred.try_reserve(passed.len())?;
+            passed.retain(|&slot| {
+                let (bound, record) = (bounds.of(slot), self.record);
+                if bound > record {
+                    self.record = bound;
+                } else {
+                    self.deferred.push((slot, bound));
+                }
+                bound > record
+            });
+        }
+        Ok(())
+    }
+
+    fn score_deferred(
+        &mut self,
+        arms: Slotted,
+        eligible: &Eligible,
+        Scratch { scorer, passed, .. }: &mut Scratch,
+    ) -> Result<()> {
+        let level = self.quantized.level(self.ranking.floor());
+        let reaching = self.deferred.drain(..).filter(|&(_, bound)| bound >= level);
+        passed.clear();
+        reaching.map(|(slot, _)| slot).try_append_to(passed)?;
+        Self::sweep(&self.theta, arms, eligible).listed(passed, &mut self.ranking, scorer)
     }
 
     fn sweep<'a>(theta: &'a Aligned, arms: Slotted<'a>, eligible: &'a Eligible) -> Sweep<'a> {
@@ -161,6 +199,7 @@ impl ArmSet {
         let teams = &mut batch.teams[..count];
         for (team, first) in teams.iter_mut().zip(indices.clone().step_by(PANEL)) {
             team.panel.levels = [f32::NAN; PANEL];
+            team.queries.iter_mut().for_each(|query| query.deferred.clear());
             for (lane, index) in (first..indices.end).take(PANEL).enumerate() {
                 team.queries[lane].start(request, index, dim)?;
                 if !self.enlist(team, lane, eligible)? {
@@ -194,13 +233,18 @@ impl ArmSet {
             shares.iter_mut().try_for_each(|(_, error)| error.take().map_or(Ok(()), Err))?;
             interrupt.spend(wave.min(tiles) * len * work_per_slot)?;
         }
+        for ((teams, (_, scratch)), _) in shares {
+            for query in teams.iter_mut().flat_map(|team| &mut team.queries) {
+                query.score_deferred(arms, eligible, scratch)?;
+            }
+        }
         Ok(())
     }
 
     /// Puts a query on its team's panel, and scores the slots that no tile will hold. Returns false
     /// if it must be searched for alone.
     fn enlist(&mut self, team: &mut Team, lane: usize, eligible: &Eligible) -> Result<bool> {
-        let Query { theta, ranking, quantized } = &mut team.queries[lane];
+        let Query { theta, ranking, quantized, .. } = &mut team.queries[lane];
         let rounding = check(&self.extent, theta)?;
         let Some(screen) = self.index.screen().filter(|_| !self.extent.is_level(theta)) else {
             return Ok(false);
@@ -237,16 +281,18 @@ impl Team {
         let mut lanes = tile.multiply(screen, &self.panel, eligible);
         while lanes != 0 {
             let lane = lanes.trailing_zeros() as usize;
-            let Query { theta, ranking, quantized } = &mut self.queries[lane];
-            let sweep = Query::sweep(theta, arms, eligible);
-            let bounds = tile.bounds(screen, quantized, lane, eligible)?;
+            let query = &mut self.queries[lane];
+            let bounds = tile.bounds(screen, &query.quantized, lane, eligible)?;
+            let sweep = Query::sweep(&query.theta, arms, eligible);
             passed.clear();
-            if sweep.sift(bounds, quantized, ranking, passed, scorer)? {
-                sweep.listed(passed, ranking, scorer)?;
+            if sweep.sift(bounds, &query.quantized, &mut query.ranking, passed, scorer)? {
+                query.defer(passed, bounds)?;
+                let sweep = Query::sweep(&query.theta, arms, eligible);
+                sweep.listed(passed, &mut query.ranking, scorer)?;
             } else {
-                sweep.scan(bounds.run(), ranking, scorer)?;
+                sweep.scan(bounds.run(), &mut query.ranking, scorer)?;
             }
-            self.panel.levels[lane] = quantized.level(ranking.floor());
+            self.panel.levels[lane] = query.quantized.level(query.ranking.floor());
             lanes &= lanes - 1;
         }
         Ok(())

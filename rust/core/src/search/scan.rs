@@ -47,7 +47,7 @@ pub(super) fn prefetch(arms: Slotted, listed: &[u32]) {
 
 fn gather<T: Element>(lookup: Lookup<T>, theta: &[Group], listed: &[u32], out: &mut [Group]) {
     dispatch!(
-        |simd| with_short_length!(theta, gather_with(simd, lookup, theta, listed, out), 2 4 8)
+        |simd| with_short_length!(theta, gather_with(simd, lookup, theta, listed, out), 2 4 6 8)
     );
 }
 

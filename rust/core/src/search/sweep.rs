@@ -247,15 +247,13 @@ impl Sweep<'_> {
     ) -> Result<()> {
         /// Batches that are scored unrefined after one that gained little from it.
         const PAUSE: usize = 8;
-        passed.clear();
-        passed.try_reserve(bounds.run().len())?;
         kept.clear();
         ranking.trim();
-        bounds.sift(quantized.level(ranking.floor()), usize::MAX, passed);
+        bounds.sift_many(quantized.level(ranking.floor()), passed)?;
         let mut rest = &passed[..];
         while !rest.is_empty() {
             let (mut count, waiting) = (rest.len().min(BATCH), kept.len());
-            codes.refine(quantized, bounds, quantized.level(ranking.floor()), rest, count, kept);
+            codes.refine(quantized, bounds, quantized.level(ranking.floor()), &rest[..count], kept);
             if kept.len() - waiting > BATCH * 3 / 4 {
                 count = rest.len().min((1 + PAUSE) * BATCH);
                 self.listed(&rest[BATCH.min(count)..count], ranking, scorer)?;

@@ -56,7 +56,7 @@ impl Bounds {
     }
 
     #[inline(always)]
-    pub(super) fn of(&self, slot: u32) -> f32 {
+    pub fn of(&self, slot: u32) -> f32 {
         let place = slot as usize - self.run.start;
         self.blocks[place / BLOCK].0[place % BLOCK]
     }
@@ -104,6 +104,25 @@ impl Bounds {
             }
             None
         })
+    }
+
+    /// Makes `passed` the slots whose bound reaches `level`, where they may be many.
+    pub fn sift_many(&self, level: f32, passed: &mut Vec<u32>) -> Result<()> {
+        const BLOCKS: usize = 64 / BLOCK;
+        passed.clear();
+        passed.try_reserve(self.run.len())?;
+        dispatch!(|simd| for (index, blocks) in self.blocks().chunks(BLOCKS).enumerate() {
+            let mut reaching = 0;
+            for (place, block) in blocks.iter().enumerate() {
+                reaching |= u64::from(simd.reaching(&block.0, level)) << (place * BLOCK);
+            }
+            // The processor mispredicts where this loop ends, so it should end seldom.
+            while reaching != 0 {
+                passed.push((self.run.start + 64 * index) as u32 + reaching.trailing_zeros());
+                reaching &= reaching - 1;
+            }
+        });
+        Ok(())
     }
 
     /// Appends the slots whose bound reaches `level`, for which `passed` has room. If there are over

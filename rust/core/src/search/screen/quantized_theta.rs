@@ -4,10 +4,11 @@
 //! w / u = q + e for integer weights q.
 
 use super::MARGIN;
+use super::dense::Refinement;
 use super::frame::Frame;
 use crate::Result;
 use crate::kernels::aligned::Group;
-use crate::kernels::{FOUR_LIMIT, FOURS, LANES, LineWeights, Simd, dispatch};
+use crate::kernels::{FOUR_LIMIT, FOURS, LANES, Simd, dispatch};
 use crate::support::memory::filled;
 
 /// Adding this to a small number leaves its nearest integer in the low bits.
@@ -31,12 +32,11 @@ pub(crate) struct QuantizedTheta {
     /// q.
     pub(super) weights: Vec<[i8; LANES]>,
     /// q again, in the order of the low plane.
-    pub(super) low_weights: Vec<LineWeights>,
+    pub(super) refinement: Refinement,
     /// w / u, for sparse arms.
     pub(super) table: Vec<f32>,
-    /// The terms that are added to the dot products of the first bound and of the refined one.
+    /// The term that is added to each dot product.
     pub(super) shift: f32,
-    pub(super) low_shift: f32,
     /// ‖q‖.
     pub(super) norm: f32,
     /// The multiplier of widths, in units of u.

@@ -7,6 +7,7 @@ use crate::kernels::PANEL;
 use crate::kernels::aligned::Aligned;
 use crate::search::screen::{Bounds, Direction, Panel, QuantizedTheta, Screen, Tile};
 use crate::search::search::check;
+use crate::search::sweep::BATCH;
 
 /// A set's screen and one direction.
 struct Aimed<'a> {
@@ -31,7 +32,7 @@ fn random_theta(random: &mut Random, dim: usize) -> Aligned {
 
 fn passing(bounds: &Bounds, level: f32) -> Vec<u32> {
     let mut passed = Vec::new();
-    bounds.sift(level, usize::MAX, &mut passed);
+    bounds.sift_many(level, &mut passed).unwrap();
     passed
 }
 
@@ -50,7 +51,9 @@ impl<'a> Aimed<'a> {
         let mut passed = passing(&self.bounds, level);
         passed.retain(|slot| slots.contains(slot));
         let Some(codes) = self.screen.refiner(2) else { return passed };
-        codes.refine(&self.quantized, &self.bounds, level, &passed, passed.len(), &mut kept);
+        for slots in passed.chunks(BATCH) {
+            codes.refine(&self.quantized, &self.bounds, level, slots, &mut kept);
+        }
         kept
     }
 }
@@ -59,7 +62,7 @@ impl<'a> Aimed<'a> {
 fn the_screen_never_drops_an_arm_that_reaches_the_floor() {
     let random = &mut Random::from_number(1);
     for (label, family) in FAMILIES {
-        for dim in [1, 2, 7, 24, 97, 200] {
+        for dim in [1, 2, 7, 24, 97, 200, 257, 700] {
             let arms = build(&generate(family, random, 304, dim), dim, false);
             let theta = random_theta(random, dim);
             let Some(aimed) = Aimed::new(&arms, &theta) else {

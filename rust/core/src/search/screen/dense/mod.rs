@@ -6,24 +6,23 @@
 //! ⟨y, q + e⟩ ≤ s (⟨h, q⟩ − 7.5 Σq + E) + ‖r‖ ‖q‖.
 //!
 //! That reads an eighth of what a float32 scan does, but the last term grows with the number of
-//! features. The low codes l give r to within s / 32 each, so for the arms that pass it gives way to
-//!
-//! ⟨r, q⟩ ≤ s (⟨l, q⟩ − 7.5 Σq + ‖q‖₁ / 2) / 16.
+//! features. For the arms that pass, [`refinement`] replaces it by way of the low codes l.
+
+mod refinement;
 
 use std::ops::Range;
 
-use super::bounds::{Block, Bounds};
+pub(super) use refinement::Refinement;
+
+use super::bounds::Block;
 use super::frame::{Frame, Placed, Placer};
 use super::quantized_theta::{Direction, HEAVIEST, Limit, Norms, QuantizedTheta, ROUNDER};
 use super::{MARGIN, Tally};
 use crate::kernels::aligned::Aligned;
-use crate::kernels::{
-    BLOCK, ByteCodes, Codes, LANES, LineWeights, Simd, dispatch, with_short_length,
-};
-use crate::search::ranking::Ranking;
+use crate::kernels::{BLOCK, ByteCodes, Codes, LANES, Simd, dispatch, with_short_length};
 use crate::search::shared_vec::SharedVec;
 use crate::support::memory::filled;
-use crate::{Interrupt, Result};
+use crate::{Interrupt, Kernel, Result};
 
 /// With fewer features than this, the high plane alone is tight, and there is no low one.
 const LOW_PLANE_FROM: usize = 48;
@@ -31,8 +30,6 @@ const LOW_PLANE_FROM: usize = 48;
 const REFINE_FROM: usize = 96;
 /// Coordinates are coded within this factor of 1, where float32 bounds cannot overflow or vanish.
 const RANGE: f64 = 1e18;
-/// How many arms ahead of a refinement their low codes are requested.
-const AHEAD: usize = 12;
 
 /// Eight features of one arm, packed as in [`Codes`].
 type Word = [u8; 4];
@@ -185,16 +182,7 @@ impl Dense {
         out.shift = (self.error_term(&norms) - 7.5 * norms.sum) as f32;
         out.norm = (norms.two * (1.0 + MARGIN)) as f32;
         if self.low.is_some() {
-            out.low_shift = (0.5 * norms.one - 7.5 * norms.sum) as f32;
-            if out.low_weights.len() != self.groups.div_ceil(LINE) {
-                out.low_weights = filled(LineWeights([[0; 64]; 2]), self.groups.div_ceil(LINE))?;
-            }
-            for (group, weights) in out.weights.iter().enumerate() {
-                let halves = &mut out.low_weights[group / LINE].0;
-                for (half, &four) in halves.iter_mut().zip(weights.as_chunks::<4>().0) {
-                    half.as_chunks_mut().0[group % LINE] = four;
-                }
-            }
+            out.refinement.aim(&out.weights)?;
         }
         Ok(true)
     }
@@ -219,68 +207,6 @@ impl Dense {
         }
     }
 
-    /// Offers `leaders` the slots of `bounds` by their estimates: the bounds less ‖r‖ ‖q‖.
-    pub fn offer_estimates(
-        &self,
-        quantized: &QuantizedTheta,
-        bounds: &Bounds,
-        leaders: &mut Ranking,
-    ) {
-        // Several strided passes meet good arms early even if the arms are sorted.
-        const PASSES: usize = 8;
-        let (first, blocks, norm) = (bounds.run().start / BLOCK, bounds.blocks(), quantized.norm);
-        dispatch!(|simd| for pass in 0..PASSES {
-            for index in (pass..blocks.len()).step_by(PASSES) {
-                let (sizes, mut estimates) =
-                    (self.sizes.starting_at(first + index)[0], blocks[index].0);
-                for (arm, estimate) in estimates.iter_mut().enumerate() {
-                    *estimate -= sizes.residual(arm) * norm;
-                }
-                let mut lanes = simd.reaching(&estimates, (leaders.floor() as f32).next_up());
-                while lanes != 0 {
-                    let arm = lanes.trailing_zeros() as usize;
-                    leaders.offer(((first + index) * BLOCK + arm) as u32, estimates[arm].into());
-                    lanes &= lanes - 1;
-                }
-            }
-        });
-    }
-
-    /// Appends those of the first `count` `slots` whose bound still reaches `level` once it is
-    /// refined by the low plane. The later slots will be refined next.
-    pub fn refine(
-        &self,
-        quantized: &QuantizedTheta,
-        bounds: &Bounds,
-        level: f32,
-        slots: &[u32],
-        count: usize,
-        kept: &mut Vec<u32>,
-    ) {
-        let Some(low) = &self.low else { return kept.extend(&slots[..count]) };
-        let (weights, groups) = (&quantized.low_weights[..], self.groups);
-        dispatch!(|simd| for (index, &slot) in slots[..count].iter().enumerate() {
-            if let Some(&later) = slots.get(index + AHEAD) {
-                simd.prefetch_all(low.starting_at(later as usize * groups), 0, groups);
-            }
-            // The last line may run on into the next arm, whose codes meet weights of zero.
-            let lines = low.starting_at(slot as usize * groups).as_flattened().as_chunks().0;
-            let Some(lines) = lines.get(..weights.len()) else {
-                kept.push(slot);
-                continue;
-            };
-            let dot = simd.row_dot(lines, weights) as f32 + quantized.low_shift;
-            let (block, arm) = (slot as usize / BLOCK, slot as usize % BLOCK);
-            let sizes = &self.sizes.starting_at(block)[0];
-            let estimate = bounds.of(slot) - sizes.residual(arm) * quantized.norm;
-            // An uncoded arm gives NaN here, and stays.
-            let is_ruled_out = estimate + sizes.step(arm) * (dot / 16.0) < level;
-            if !is_ruled_out {
-                kept.push(slot);
-            }
-        });
-    }
-
     /// Rounds `direction` for [`Simd::byte_dots`], and returns where its dot products start. Times
     /// its step, an arm's dot product is then its bound. `None` means too extreme a scale.
     pub(super) fn aim_at_bytes(
@@ -289,7 +215,8 @@ impl Dense {
         direction: Direction,
         out: &mut QuantizedTheta,
     ) -> Result<Option<i32>> {
-        if !out.scale(frame, direction, Limit::Fours) {
+        let limit = if Kernel::current().limits_fours() { Limit::Fours } else { Limit::Each };
+        if !out.scale(frame, direction, limit) {
             return Ok(None);
         }
         let norms = out.round(frame, direction.theta)?;
