@@ -89,6 +89,12 @@ def race(benchmark):
 
 
 @pytest.fixture
+def ratio():
+    """ratio(work, baseline, our seconds, its seconds, target): a race that the test has timed."""
+    return lambda *result: RESULTS.append(Result(*result))
+
+
+@pytest.fixture
 def note():
     """note(text): a measurement that is not a race, printed under the table."""
     return NOTES.append

@@ -55,7 +55,6 @@ def test_assigning_one_arms_posterior_installs_a_copy():
     old.update([1], 2)
     assert set(policy.select_many(np.ones((50, 1)))) == {2}
     assert (old.count, other.count, posteriors[2].count) == (2, 0, 1)
-    assert isinstance(posteriors, tuple)
     with pytest.raises(ValueError, match="posterior must have 1 features"):
         posteriors[0] = lb.Posterior(2, auto=False)
     with pytest.raises(IndexError):

@@ -212,10 +212,10 @@ class Posterior(Saveable):
             return value
         return names.aligned(value, self._names_for(value), name)
 
-    def _sibling(self) -> Posterior:
-        """A new part of this one's native model, which starts from the prior."""
+    def _sibling(self, part: int) -> Posterior:
+        """Another part of this one's native model."""
         new = Posterior._blank()
-        new._features, new._core = self._features, self._core.push(None)
+        new._features, new._core = self._features, self._core.sibling(part)
         return new
 
     def _dump(self) -> dict[str, Any]:

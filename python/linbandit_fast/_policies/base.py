@@ -54,6 +54,10 @@ class PerRound(Saveable):
         self._rule = dataclasses.replace(self._rule, exploration=exploration)
         self._core.set_rule(self._rule.native())
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A subclass's pickle holds its private attributes, but these come back from the fields.
+        return {n: v for n, v in super().__getstate__().items() if n not in ("_rule", "_shape")}
+
     def _dump(self) -> dict[str, Any]:
         random = dump_random(self._core.random_state())
         return {**self._shape.fields(), **vars(self._rule), "random": random}

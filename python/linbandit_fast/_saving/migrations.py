@@ -6,7 +6,7 @@ among them, not yet checked, and the objects inside it have already been rebuilt
 
 from typing import Any
 
-from linbandit_fast._saving.from_format_2 import scales, searches
+from linbandit_fast._saving.from_format_2 import disjoint, scales, searches
 
 Fields = dict[str, Any]
 
@@ -19,6 +19,7 @@ def _from_format_2(kind: str, fields: Fields) -> None:
     if kind in ("ArmSet", "Posterior"):
         fields.setdefault("feature_names", None)
     scales.upgrade(kind, fields)
+    disjoint.upgrade(kind, fields)
     searches.upgrade(kind, fields)
 
 

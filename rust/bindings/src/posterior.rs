@@ -15,7 +15,7 @@ use crate::arms::ArmSet;
 use crate::arrays::{Matrix, flat};
 use crate::calls::{raise, require_spare_memory, run, warn_of_misfit};
 use crate::locks::Lock;
-use crate::state;
+use crate::state::{self, Row, Stack, Stacking};
 
 pub type SharedModel = Arc<Lock<Box<dyn Model>>>;
 
@@ -95,16 +95,44 @@ impl Posterior {
     }
 
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        state::write(py, self.copy(py)?)
+        let mut fields = PyDict::new(py);
+        state::write(self.copy(py)?, &mut fields)?;
+        Ok(fields)
     }
 
-    /// Adds a part to this one's model: a copy of `other`, or else the prior.
-    fn push(&self, py: Python<'_>, other: Option<&Self>) -> PyResult<Self> {
+    /// The number of parts in this one's model, and the states of them all.
+    fn stack<'py>(&self, py: Python<'py>) -> PyResult<(usize, Bound<'py, PyDict>)> {
+        let model = self.model.lock(py)?;
+        let (parts, mut stacking) = (model.parts(), Stacking::new(py, model.parts()));
+        for part in 0..parts {
+            require_spare_memory()?;
+            state::write(model.state(part).map_err(raise)?, &mut stacking)?;
+        }
+        drop(model);
+        Ok((parts, stacking.finish()?))
+    }
+
+    /// Adds all but the first of the `parts` of a stack to this one's model.
+    fn push_stack(&self, parts: usize, fields: Bound<PyDict>) -> PyResult<()> {
+        let (py, stack) = (fields.py(), Stack::new(fields, parts)?);
+        for part in 1..parts {
+            py.check_signals()?;
+            require_spare_memory()?;
+            let state = state::read(&Row(&stack, part))?;
+            self.model.lock(py)?.push(Some(state)).map_err(raise)?;
+        }
+        Ok(())
+    }
+
+    /// Another part of this one's model.
+    fn sibling(&self, part: usize) -> Self {
+        Self { model: self.model.clone(), part }
+    }
+
+    /// Adds a part to this one's model, which starts from the prior.
+    fn push(&self, py: Python<'_>) -> PyResult<()> {
         require_spare_memory()?;
-        let state = other.map(|other| other.copy(py)).transpose()?;
-        let mut model = self.model.lock(py)?;
-        model.push(state).map_err(raise)?;
-        Ok(Self { model: self.model.clone(), part: model.parts() - 1 })
+        self.model.lock(py)?.push(None).map_err(raise)
     }
 
     /// Makes this part a copy of `other`.

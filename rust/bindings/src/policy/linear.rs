@@ -85,6 +85,7 @@ impl Linear {
     fn set_rule(slf: &Bound<Self>, new: &Rule) -> PyResult<()> {
         Policy::with_parts(slf.as_super(), |parts: &mut LinearParts| {
             parts.rule = new.0.clone();
+            parts.scratch.forget_rule();
             Ok(())
         })
     }

@@ -247,6 +247,23 @@ impl Dense {
         })
     }
 
+    /// At least the largest eigenvalue of this positive semi-definite matrix, but for rounding: the
+    /// 16th root of the trace of its 16th power. That is close unless many others are near it.
+    pub fn eigenvalue_bound(self, interrupt: &mut Interrupt) -> Result<f64> {
+        const SQUARINGS: i32 = 3;
+        // With a trace of 1, no power overflows and the largest eigenvalue's does not vanish.
+        let trace: f64 = (0..self.rows()).map(|i| self.row(i)[i]).sum();
+        if !trace.is_normal() {
+            return Ok(f64::INFINITY);
+        }
+        let mut power = self.with_rows_scaled(|_| trace.recip());
+        for _ in 0..SQUARINGS {
+            power = power.times(&power, interrupt)?;
+        }
+        let squares: f64 = power.squared_norms()?.iter().sum();
+        Ok(trace * squares.powf(0.5f64.powi(SQUARINGS + 1)))
+    }
+
     /// Copies what is above the diagonal to below it.
     pub fn mirror(&mut self) {
         let (stride, entries) = (self.stride, &mut *self.buffer);

@@ -1,7 +1,7 @@
 //! The model whose noise and prior are given: an independent regression for each part.
 
 use super::belief::new_epoch;
-use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State};
+use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State, Version};
 use crate::regression::check_observation;
 use crate::support::memory::filled;
 use crate::{Interrupt, Posterior, Result, Rows, Scales, ensure};
@@ -11,6 +11,7 @@ pub struct Fixed {
     parts: Vec<Posterior>,
     /// Changes when a part is replaced.
     epoch: u64,
+    changes: u64,
     is_contradicted: bool,
     has_warned: bool,
 }
@@ -25,7 +26,13 @@ impl Fixed {
     }
 
     fn of(first: Posterior) -> Self {
-        Self { parts: vec![first], epoch: new_epoch(), is_contradicted: false, has_warned: false }
+        Self {
+            parts: vec![first],
+            epoch: new_epoch(),
+            changes: 0,
+            is_contradicted: false,
+            has_warned: false,
+        }
     }
 
     /// Each part's share of `batch` goes into a copy, and the copies are kept if all succeed.
@@ -76,6 +83,10 @@ impl Model for Fixed {
         self.parts[part].count()
     }
 
+    fn version(&self) -> Version {
+        Version { epoch: self.epoch, changes: self.changes }
+    }
+
     fn scales(&self, part: usize) -> Scales {
         self.parts[part].scales().clone()
     }
@@ -93,6 +104,7 @@ impl Model for Fixed {
 
     #[inline]
     fn update(&mut self, rows: Rows, seen: Observation, interrupt: &mut Interrupt) -> Result<()> {
+        self.changes += 1;
         let posterior = &mut self.parts[seen.part];
         posterior.update((rows, seen.row), seen.reward, seen.weight, interrupt)?;
         self.is_contradicted |= posterior.is_contradicted();
@@ -102,6 +114,7 @@ impl Model for Fixed {
     fn update_many(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()> {
         let (dim, given) = (self.dim(), batch.rows.dim());
         ensure!(given == dim, "X must have {dim} features, not {given}");
+        self.changes += 1;
         let PartOf::All(part) = batch.part else { return self.update_each(batch, interrupt) };
         let posterior = &mut self.parts[part];
         if let (Some(picks), None) = (batch.picks, batch.weights) {
@@ -116,6 +129,7 @@ impl Model for Fixed {
     }
 
     fn merge(&mut self, part: usize, other: State, interrupt: &mut Interrupt) -> Result<()> {
+        self.changes += 1;
         self.parts[part].merge(&posterior(other)?, interrupt)
     }
 
@@ -130,6 +144,7 @@ impl Model for Fixed {
 
     fn replace(&mut self, part: usize, state: State, _: &mut Interrupt) -> Result<()> {
         (self.parts[part], self.epoch) = (posterior(state)?, new_epoch());
+        self.changes += 1;
         Ok(())
     }
 
@@ -138,6 +153,7 @@ impl Model for Fixed {
             state.map_or_else(|| Posterior::new(self.parts[0].scales().clone()), posterior)?;
         self.parts.try_reserve(1)?;
         self.parts.push(new);
+        self.changes += 1;
         Ok(())
     }
 

@@ -39,6 +39,8 @@ pub trait Model: Send {
     /// The number of observations of `part`.
     fn count(&self, part: usize) -> u64;
 
+    fn version(&self) -> Version;
+
     /// The scales of `part`, as given or as estimated.
     fn scales(&self, part: usize) -> Scales;
 
@@ -84,6 +86,15 @@ pub trait Model: Send {
     fn take_misfit(&mut self) -> bool {
         false
     }
+}
+
+/// Tells whoever keeps something that was worked out from a model whether it still holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Version {
+    /// While it stays the same, a change to one part leaves the others as they were.
+    pub epoch: u64,
+    /// Grows with every change.
+    pub changes: u64,
 }
 
 /// A model of one part.

@@ -40,15 +40,21 @@ impl Gaussian<'_> {
 
     /// Fills the row-major `out`, which has `dim²` numbers.
     pub fn covariance(&self, out: &mut [f64], interrupt: &mut Interrupt) -> Result<()> {
-        let (dim, sd) = (self.dim(), self.scales.noise_sd);
-        let variances =
-            self.factor.diagonal.iter().map(|pivot| sd / pivot * sd).try_collect_vec()?;
-        let roots = self.factor.upper().inverse_of_upper(interrupt)?.transposed()?;
-        let covariance = roots.gram(&variances, interrupt)?;
+        let (dim, covariance) = (self.dim(), self.covariance_matrix(interrupt)?);
         for (i, out) in out.chunks_exact_mut(dim).enumerate() {
             out.copy_from_slice(&covariance.row(i)[..dim]);
         }
         Ok(())
+    }
+
+    /// The covariance, padded to whole groups with zeros.
+    pub(crate) fn covariance_matrix(&self, interrupt: &mut Interrupt) -> Result<Dense> {
+        let sd = self.scales.noise_sd;
+        let mut variances =
+            self.factor.diagonal.iter().map(|pivot| sd / pivot * sd).try_collect_vec()?;
+        variances[self.dim()..].fill(0.0);
+        let roots = self.factor.upper().inverse_of_upper(interrupt)?.transposed()?;
+        roots.gram(&variances, interrupt)
     }
 
     /// Fills `out` with draws, one after another.

@@ -39,3 +39,10 @@ pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     values.resize(len, value);
     Ok(values)
 }
+
+/// `values.resize(len, T::default())`, likewise.
+pub(crate) fn resize<T: Clone + Default>(values: &mut Vec<T>, len: usize) -> Result<()> {
+    values.try_reserve(len.saturating_sub(values.len()))?;
+    values.resize(len, T::default());
+    Ok(())
+}

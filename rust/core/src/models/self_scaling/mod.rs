@@ -20,7 +20,7 @@ use schedule::Schedule;
 
 use super::belief::new_epoch;
 use super::outliers::{self, Held, Outliers};
-use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State};
+use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State, Version};
 use crate::kernels::aligned::Aligned;
 use crate::regression::{ADAPTATION, MAX_VALUE, check_observation, check_sd};
 use crate::support::memory::filled;
@@ -34,6 +34,7 @@ pub struct SelfScaling {
     schedule: Schedule,
     /// Changes at each refit, which may widen any arm.
     epoch: u64,
+    changes: u64,
     /// The counts at the first and last of a run of refits that found the given noise too small.
     contradicted: Option<(u64, u64)>,
     has_warned: bool,
@@ -102,6 +103,7 @@ impl SelfScaling {
             outliers: Outliers::none(dim)?,
             schedule: Schedule::new(drift),
             epoch: new_epoch(),
+            changes: 0,
             contradicted: None,
             has_warned: false,
             row: Aligned::zeros(dim + 1)?,
@@ -117,6 +119,7 @@ impl SelfScaling {
         self.schedule.add_part(&part.moments, part.fit.count, part.fit.forgetting());
         self.schedule.is_informed = self.outliers.rewards().length() > 0.0;
         self.parts.push(part);
+        self.changes += 1;
         Ok(())
     }
 
@@ -147,6 +150,7 @@ impl SelfScaling {
         moments.into_iter().for_each(|(part, moments)| self.parts[part].moments = moments);
         fits.into_iter().for_each(|(part, fit)| self.parts[part].fit = fit);
         (self.outliers, self.schedule) = (outliers, schedule);
+        self.changes += 1;
         if is_solved {
             self.epoch = new_epoch();
         }
@@ -267,6 +271,10 @@ impl Model for SelfScaling {
         self.parts[part].moments.count
     }
 
+    fn version(&self) -> Version {
+        Version { epoch: self.epoch, changes: self.changes }
+    }
+
     fn scales(&self, part: usize) -> Scales {
         let Fit { scaling, posterior, .. } = &self.parts[part].fit;
         let Scales { noise_sd, prior_sd, forgetting, .. } = *posterior.scales();
@@ -317,6 +325,7 @@ impl Model for SelfScaling {
         }
         part.moments.add(&mut self.row, weight, part.fit.forgetting());
         self.schedule = schedule;
+        self.changes += 1;
         Ok(())
     }
 

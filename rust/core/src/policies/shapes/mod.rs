@@ -14,7 +14,8 @@ use crate::kernels::aligned::Aligned;
 use crate::models::Model;
 use crate::search::WidthCache;
 
-/// What a shape keeps between calls, so that a round allocates nothing. It affects only speed.
+/// What a shape keeps between calls, so that a round allocates nothing. It affects only speed, and
+/// serves one model.
 #[derive(Debug, Default)]
 pub struct Scratch {
     /// θ, or a context.
@@ -22,7 +23,15 @@ pub struct Scratch {
     /// Draws of θ, one after another.
     draws: Vec<f64>,
     scores: Vec<Normal>,
+    pruning: disjoint::Pruning,
     pub(crate) widths: WidthCache,
+}
+
+impl Scratch {
+    /// Drops what was worked out under another rule.
+    pub fn forget_rule(&mut self) {
+        self.pruning.forget_rule();
+    }
 }
 
 fn chance(model: &dyn Model, rule: &dyn Rule) -> Chance {

@@ -1,16 +1,23 @@
 //! One θ for each arm, and a context that comes with each round.
 
+mod pruning;
+mod summary;
+#[cfg(test)]
+mod tests;
+
 use std::ops::Range;
 
+pub(super) use pruning::Pruning;
+
 use super::{Scratch, chance};
-use crate::kernels::LANES;
+use crate::kernels::{LANES, dispatch};
 use crate::models::{Model, Observation, Observations, PartOf};
 use crate::policies::rules::{Normal, Rule};
 use crate::policies::{Chance, Learner, Policy, Pulls, Starved, normals};
 use crate::search::active_rows::{ActiveRows, Eligible};
 use crate::search::ranking::Ranking;
 use crate::search::score_run;
-use crate::support::memory::{TryCollect, filled};
+use crate::support::memory::{TryCollect, filled, resize};
 use crate::{Interrupt, Random, Result, Rows, ensure};
 
 pub struct Disjoint<'a> {
@@ -22,6 +29,8 @@ pub struct Disjoint<'a> {
     case: usize,
     /// The cases whose scores are in `scratch`, with one for each arm.
     scored: Range<usize>,
+    /// The cases that are about to be ranked with no update in between, if they are many.
+    ahead: Range<usize>,
     active_rows: ActiveRows,
 }
 
@@ -35,36 +44,60 @@ impl<'a> Disjoint<'a> {
         let fits = contexts.dim() == model.dim() && !contexts.is_empty();
         ensure!(fits, "context must have {} features", model.dim());
         let active_rows = ActiveRows::new(model.parts());
-        Ok(Self { model, rule, scratch, contexts, case: 0, scored: 0..0, active_rows })
+        Ok(Self { model, rule, scratch, contexts, case: 0, scored: 0..0, ahead: 0..0, active_rows })
     }
 
     /// The distribution of each arm's score in this case. Only the eligible ones are meaningful.
     fn scores(&mut self, eligible: &Eligible, interrupt: &mut Interrupt) -> Result<&[Normal]> {
         let n_arms = self.model.parts();
         if !self.scored.contains(&self.case) {
-            self.make_room(1)?;
-            for arm in eligible.rows().map(|arm| arm as usize) {
-                interrupt.spend(self.model.work())?;
-                let belief = self.model.belief(arm, interrupt)?;
-                let (mean, width) =
-                    belief.marginal(self.contexts, self.case, &mut self.scratch.vector)?;
-                self.scratch.scores[arm] =
-                    score(mean, width, self.rule.deviation(&belief, n_arms)?);
+            self.scored = 0..0;
+            if self.ahead.contains(&self.case) {
+                self.score_ahead(interrupt)?;
+            } else {
+                self.score_one_case(eligible, interrupt)?;
             }
-            self.scored = self.case..self.case + 1;
         }
         Ok(&self.scratch.scores[(self.case - self.scored.start) * n_arms..][..n_arms])
     }
 
-    fn make_room(&mut self, cases: usize) -> Result<()> {
-        let (scores, len) = (&mut self.scratch.scores, cases * self.model.parts());
-        scores.try_reserve(len.saturating_sub(scores.len()))?;
-        scores.resize(len, Normal::default());
+    fn score_one_case(&mut self, eligible: &Eligible, interrupt: &mut Interrupt) -> Result<()> {
+        let (n_arms, Scratch { vector, scores, .. }) = (self.model.parts(), &mut *self.scratch);
+        resize(scores, n_arms)?;
+        for arm in eligible.rows().map(|arm| arm as usize) {
+            interrupt.spend(self.model.work())?;
+            let belief = self.model.belief(arm, interrupt)?;
+            let marginal = belief.marginal(self.contexts, self.case, vector)?;
+            scores[arm] = score(marginal, self.rule.deviation(&belief, n_arms)?);
+        }
+        self.scored = self.case..self.case + 1;
+        Ok(())
+    }
+
+    /// Takes the arms one at a time, so that each one's factor is read once for all the cases.
+    fn score_ahead(&mut self, interrupt: &mut Interrupt) -> Result<()> {
+        let cases = self.case..self.ahead.end;
+        let (contexts, n_arms) = (self.contexts.slice(cases.clone()), self.model.parts());
+        let mut means = filled([0.0; LANES], cases.len().div_ceil(LANES))?;
+        let mut widths = filled(0.0, cases.len())?;
+        let Scratch { vector: theta, scores, .. } = self.scratch;
+        resize(scores, cases.len() * n_arms)?;
+        for arm in 0..n_arms {
+            let belief = self.model.belief(arm, interrupt)?;
+            let (deviation, intercept) = (self.rule.deviation(&belief, n_arms)?, belief.mean()?.1);
+            belief.mean_into(theta)?;
+            score_run(contexts, theta.groups(), 0..cases.len(), &mut means);
+            belief.widths(contexts, &mut widths, interrupt)?;
+            for (case, (mean, &width)) in means.as_flattened().iter().zip(&widths).enumerate() {
+                scores[case * n_arms + arm] = score((mean + intercept, width), deviation);
+            }
+        }
+        self.scored = cases;
         Ok(())
     }
 }
 
-fn score(mean: f64, width: f64, deviation: Normal) -> Normal {
+fn score((mean, width): (f64, f64), deviation: Normal) -> Normal {
     Normal { mean: mean + deviation.mean * width, sd: deviation.sd * width }
 }
 
@@ -91,6 +124,13 @@ impl Policy for Disjoint<'_> {
         if !self.model.is_informed() {
             return eligible.rank_as_equals(ranking, interrupt);
         }
+        // The first of many cases shows whether pruning pays.
+        let prefers_batch = (self.ahead.start + 1..self.ahead.end).contains(&self.case)
+            && !self.scratch.pruning.beats_batches(self.model.parts());
+        let is_at_hand = prefers_batch || self.scored.contains(&self.case);
+        if !is_at_hand && self.rank_pruned(eligible, random, ranking, interrupt)? {
+            return Ok(());
+        }
         let is_drawn = self.rule.chance() == Chance::Draws;
         let scores = self.scores(eligible, interrupt)?;
         for arm in eligible.rows() {
@@ -109,8 +149,8 @@ impl Policy for Disjoint<'_> {
         interrupt: &mut Interrupt,
     ) -> Result<bool> {
         interrupt.spend(out.len() * eligible.count())?;
-        Ok(k == 1
-            && normals::draw_winners(self.scores(eligible, interrupt)?, eligible, random, out))
+        let scores = self.scores(eligible, interrupt)?;
+        Ok(k == 1 && normals::draw_winners(scores, eligible, random, out))
     }
 
     /// With s of K arms starved after t observations, they share min(½, 2s / √(tK)) of the rounds.
@@ -119,7 +159,14 @@ impl Policy for Disjoint<'_> {
         if least == 0.0 {
             return Ok(None);
         }
-        let is_starved = |&arm: &u32| (self.model.count(arm as usize) as f64) < least;
+        let (enough, counts) =
+            (least.ceil() as u64, self.scratch.pruning.summary.counts(self.model));
+        let lacks = |any, &count: &u64| any | (count < enough);
+        if counts.is_some_and(|counts| !dispatch!(|_simd| counts.iter().fold(false, lacks))) {
+            return Ok(None);
+        }
+        let count = |arm: usize| counts.map_or_else(|| self.model.count(arm), |counts| counts[arm]);
+        let is_starved = |&arm: &u32| count(arm as usize) < enough;
         let rows = eligible.rows().filter(is_starved).try_collect_vec()?;
         let share = (2.0 * rows.len() as f64 / (least * self.model.parts() as f64)).min(0.5);
         Ok(Starved::new(rows, share))
@@ -133,28 +180,8 @@ impl Policy for Disjoint<'_> {
         self.case = case;
     }
 
-    /// Takes the arms one at a time, so that each one's factor is read once for all the cases.
-    fn look_ahead(&mut self, cases: Range<usize>, interrupt: &mut Interrupt) -> Result<()> {
-        self.scored = 0..0;
-        if cases.len() < LANES || !self.model.is_informed() {
-            return Ok(());
-        }
-        self.make_room(cases.len())?;
-        let (contexts, n_arms) = (self.contexts.slice(cases.clone()), self.model.parts());
-        let mut means = filled([0.0; LANES], cases.len().div_ceil(LANES))?;
-        let mut widths = filled(0.0, cases.len())?;
-        let Scratch { vector: theta, scores, .. } = self.scratch;
-        for arm in 0..n_arms {
-            let belief = self.model.belief(arm, interrupt)?;
-            let (deviation, intercept) = (self.rule.deviation(&belief, n_arms)?, belief.mean()?.1);
-            belief.mean_into(theta)?;
-            score_run(contexts, theta.groups(), 0..cases.len(), &mut means);
-            belief.widths(contexts, &mut widths, interrupt)?;
-            for (case, (mean, &width)) in means.as_flattened().iter().zip(&widths).enumerate() {
-                scores[case * n_arms + arm] = score(mean + intercept, width, deviation);
-            }
-        }
-        self.scored = cases;
+    fn look_ahead(&mut self, cases: Range<usize>, _: &mut Interrupt) -> Result<()> {
+        self.ahead = if cases.len() < LANES { 0..0 } else { cases };
         Ok(())
     }
 }
@@ -167,7 +194,10 @@ impl Learner for Disjoint<'_> {
     fn update(&mut self, arm: usize, reward: f64, interrupt: &mut Interrupt) -> Result<()> {
         self.scored = 0..0;
         let seen = Observation { part: arm, row: self.case, reward, weight: 1.0 };
-        self.model.update(self.contexts, seen, interrupt)
+        let before = self.model.version();
+        self.model.update(self.contexts, seen, interrupt)?;
+        self.scratch.pruning.summary.note_update(self.model, before, arm);
+        Ok(())
     }
 
     fn update_many(&mut self, pulls: Pulls, interrupt: &mut Interrupt) -> Result<()> {
