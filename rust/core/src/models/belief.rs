@@ -68,12 +68,6 @@ impl Belief<'_> {
         Ok(())
     }
 
-    /// A bound like [`Widths::widest`] that allows for what has been learnt. It takes O(d³).
-    pub(crate) fn widest_now(&self, interrupt: &mut Interrupt) -> Result<f64> {
-        let variance = self.gaussian.covariance_matrix(interrupt)?.eigenvalue_bound(interrupt)?;
-        Ok(self.unit() * variance.sqrt())
-    }
-
     /// The mean and the width of one row's reward. `x` is a buffer.
     #[inline]
     pub(crate) fn marginal(&self, rows: Rows, row: usize, x: &mut Aligned) -> Result<(f64, f64)> {

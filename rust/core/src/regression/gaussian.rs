@@ -47,12 +47,11 @@ impl Gaussian<'_> {
         Ok(())
     }
 
-    /// The covariance, padded to whole groups with zeros.
+    /// The covariance, padded to whole groups.
     pub(crate) fn covariance_matrix(&self, interrupt: &mut Interrupt) -> Result<Dense> {
         let sd = self.scales.noise_sd;
-        let mut variances =
+        let variances =
             self.factor.diagonal.iter().map(|pivot| sd / pivot * sd).try_collect_vec()?;
-        variances[self.dim()..].fill(0.0);
         let roots = self.factor.upper().inverse_of_upper(interrupt)?.transposed()?;
         roots.gram(&variances, interrupt)
     }
