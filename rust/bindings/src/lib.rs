@@ -8,6 +8,7 @@ mod design;
 mod locks;
 mod policy;
 mod posterior;
+mod rounds;
 mod spaces;
 mod state;
 
@@ -36,6 +37,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<arms::ArmSet>()?;
     module.add_class::<arms::Features>()?;
     module.add_class::<posterior::Posterior>()?;
+    module.add_class::<rounds::Rounds>()?;
     policy::register(module)?;
     locks::count_forks(module.py())?;
     bandit::register(module)?;

@@ -5,7 +5,6 @@ mod baselines;
 mod choices;
 mod linear;
 mod lingape;
-mod rounds;
 mod rule;
 
 use std::any::Any;
@@ -33,8 +32,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<baselines::GaussianTs>()?;
     module.add_class::<baselines::Uniform>()?;
     module.add_class::<linear::Linear>()?;
-    module.add_class::<lingape::LinGapE>()?;
-    module.add_class::<rounds::Rounds>()
+    module.add_class::<lingape::LinGapE>()
 }
 
 /// What one kind of policy is made of. Python may hold some of it too, behind a lock.

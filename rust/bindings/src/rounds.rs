@@ -6,8 +6,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
 
-use super::Policy;
 use crate::locks::Lock;
+use crate::policy::Policy;
+use crate::spaces::SpacePolicy;
 
 /// A subclass sets `_core`, and defines `_check_among` and `_check_pull` to check other arguments.
 /// If its arms are not rows, its core is no [`Policy`], and it defines `_select` and `_update`.
@@ -42,6 +43,11 @@ impl Rounds {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, core) = (slf.py(), slf.get().core(slf.py())?);
         let Ok(policy) = core.cast::<Policy>() else {
+            if let (Ok(on_space), None) = (core.cast::<SpacePolicy>(), among)
+                && let Some(point) = on_space.get().try_select(py)?
+            {
+                return Ok(point);
+            }
             return slf.call_method1(intern!(py, "_select"), (among,));
         };
         let check = |among| slf.call_method1(intern!(py, "_check_among"), (among,))?.extract();
@@ -52,6 +58,11 @@ impl Rounds {
     fn update(slf: &Bound<Self>, arm: &Bound<PyAny>, reward: &Bound<PyAny>) -> PyResult<()> {
         let (py, core) = (slf.py(), slf.get().core(slf.py())?);
         let Ok(policy) = core.cast::<Policy>() else {
+            if let Ok(on_space) = core.cast::<SpacePolicy>()
+                && on_space.get().try_update(arm, reward)?
+            {
+                return Ok(());
+            }
             return slf.call_method1(intern!(py, "_update"), (arm, reward)).map(drop);
         };
         // The core checks the values, so the usual types need no more work here.
