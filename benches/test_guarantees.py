@@ -28,13 +28,16 @@ def near_miss(noise):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_errors_with_the_noise_left_out(method, note):
-    cells, learnt = [], f"{method}:noise_sd=none"
+    # A study would offer LinGapE a prior of 1, whatever the scale.
+    prior = ",prior_sd=none" * (method == "lingape")
+    cells, learnt = [], f"{method}:noise_sd=none{prior}"
+    known = f"{method}:noise_sd=1" + ",prior_sd=9.3" * (method == "lingape")  # that is ‖θ‖
     for seed, noise in enumerate([0.01, 1, 100, "clicks"]):
         problem, epsilon = near_miss(noise)
-        specs = [learnt, method] if noise == 1 else [learnt]
+        specs = [learnt] + [known] * (noise == 1)
         result = lb.identify(problem, specs, epsilon=epsilon, runs=RUNS, seed=seed, progress=False)
         wrong, pulls = np.sum(~result.correct[learnt]), result.samples[learnt].mean()
-        told = f" against {result.samples[method].mean():.0f} when told" if noise == 1 else ""
+        told = f" against {result.samples[known].mean():.0f} when told" if noise == 1 else ""
         cells.append(f"{noise}: {wrong} wrong, {pulls:.0f} pulls{told}")
         assert wrong <= DELTA * RUNS and np.sum(~result.stopped[learnt]) <= at_most(0.001, RUNS)
     note(f"{method} without noise_sd, of {RUNS} runs at each noise. {'; '.join(cells)}")

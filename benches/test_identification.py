@@ -60,6 +60,7 @@ def test_pulls_against_the_lower_bound(name, note):
         f"GapElimination on {name}: {pulls / bound:.2f} ± {error / bound:.2f} times the lower "
         f"bound, {wrong} of {RUNS} wrong; target {target}{' missed' * bool(pulls > target * bound)}"
     )
+    assert pulls <= 1.3 * target * bound
 
 
 @pytest.mark.parametrize("name", SMALL)

@@ -5,9 +5,16 @@ import pytest
 from scipy import stats
 
 import linbandit_fast as lb
+from linbandit_fast._batch import refutation
 
 METHODS = ["gap-elimination", "rage", "lingape", "static-design", "static-design:criterion=xy"]
 DELTA, RUNS = 0.1, 10
+
+
+@pytest.fixture
+def no_rejection(monkeypatch):
+    """Lets a search go on with too small a noise, to show that its errors would be noticed."""
+    monkeypatch.setattr(refutation, "LOG_ODDS", np.inf)
 
 
 def soare():
@@ -41,10 +48,10 @@ def test_errors_stay_within_delta(family, noise):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_understating_the_noise_does_cause_errors(method):
+def test_understating_the_noise_does_cause_errors(method, no_rejection):
     problem = lb.Problem.linear(np.eye(4), [0.6, 0.5, 0.5, 0.5])
     lied_to = f"{method}{',' if ':' in method else ':'}noise_sd=0.01"
-    result = lb.identify(problem, lied_to, delta=DELTA, runs=RUNS)
+    result = lb.identify(problem, lied_to, delta=DELTA, runs=RUNS, jobs=1)
     assert np.mean(~result.correct[lied_to]) > DELTA
 
 
@@ -57,6 +64,7 @@ def test_understating_the_noise_does_cause_errors(method):
         ("lingape", 100, 400),
     ],
 )
+@pytest.mark.usefixtures("no_rejection")
 def test_a_near_tie_passes_with_the_true_noise_and_fails_with_half_of_it(method, runs, pulls):
     # Any stop on the second arm is an error, so the rate is as close to delta as a rule allows.
     problem, delta = lb.Problem.linear(np.eye(2), [1e-9, 0.0]), 0.02
@@ -66,9 +74,8 @@ def test_a_near_tie_passes_with_the_true_noise_and_fails_with_half_of_it(method,
     assert true <= stats.binom.ppf(0.99, runs, delta) < half
 
 
-@pytest.mark.parametrize("dim", [2, 5, 10])
-def test_the_default_is_near_the_lower_bound_and_far_under_rage(dim):
-    problem = lb.problems.soare(dim)
+def test_the_default_is_near_the_lower_bound_and_far_under_rage():
+    problem = lb.problems.soare(5)  # benches/ has other dimensions
     ours = lb.identify(problem, "gap-elimination", runs=25).samples["gap-elimination"]
     theirs = lb.identify(problem, "rage", runs=8).samples["rage"]
     assert ours.mean() <= 2.7 * lb.lower_bound(problem.arms, problem.theta)

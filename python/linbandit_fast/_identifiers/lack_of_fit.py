@@ -9,7 +9,7 @@ from linbandit_fast._batch.noise import ENOUGH_REPEATS, Noise
 from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._models.least_squares import squared_norms
-from linbandit_fast._support.checks import Ints
+from linbandit_fast._support.checks import Floats, Ints
 
 _NEW_ARMS = 3
 
@@ -43,14 +43,18 @@ def _repeats_lacking(evidence: Evidence, noise: Noise) -> int:
 
 def _farthest(arms: DistinctArms, pulled: Ints) -> Ints:
     """Return new arms, each as far as it can be from those before, where a curve shows most."""
-    distances = np.full(len(arms.rows), np.inf)
-    new: list[np.intp] = []
+    norms, distances = squared_norms(arms.points), np.full(len(arms.rows), np.inf)
+
+    def approach(point: Floats) -> None:
+        np.minimum(distances, np.abs(norms - 2 * (arms.points @ point) + point @ point), out=distances)
+
     for point in arms.at(pulled):
-        distances = np.minimum(distances, squared_norms(arms.points - point))
+        approach(point)
     distances[np.isin(arms.rows, arms.with_twins(pulled))] = -1
+    new: list[np.intp] = []
     while len(new) < _NEW_ARMS and distances[place := distances.argmax()] >= 0:
         new.append(place)
-        distances = np.minimum(distances, squared_norms(arms.points - arms.points[place]))
+        approach(arms.points[place])
         distances[place] = -1
     return arms.rows[new]
 
