@@ -71,6 +71,17 @@ def test_four_degrees_of_freedom_are_needed_and_exact_repeats_add_none():
     assert search.noise_sd == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("draw", [gaussian([0, 500], 1, 0), clicks([0.3, 0.4], 0)])
+def test_pulls_that_were_owed_give_the_bound_of_a_whole_batch(draw):
+    by_pull, whole = (lb.GapElimination(np.eye(2), epsilon=1e-9, delta=1e-9) for _ in range(2))
+    while not whole.done and whole.noise_sd > 2:
+        rows = by_pull.select_many(99)
+        whole.add_batch(rows, rewards := draw(rows))
+        for row, reward in zip(rows, rewards, strict=True):
+            by_pull.update(row, float(reward))
+        assert by_pull.noise_sd == pytest.approx(whole.noise_sd)
+
+
 def test_the_residuals_of_a_batch_with_no_repeats_bound_the_noise():
     rng = np.random.default_rng(0)
     arms = rng.normal(size=(103, 3))

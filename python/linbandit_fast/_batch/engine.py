@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from linbandit_fast._arms.arm_set import ArmSet, snapshot
 from linbandit_fast._batch import files
 from linbandit_fast._batch.evidence import Squares
-from linbandit_fast._batch.pulls import LARGEST_REWARD, Batch
+from linbandit_fast._batch.pulls import LARGEST_REWARD, Batch, extremes
 from linbandit_fast._batch.records import History, Running, Verdict
 from linbandit_fast._batch.refutation import Refutation
 from linbandit_fast._saving import Saveable, Saved
@@ -118,8 +118,7 @@ class BatchPolicy(Saveable):
     def _running(self) -> Running:
         # Planning waits until it is needed, so that replaying whole batches solves no designs.
         if (running := self._history.running) is None:
-            batch = self._plan(self._history)
-            running = Running.planned(batch, self._history.order(batch))
+            running = self._history.start(self._plan(self._history))
             self._history = replace(self._history, running=running)
         return running
 
@@ -151,12 +150,13 @@ class BatchPolicy(Saveable):
                     "rows cannot be added while a batch is under way: first report the "
                     f"{before.running.owed.sum():,} pulls that select_many() still lists"
                 )
-            after = self._history = self._completed(before, Batch.of_pulls(rows, rewards), rewards)
+            batch, seen = Batch.of_pulls(rows, rewards), extremes(before.evidence.extremes, rewards)
+            after = self._history = self._completed(before, batch, seen)
         self._warn(before, after)
 
-    def _completed(self, before: History, batch: Batch, values: Floats) -> History:
-        """Return the history after `batch`, whose extreme rewards are among `values`."""
-        evidence = before.evidence.after_batch(batch, values, self._misfit(batch))
+    def _completed(self, before: History, batch: Batch, seen: Floats) -> History:
+        """Return the history after `batch`, with which the rewards have the extremes `seen`."""
+        evidence = before.evidence.after_batch(batch, seen, self._misfit(batch))
         history = History(before.key, before.verdict, (*before.batches, batch), None, evidence)
         return self._tested(replace(history, verdict=self._judge(history)), before)
 

@@ -49,8 +49,8 @@ class Evidence:
     residual: Squares = NO_SQUARES
     ties: float = 0.0
 
-    def after_batch(self, batch: Batch, values: Floats, misfit: Squares) -> Evidence:
-        """Add a batch that was fixed before its results, among which are these extreme `values`."""
+    def after_batch(self, batch: Batch, seen: Floats, misfit: Squares) -> Evidence:
+        """Add a batch that was fixed before its results. `seen` are the new `extremes`."""
         within, ties = _untied(batch, batch.scatter, batch.counts - 1)
         single = batch.counts == 1
         across, more_ties = (
@@ -60,7 +60,7 @@ class Evidence:
         of_averages = misfit if misfit.freedom and misfit.total else across
         return Evidence(
             self.pulls.plus(batch),
-            extremes(self.extremes, values),
+            seen,
             self.repeats.plus(Squares(within.total, within.freedom + ties)),
             self.misfit.plus(misfit),
             self.pure_error.plus(within).plus(across),

@@ -19,8 +19,7 @@ _SQUARES = ("repeats", "misfit", "pure_error", "residual")
 
 def fields(history: History) -> dict[str, Any]:
     """Return the fields of `history`. A batch under way is the last of the batches."""
-    verdict, none = history.verdict, np.empty(0, dtype=np.int64)
-    running = history.running or Running.planned(Batch.empty(), none)
+    verdict, running = history.verdict, history.running or history.start(Batch.empty())
     return {
         "key": np.array(history.key, dtype=np.int64),
         "survivors": verdict.survivors,

@@ -26,6 +26,7 @@ class Running:
     """A batch under way: its plan with the rewards so far, and what is `owed` on each row.
 
     Until it is `finished`, a row's scatter is taken about its origin, which is its first reward.
+    `extremes` are those of all results so far.
     """
 
     batch: Batch
@@ -33,11 +34,6 @@ class Running:
     origins: Floats
     extremes: Floats
     order: Ints
-
-    @classmethod
-    def planned(cls, batch: Batch, order: Ints) -> "Running":
-        """Return `batch` with all of its pulls owed."""
-        return cls(batch, batch.counts, np.zeros(len(order)), np.empty(0), order)
 
     def upcoming(self, n: int) -> Ints:
         """Return the first `n` pulls still owed, or all of them if there are fewer."""
@@ -48,20 +44,20 @@ class Running:
     def paid(self, rows: Ints, rewards: Floats, name: str) -> "Running":
         """Return this batch with more feedback. Errors call the rows `name`."""
         # An arm's pulls usually come together, so each run of them is looked up once.
-        ends = np.append(np.flatnonzero(rows[1:] != rows[:-1]) + 1, len(rows))
-        starts = np.append(0, ends[:-1])
+        edges = np.concatenate([[True], rows[1:] != rows[:-1], [True]]).nonzero()[0]
+        starts, lengths = edges[:-1], edges[1:] - edges[:-1]
         found = np.searchsorted(self.batch.rows[:-1], rows[starts])
         owed = self.owed.copy()
-        np.subtract.at(owed, found, ends - starts)
+        np.subtract.at(owed, found, lengths)
         if (self.batch.rows[found] != rows[starts]).any() or owed.min() < 0:
             raise ValueError(self._not_owed(rows, name))
-        places, origins = np.repeat(found, ends - starts), self.origins.copy()
+        places, origins = found.repeat(lengths), self.origins.copy()
         origins[found[::-1]] = rewards[starts[::-1]]
         origins = np.where(self.owed < self.batch.counts, self.origins, origins)
         sums, scatter = self.batch.sums.copy(), self.batch.scatter.copy()
         # One addition per pull, in order, so the sums do not depend on how feedback was grouped.
         np.add.at(sums, places, rewards)
-        np.add.at(scatter, places, (rewards - np.repeat(origins[found], ends - starts)) ** 2)
+        np.add.at(scatter, places, (rewards - origins[found].repeat(lengths)) ** 2)
         batch = Batch(self.batch.rows, self.batch.counts, sums, scatter)
         return Running(batch, owed, origins, extremes(self.extremes, rewards), self.order)
 
@@ -106,6 +102,11 @@ class History:
     def ties(self) -> np.random.Generator:
         """Return the generator that breaks ties after these batches."""
         return np.random.default_rng([*self.key, len(self.batches), 0])
+
+    def start(self, batch: Batch) -> Running:
+        """Return `batch` as the next one under way, with all of its pulls owed."""
+        origins = np.zeros(len(batch.rows))
+        return Running(batch, batch.counts, origins, self.evidence.extremes, self.order(batch))
 
     def order(self, batch: Batch) -> Ints:
         """Return a random order for the rows of the next batch."""

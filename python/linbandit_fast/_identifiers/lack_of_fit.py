@@ -46,7 +46,9 @@ def _farthest(arms: DistinctArms, pulled: Ints) -> Ints:
     norms, distances = squared_norms(arms.points), np.full(len(arms.rows), np.inf)
 
     def approach(point: Floats) -> None:
-        np.minimum(distances, np.abs(norms - 2 * (arms.points @ point) + point @ point), out=distances)
+        np.minimum(
+            distances, np.abs(norms - 2 * (arms.points @ point) + point @ point), out=distances
+        )
 
     for point in arms.at(pulled):
         approach(point)
