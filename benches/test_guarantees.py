@@ -1,9 +1,11 @@
 """How often searches err with the noise left out, and how often they are rejected."""
 
+import math
 import warnings
 
 import numpy as np
 import pytest
+import real_tables
 from scipy import stats
 
 import linbandit_fast as lb
@@ -81,3 +83,32 @@ def test_true_searches_are_seldom_rejected(noise_sd, note):
         rejected, usual = rejected + bool(search.rejected), usual + (least < 0.001)
     note(f"noise_sd={noise_sd}: {rejected} of {runs} rejected; lack_of_fit < 0.001 in {usual}")
     assert rejected <= at_most(0.001, runs)
+
+
+@pytest.mark.parametrize("is_told", [True, False], ids=["told", "learnt"])
+@pytest.mark.parametrize(
+    ("name", "goal"),
+    [
+        ("aryl amination", {"best_possible": 100}),
+        ("direct arylation", {"best_possible": 100}),
+        *((name, {"top": 0.05}) for name in real_tables.REACTIONS),
+    ],
+)
+def test_a_guarantee_without_a_model(note, name, goal, is_told):
+    frame, _, truth = real_tables.load(name)
+    arms, sd = lb.ArmSet(lb.tables.features(frame)), truth.std() / 10
+    to_match = np.sort(truth)[-max(1, math.ceil(goal.get("top", 0) * len(truth)))]
+    runs, errors, noise_sd = [], 0, sd if is_told else None
+    for seed in range(300, 330):
+        search = lb.ModelFreeSearch(arms, epsilon=5, noise_sd=noise_sd, **goal, seed=seed)
+        rng, batches = np.random.default_rng([seed, 1]), 0
+        while len(rows := search.next_batch(12)):
+            search.add_batch(rows, rng.normal(truth[rows], sd))
+            batches += 1
+        runs.append(12 * batches)
+        errors += bool(search.rejected) or to_match - truth[search.recommend()] > search.gap_bound
+    note(
+        f"{name}, {goal}, noise_sd {'given' if is_told else 'left out'}: median "
+        f"{np.median(runs):g} runs, from {min(runs)} to {max(runs)}; {errors} errors"
+    )
+    assert errors <= DELTA * len(runs)
