@@ -150,28 +150,3 @@ def test_sequences_give_the_rows_that_positions_give():
     table["Fitness"] = rewards = np.where(np.arange(len(truth)) % 1500, np.nan, truth)
     runs = lb.experiments.suggest(table, "Fitness", batch=96, sequences=["Variants"], seed=3)
     np.testing.assert_array_equal(runs["row"], suggest(factors, rewards, 96, seed=3).rows)
-
-
-@pytest.mark.parametrize(
-    ("name", "goal", "target"),
-    [
-        ("aryl amination", {"best_possible": 100}, 100),
-        ("direct arylation", {"best_possible": 100}, 70),
-        *((name, {"top": 0.05}, 140) for name in real_tables.REACTIONS),
-    ],
-)
-def test_a_guarantee_without_a_model(note, name, goal, target):
-    frame, _, truth = real_tables.load(name)
-    arms, noise_sd = lb.ArmSet(lb.tables.features(frame)), truth.std() / 10
-    to_match = np.sort(truth)[-max(1, math.ceil(goal.get("top", 0) * len(truth)))]
-    runs, errors = [], 0
-    for seed in SEEDS:
-        search = lb.ModelFreeSearch(arms, epsilon=5, noise_sd=noise_sd, **goal, seed=seed)
-        rng, batches = np.random.default_rng([seed, 1]), 0
-        while len(rows := search.next_batch(12)):
-            search.add_batch(rows, rng.normal(truth[rows], noise_sd))
-            batches += 1
-        runs.append(12 * batches)
-        errors += to_match - truth[search.recommend()] > search.gap_bound
-    cost = f"median {np.median(runs):g} runs, from {min(runs)} to {max(runs)}"
-    note(line(name, str(goal), cost, f"{errors} errors", f"target {target}"))

@@ -116,7 +116,7 @@ def test_wrong_values_behind_a_right_checksum_are_refused(kind, tmp_path):
         wrong += [(name, {name: array[np.newaxis]}), (name, {name: array.astype(complex)})]
         if array.size and array.dtype != np.uint8:
             wrong.append(
-                (name, {name: np.full_like(array, np.inf if array.dtype.kind == "f" else -1)})
+                (name, {name: np.full(array.shape, np.inf if array.dtype.kind == "f" else -1)})
             )
     for name, change in wrong:
         np.savez(path, **{**state, **change})
