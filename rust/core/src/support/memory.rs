@@ -29,7 +29,10 @@ impl<I: Iterator> TryCollect for I {}
 
 /// `to_vec`, likewise.
 pub fn copied<T: Copy>(values: &[T]) -> Result<Vec<T>> {
-    values.iter().copied().try_collect_vec()
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(values.len())?;
+    copy.extend_from_slice(values);
+    Ok(copy)
 }
 
 /// `vec![value; len]`, likewise.
