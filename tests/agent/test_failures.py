@@ -91,17 +91,17 @@ def test_workers_that_are_killed_at_random_count_each_reward_once(store, worker,
 
 
 def test_a_reward_that_commits_after_its_wait_but_before_the_settling_is_learnt(worker):
-    one, other = worker(wait=0.3), worker()
+    one, other = worker(wait=1), worker()
     decision = one.decide()
     one._store.database.run(one._store.database.driver.BEGIN_WRITE)
-    counted = one.reward(decision.id, 1)
-    time.sleep(0.3)
+    assert one.reward(decision.id, 1)
+    time.sleep(1)
     with ThreadPoolExecutor() as pool:
         log = pool.submit(other.log)
         time.sleep(0.05)
         assert not log.done()
         one._store.database.run("COMMIT")
-        assert log.result()["rewards"].tolist() == [counted]
+        assert log.result()["rewards"].tolist() == [1]
 
 
 def test_threads_that_race_for_the_slots_of_a_slate_each_win_once(worker):
@@ -203,7 +203,6 @@ def test_a_lock_is_waited_for_and_then_an_error(worker, monkeypatch):
     assert agent.log()["rewards"].tolist() == [2]
 
 
-@pytest.mark.filterwarnings("ignore:no checkpoint")
 def test_a_full_disk_is_an_error_that_loses_nothing(file):
     def fill():
         agent, counted = lb.Agent(file, 3, default_reward=0), 0
@@ -311,6 +310,13 @@ def test_a_file_that_is_no_store_is_refused_and_left_as_it_was(file, make):
     assert list(file.parent.iterdir()) == [file]
 
 
+def test_a_store_that_was_cut_short_is_called_damaged(file):
+    lb.Agent(file, 2, default_reward=0).close()
+    os.truncate(file, file.stat().st_size // 2)
+    with pytest.raises(ValueError, match="damaged"):
+        lb.Agent(file, default_reward=0)
+
+
 @pytest.mark.parametrize("is_there", [False, True])
 def test_only_the_owner_can_read_a_new_store(file, is_there):
     if is_there:
@@ -329,6 +335,19 @@ def damage_the_checkpoint(agent):
     agent._store.database.run("UPDATE linbandit_checkpoint SET model = :junk", junk=b"junk")
 
 
+def test_a_checkpoint_that_cannot_be_written_stops_nothing(worker, monkeypatch, caplog):
+    def refuse(*_):
+        raise OSError("too large")
+
+    monkeypatch.setattr("linbandit_fast._agent.store.Store.save_checkpoint", refuse)
+    agent = worker()
+    assert agent.reward(agent.decide().id, 1)
+    assert "no checkpoint was written: too large" in caplog.text
+    with pytest.raises(OSError, match="too large"):
+        agent.trim(time.time() + 1)
+    assert agent.log()["rewards"].tolist() == [1]
+
+
 def test_a_damaged_checkpoint_is_made_again_from_the_log(worker):
     agent = worker()
     for reward in range(9):
@@ -339,14 +358,14 @@ def test_a_damaged_checkpoint_is_made_again_from_the_log(worker):
     assert agent._store.checkpoint()[1] != b"junk"
 
 
-def test_a_damaged_checkpoint_of_a_trimmed_store_still_lets_it_open(worker):
+def test_a_damaged_checkpoint_of_a_trimmed_store_still_lets_it_open(worker, caplog):
     healthy = worker()
     for reward in range(9):
         healthy.reward(healthy.decide().id, reward)
     healthy.trim(time.time() + 1)
     damage_the_checkpoint(healthy)
-    with pytest.warns(UserWarning, match="lacks what the trimmed decisions taught"):
-        partial = worker()
+    partial = worker()
+    assert "lacks what the trimmed decisions taught" in caplog.text
     assert partial.reward(partial.decide().id, 1)
     partial.sync()
     assert list(partial.arms) == ["a", "b", "c"]

@@ -140,6 +140,17 @@ def test_pairing_names_the_winner_more_often_than_two_intervals(reward_range):
 
 
 @RANGES
+def test_a_baseline_that_the_log_cannot_judge_widens_the_interval_on_its_side(reward_range):
+    arms = np.arange(1000) % 2
+    log = arms, np.arange(1000) % 10 == 0, np.full(1000, 0.5)
+    with pytest.warns(UserWarning, match="between the baseline and the log"):
+        found = lb.evaluate(log[2], *log, baseline=log[2] / 2, reward_range=reward_range)
+    # Half of its choices are of an arm that was never logged, which may pay anything from 0 to 1.
+    assert covers(found, 0.1 - (0.05 + 0.5 * 0.99))
+    assert covers(found, 0.1 - 0.05)
+
+
+@RANGES
 def test_a_thompson_policy_does_not_beat_itself(reward_range):
     log = [column[:, 0] for column in slate_log(500, 0)]
     found = lb.evaluate(

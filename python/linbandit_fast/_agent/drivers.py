@@ -55,8 +55,13 @@ class SQLite:
         return connection.cursor()
 
     def session(self) -> list[str]:
-        # It is FULL with a write-ahead log, and also durable in a copy that has lost that mode.
-        return ["PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON"]
+        return [
+            # It is FULL with a write-ahead log, and also durable in a copy that has lost that mode.
+            "PRAGMA synchronous = EXTRA",
+            "PRAGMA fullfsync = ON",
+            # Otherwise trimmed records would stay in the file's free pages.
+            "PRAGMA secure_delete = ON",
+        ]
 
     def claim(self) -> list[str]:
         """Before an empty database becomes a store. SQLite gives its other files the same mode."""

@@ -1,16 +1,18 @@
 """A worker's own copy of the model, which learns what the store holds, in the store's order."""
 
 import io
+import logging
 from collections.abc import Iterable
 from typing import Any
 
 from linbandit_fast._agent.store import BATCH, Head, Id, Store, decode_all
 from linbandit_fast._policies.bandit import Bandit, from_json
 from linbandit_fast._saving import loading, state
-from linbandit_fast._support.warnings import warn
 
 # Places between checkpoints. A larger model is written less often, at this many bytes a place.
 _LEAST_INTERVAL, _BYTES_PER_PLACE = 1000, 2048
+# A warning could be set to raise, and a checkpoint must never stop a worker.
+_LOGGER = logging.getLogger("linbandit_fast")
 
 
 class Replica:
@@ -45,7 +47,7 @@ class Replica:
                 self._load(self._store.head().checkpoint)
                 self.is_partial = trimmed > self.place
                 if self.is_partial:
-                    warn(
+                    _LOGGER.warning(
                         f"the checkpoint of the store {self._store.database.driver.title} is "
                         "damaged or from a newer release, so this worker lacks what the trimmed "
                         "decisions taught. It takes up the next checkpoint that it can read; if no "
@@ -67,7 +69,7 @@ class Replica:
             if not is_due or self._store.claim_checkpoint(self.place, self.place + self._interval):
                 self.save()
         except OSError as error:
-            warn(f"no checkpoint was written: {error}")
+            _LOGGER.warning("no checkpoint was written: %s", error)
 
     def save(self) -> None:
         self._unreadable = None

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -152,30 +151,21 @@ def _estimate(
         doubly_robust = float(parts.mean())
 
     least, most = log.reward_range or (float(rewards.min()), float(rewards.max()))
-    spread = most - least
-    limits = (-spread, spread) if paired else (least, most)
+    limits = (least - most, most - least) if paired else (least, most)
     value = float(np.clip(snips if doubly_robust is None else doubly_robust, *limits))
     if log.reward_range is not None:
-        scaled = (rewards - least) / spread
-        if paired:
-            shared = np.minimum(*terms.weights) if terms.shared is None else terms.shared
-            excess = _lead(terms.weights)
-            ends = intervals.guaranteed_difference(excess, shared, scaled, delta, shared_draws)
-        else:
-            draws = min(shared_draws, default=None)
-            ends = intervals.guaranteed(terms.weights[0], scaled, delta, draws)
+        ends = _guaranteed(terms, (rewards - least) / (most - least), shared_draws, delta)
         # It does not rest on `value`. Widening it to hold that keeps the guarantee.
-        points = np.append((0 if paired else least) + spread * np.array(ends), value).clip(*limits)
-    elif len(log) == 1 or not spread or math.isnan(value):
+        points = np.append((0 if paired else least) + (most - least) * np.array(ends), value)
+        points = points.clip(*limits)
+    elif len(log) == 1 or least == most or math.isnan(value):
         points = np.array([-math.inf, math.inf])  # nothing shows how large a reward can be
     else:
-        z = -NormalDist().inv_cdf(delta / 2)
-        of_draws = sum(float(rewards.var()) / draws for draws in shared_draws)
-        below, above = intervals.approximate_margins(
-            parts.mean(axis=1), weights, rewards, errors, of_draws, z
-        )
-        unseen = spread * sum(intervals.unseen_share(each, z) for each in terms.weights)
-        points = np.array([value - below - unseen, value + above + unseen])
+        margins = intervals.approximate(parts, weights, rewards, errors, shared_draws, delta)
+        # What a baseline may earn more, the policy may lead by less.
+        for each, way in zip(terms.weights, (1, -1), strict=False):
+            margins += intervals.unseen_margins(each, rewards)[::way]
+        points = value + margins * [-1, 1]
         if len(log) >= _ROWS_THAT_SHOW_THE_RANGE:
             points = points.clip(*limits)
     interval = float(np.nanmin(points)), float(np.nanmax(points))
@@ -183,6 +173,17 @@ def _estimate(
     return Estimate(
         value, interval, ips, snips, doubly_robust, size, len(log), delta, guaranteed, paired
     )
+
+
+def _guaranteed(
+    terms: Terms, rewards: Floats, shared_draws: list[int], delta: float
+) -> tuple[float, float]:
+    if len(terms.weights) == 1:
+        draws = min(shared_draws, default=None)
+        return intervals.guaranteed(terms.weights[0], rewards, delta, draws)
+    shared = np.minimum(*terms.weights) if terms.shared is None else terms.shared
+    excess = _lead(terms.weights)
+    return intervals.guaranteed_difference(excess, shared, rewards, delta, shared_draws)
 
 
 def _lead(each: list[Any]) -> Any:
@@ -194,10 +195,9 @@ def _effective_size(weights: Floats, name: str) -> float:
     """In rows. It warns of poor overlap, by two heuristics."""
     n, mean = len(weights), float(weights.mean())
     size = n / float(np.mean((weights / mean) ** 2)) if mean else 0.0
-    chance = 4 * intervals.standard_error(weights.mean(axis=1))
     if size < min(100, n / 20):
         trouble = f"the {counted(n, 'row')} count as only {figure(size)}"
-    elif abs(mean - 1) > max(0.05, chance, 10 / n):
+    elif abs(intervals.surplus(weights)) > max(0.05, 10 / n):
         trouble = (
             f"the importance weights average {figure(mean)} and should average 1, so check that "
             "`probabilities` are the logger's and that `among` is what it chose from"

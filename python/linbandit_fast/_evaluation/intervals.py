@@ -1,6 +1,7 @@
 """Intervals for a policy's mean reward: one that is guaranteed, and one that is approximate."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -78,18 +79,24 @@ def lower_bound(values: Floats, alpha: float) -> float:
     return low
 
 
-def approximate_margins(
-    terms: Floats, weights: Floats, rewards: Floats, errors: Floats, more_variance: float, z: float
-) -> tuple[float, float]:
-    """How far below and above an estimate the truth may lie, at `z` standard errors.
+def approximate(
+    terms: Floats,
+    weights: Floats,
+    rewards: Floats,
+    errors: Floats,
+    shared_draws: list[int],
+    delta: float,
+) -> Floats:
+    """How far below and above an estimate the truth may lie.
 
     The estimate errs as the mean of `terms` does, in which a reward's error, from `errors`, enters
     times its weight. A log that happens to lack the rare rewards also understates their variance.
     So, as in Wilson's interval, the variance is the one that would hold at each end: it is what
     results if a share of the rewards moves to the extreme that takes the estimate there.
     """
-    n, slots = weights.shape
-    variance = float(terms.var(ddof=1)) / n + more_variance
+    (n, slots), z = weights.shape, -NormalDist().inv_cdf(delta / 2)
+    variance = float(terms.mean(axis=1).var(ddof=1)) / n
+    variance += sum(float(rewards.var()) / draws for draws in shared_draws)
     margins = []
     for side in (-1, 1):
         moves = np.where(side * weights > 0, rewards.max(), rewards.min()) - rewards
@@ -98,14 +105,22 @@ def approximate_margins(
         # The variance grows by `slope` for each unit of the margin.
         slope = max(added, 0) / (shift * n * slots) if shift > 0 else 0.0
         margins.append(z**2 * slope / 2 + math.hypot(z**2 * slope / 2, z * math.sqrt(variance)))
-    return margins[0], margins[1]
+    return np.array(margins)
 
 
-def unseen_share(weights: Floats, z: float) -> float:
-    """The share of a policy's choices that the log lacks: what its weights fall short of 1."""
+def unseen_margins(weights: Floats, rewards: Floats) -> tuple[float, float]:
+    """How much less and more a policy may earn through choices that the log lacks."""
+    if (share := -surplus(weights)) <= ROUNDING:
+        return 0.0, 0.0
+    least, most = float(rewards.min()), float(rewards.max())
+    if not weights.any():
+        return most - least, most - least
+    level = float(np.average(rewards, weights=weights))
+    return share * (level - least), share * (most - level)
+
+
+def surplus(weights: Floats) -> float:
+    """The mean weight less 1, or 0 if chance explains that. With overlap, weights average 1."""
     by_row = weights.mean(axis=1)
-    return max(1 - float(by_row.mean()) - z * standard_error(by_row) - ROUNDING, 0.0)
-
-
-def standard_error(values: Floats) -> float:
-    return float(values.std()) / math.sqrt(len(values))
+    gap = float(by_row.mean()) - 1
+    return gap if abs(gap) > 4 * float(by_row.std()) / math.sqrt(len(by_row)) else 0.0
