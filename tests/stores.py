@@ -39,7 +39,8 @@ class Server:
         if self._user:
             for path in (folder, folder / "password"):
                 shutil.chown(path, self._user)
-        self._run("initdb", "-U", "tester", "-A", "scram-sha-256", "--pwfile=password", "--no-sync")
+        account = "-U", "tester", "-A", "scram-sha-256", "--pwfile=password"
+        self._run("initdb", *account, "-E", "UTF8", "--no-locale", "--no-sync")
 
     def start(self):
         options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync={self._durable}"
@@ -70,7 +71,7 @@ def postgres(durable=False):
         pytest.skip(
             "it needs PostgreSQL; set LINBANDIT_POSTGRES to the folder of initdb and pg_ctl"
         )
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # which the server's user can reach
         server = Server(programs, Path(folder), durable)
         server.start()
         try:

@@ -251,6 +251,29 @@ def test_a_server_that_restarts_is_waited_for(server, monkeypatch):
         )
 
 
+def test_a_store_that_grows_is_not_scanned_by_the_plans_of_its_youth(server):
+    with lb.Agent(server.new_store(), 3, default_reward=0) as agent:
+        database = agent._store.database
+
+        def rows_read():
+            sql = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+                WHERE relnamespace = to_regnamespace(current_schema)"""
+            [(before,)] = database.rows(sql)
+            agent.reward(agent.decide().id, 1)
+            agent._store.settle()
+            agent._replica.catch_up()
+            return database.rows(sql)[0][0] - before
+
+        database.run("VACUUM ANALYZE linbandit_decisions")
+        for _ in range(15):
+            rows_read()
+        database.run("""INSERT INTO linbandit_decisions
+            (id, awaited, made, wait, known, offered, arms, probabilities, rewards, context)
+            SELECT n, 1, 0, 1e10, 3, 3, '[0]', '[1]', '[null]', 'null'
+            FROM generate_series(1, 5000) AS n""")
+        assert 0 < database.transaction(rows_read) < 500
+
+
 def test_commits_are_durable_whatever_the_servers_default(server, file):
     url = server.new_store() + "%20-csynchronous_commit%3Doff"
     with lb.Agent(url, default_reward=0) as one, lb.Agent(file, default_reward=0) as other:

@@ -130,6 +130,11 @@ class PostgreSQL:
             # An update that waited for a row must test the row again, and not fail.
             "SET default_transaction_isolation = 'read committed'",
             "SET lock_timeout = '1s'",
+            # A plan that was made while the store was small is kept, and must not scan it all.
+            # The huge cost by which scans are ruled out would set off the compiler of queries.
+            "SET enable_seqscan = off",
+            "SET enable_bitmapscan = off",
+            "SET jit = off",
             # A worker that freezes in a transaction would hold up all others.
             "SET idle_in_transaction_session_timeout = '60s'",
             "SELECT set_config('synchronous_commit', 'on', false) "

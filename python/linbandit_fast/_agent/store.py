@@ -130,10 +130,11 @@ class Store:
         """Whether it counts. A write goes through only if the row is still as it was thought."""
         # By this a call knows its own write, if the connection broke before it heard of the commit.
         receipt = os.urandom(6).hex() + " "
+        # The sum keeps a planner from searching all pending decisions instead of the index of ids.
         sql = """
             UPDATE linbandit_decisions
             SET rewards = :new, awaited = awaited - 1, receipts = receipts || :receipt
-            WHERE id = :id AND place = 0 AND clock() <= made + wait AND rewards = :old
+            WHERE id = :id AND place + 0 = 0 AND clock() <= made + wait AND rewards = :old
                 AND arms = coalesce(:arms, arms)"""
         slate = None if arm is None else encode([arm])
         old, new = _silence(1), encode([reward])
