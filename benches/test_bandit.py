@@ -81,7 +81,8 @@ def race_choices(name, task, ours, theirs, ratio):
     predict = (theirs.slates if theirs.is_slate else theirs.single).predict
     sides = [(ours.select, contexts), (predict, texts)]
     laps = [[cpu_seconds(list, map(*side))[1] / len(contexts) for side in sides] for _ in range(5)]
-    ratio(f"Bandit.select after {name}", "vowpalwabbit's predict", *np.median(laps, axis=0), 4)
+    times = np.median(laps, axis=0).tolist()
+    ratio(f"Bandit.select after {name}", "vowpalwabbit's predict", *times, 4)
 
 
 class OnFields:

@@ -132,6 +132,12 @@ def test_spellings_of_a_record_mean_the_same():
     assert model_after({}) == model_after(None) == model_after(())
 
 
+@pytest.mark.parametrize("name", ["x", "x_id"])
+def test_a_flat_dict_is_read_as_any_other(name):
+    for value in (3, 3.0, -0.0, 0.5, True, "a", "", None, NAN, 2**63 - 1):
+        assert model_after({name: value}) == model_after({name: value, "not flat": []}), value
+
+
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_frame_is_its_rows(library, state):
     rows = [

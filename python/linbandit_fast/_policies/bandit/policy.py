@@ -78,7 +78,7 @@ class Bandit(Saveable):
 
     def select(self, context: Record = None, among: Among = None) -> Id:
         """The id of the arm to pull. `among` restricts it to a list of ids."""
-        return self._core.select(context, _among(among))
+        return self._core.select(context, None if among is None else id_tuple(among, "among"))
 
     def top_k(self, context: Record, k: int, among: Among = None) -> list[Id]:
         """`k` different arms, best first; fewer, if fewer are eligible."""

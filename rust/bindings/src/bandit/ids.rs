@@ -9,11 +9,15 @@ use pyo3::{IntoPyObjectExt, intern};
 use crate::calls::raise;
 
 /// A string, or an integer of Python's or NumPy's. No lock may be held.
-#[inline]
+#[inline(always)]
 pub fn id<'a>(object: Borrowed<'a, '_, PyAny>) -> PyResult<Id<'a>> {
-    if object.is_instance_of::<PyString>() {
+    if object.is_exact_instance_of::<PyString>() || object.is_instance_of::<PyString>() {
         return Ok(Id::Text(object.extract::<&str>()?.into()));
     }
+    int_id(object)
+}
+
+fn int_id<'a>(object: Borrowed<'_, '_, PyAny>) -> PyResult<Id<'a>> {
     let is_bool = object.is_instance_of::<PyBool>();
     match object.extract::<i64>() {
         Ok(number) if !is_bool => Ok(Id::Int(number.into())),
@@ -42,7 +46,7 @@ pub fn ids<'a>(objects: &'a Bound<PyTuple>) -> PyResult<Vec<Id<'a>>> {
 
 /// The slot of an arm that is present, or deleted and still remembered.
 #[inline]
-pub fn slot(arms: &Arms, id: &Id) -> PyResult<u32> {
+fn slot(arms: &Arms, id: &Id) -> PyResult<u32> {
     arms.slot(id).ok_or_else(|| PyKeyError::new_err(format!("there is no arm {id}")))
 }
 

@@ -2,18 +2,18 @@
 
 mod ids;
 mod reading;
+mod rounds;
 mod showing;
 
-use linbandit_core::bandit::{self, Choosing, Id, PREDICTION_WORK};
-use linbandit_core::policies::Selector;
-use linbandit_core::records::{Raws, Schema};
-use linbandit_core::{self as core, Among, Interrupt, copied};
+use linbandit_core::bandit::{self, PREDICTION_WORK};
+use linbandit_core::records::{Batch, Schema};
+use linbandit_core::{self as core, Interrupt, copied};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
 use self::ids::{id, ids, show_id, show_ids, slots};
-use self::reading::{record, records};
+use self::reading::{record, records, with_context};
 use self::showing::show;
 use crate::arrays::flat;
 use crate::calls::{raise, require_spare_memory, run};
@@ -24,43 +24,8 @@ type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// The argument `among`, which the Python layer makes a tuple of ids.
 type Subset<'a, 'py> = Option<&'a Bound<'py, PyTuple>>;
 
-const CONTEXT: &str = "context";
-
 #[pyclass(frozen, module = "linbandit_fast._native")]
 pub struct Bandit(Lock<(Choices, bandit::Bandit)>);
-
-impl Bandit {
-    /// Makes about `choices` choices in `contexts`, and has `finish` turn slots into ids.
-    #[inline]
-    fn choose<T: Send, R>(
-        &self,
-        py: Python<'_>,
-        (contexts, subset, choices): (&Raws, Subset, usize),
-        call: impl FnOnce(&mut Selector, &mut Choosing, Among, &mut Interrupt) -> core::Result<T> + Send,
-        finish: impl FnOnce(&bandit::Arms, T) -> PyResult<R>,
-    ) -> PyResult<R> {
-        let subset = subset.map(ids).transpose()?;
-        let (source, bandit) = &mut *self.0.lock(py)?;
-        let rows = subset.map(|subset| slots(bandit.arms(), &subset)).transpose()?;
-        let (among, selector) =
-            (rows.as_deref().map_or(Among::All, Among::Rows), source.selector(py)?);
-        let chosen = run(py, choices.saturating_mul(bandit.work()), |interrupt| {
-            call(selector, &mut bandit.choosing(contexts, interrupt)?, among, interrupt)
-        })?;
-        finish(bandit.arms(), chosen)
-    }
-
-    fn learn(&self, py: Python<'_>, arms: &[Id], rewards: &[f64], contexts: &Raws) -> PyResult<()> {
-        let bandit = &mut self.0.lock(py)?.1;
-        let slots = match bandit.is_lenient {
-            true => arms.iter().map(|id| bandit.arms().slot(id)).collect(),
-            false => slots(bandit.arms(), arms)?,
-        };
-        run(py, arms.len().saturating_mul(bandit.update_work()), |interrupt| {
-            bandit.update(&slots, rewards, contexts, interrupt)
-        })
-    }
-}
 
 #[pymethods]
 impl Bandit {
@@ -154,12 +119,13 @@ impl Bandit {
     }
 
     fn check(&self, context: &Bound<PyAny>) -> PyResult<()> {
-        let raws = record(context, CONTEXT)?;
-        self.0.lock(context.py())?.1.check(&raws, &mut Interrupt::never()).map_err(raise)
+        let (py, never) = (context.py(), &mut Interrupt::never());
+        with_context(context, |context| self.0.lock(py)?.1.check(context, never).map_err(raise))
     }
 
     fn update(&self, arm: &Bound<PyAny>, reward: f64, context: &Bound<PyAny>) -> PyResult<()> {
-        self.learn(arm.py(), &[id(arm.as_borrowed())?], &[reward], &record(context, CONTEXT)?)
+        let id = id(arm.as_borrowed())?;
+        with_context(context, |context| self.learn(arm.py(), &[id], &[reward], context))
     }
 
     fn update_many(
@@ -170,7 +136,7 @@ impl Bandit {
     ) -> PyResult<()> {
         // Another thread may rewrite the caller's array, so it is a copy that is checked.
         let rewards = copied(flat(&rewards)?).map_err(raise)?;
-        self.learn(arms.py(), &ids(arms)?, &rewards, &records(contexts)?)
+        self.learn(arms.py(), &ids(arms)?, &rewards, Batch::Packed(&records(contexts)?))
     }
 
     fn select<'py>(
@@ -179,8 +145,7 @@ impl Bandit {
         subset: Subset,
     ) -> PyResult<Bound<'py, PyAny>> {
         self.choose(
-            context.py(),
-            (&record(context, CONTEXT)?, subset, 1),
+            (context, subset, 1),
             |selector, policy, among, interrupt| {
                 policy.some_of(1, among)?;
                 selector.select(policy, among, interrupt)
@@ -191,13 +156,13 @@ impl Bandit {
 
     fn select_many<'py>(&self, contexts: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
         let (py, contexts) = (contexts.py(), records(contexts)?);
-        self.choose(
+        self.choose_in(
             py,
-            (&contexts, None, contexts.len()),
+            (Batch::Packed(&contexts), None, contexts.count()),
             |selector, policy, among, interrupt| {
                 let mut slots = Vec::new();
-                slots.try_reserve_exact(contexts.len())?;
-                slots.resize(contexts.len(), 0);
+                slots.try_reserve_exact(contexts.count())?;
+                slots.resize(contexts.count(), 0);
                 policy.some_of(1, among)?;
                 selector.select_many(policy, &mut slots, interrupt).map(|()| slots)
             },
@@ -212,8 +177,7 @@ impl Bandit {
         subset: Subset,
     ) -> PyResult<Bound<'py, PyList>> {
         self.choose(
-            context.py(),
-            (&record(context, CONTEXT)?, subset, 1),
+            (context, subset, 1),
             |selector, policy, among, interrupt| match policy.available(k, among) {
                 0 => Ok(Vec::new()),
                 k => selector.top_k(policy, k, among, interrupt),
@@ -231,8 +195,7 @@ impl Bandit {
         subset: Subset,
     ) -> PyResult<(Bound<'py, PyList>, Vec<f64>)> {
         self.choose(
-            context.py(),
-            (&record(context, CONTEXT)?, subset, draws.div_ceil(16)),
+            (context, subset, draws.div_ceil(16)),
             |selector, policy, among, interrupt| {
                 let k = policy.some_of(k, among)?;
                 selector.decide(policy, k, floor, among, draws, interrupt)
@@ -250,8 +213,7 @@ impl Bandit {
         subset: Subset,
     ) -> PyResult<Array<'py, f64>> {
         self.choose(
-            context.py(),
-            (&record(context, CONTEXT)?, subset, draws.div_ceil(16)),
+            (context, subset, draws.div_ceil(16)),
             |selector, policy, among, interrupt| {
                 policy.some_of(1, among)?;
                 let by_slot = selector.probabilities(policy, k, |_| among, draws, interrupt)?;
@@ -266,15 +228,16 @@ impl Bandit {
         context: &Bound<'py, PyAny>,
         subset: Subset,
     ) -> PyResult<(Array<'py, f64>, Array<'py, f64>)> {
-        let (py, raws, subset) =
-            (context.py(), record(context, CONTEXT)?, subset.map(ids).transpose()?);
+        let (py, raws) = (context.py(), record(context, "context")?);
+        let subset = subset.map(ids).transpose()?;
         let bandit = &mut self.0.lock(py)?.1;
         let slots = match subset {
             Some(subset) => slots(bandit.arms(), &subset)?,
             None => bandit.arms().present().collect(),
         };
         let work = slots.len().saturating_mul(PREDICTION_WORK);
-        let [means, widths] = run(py, work, |interrupt| bandit.predict(&raws, &slots, interrupt))?;
+        let [means, widths] =
+            run(py, work, |interrupt| bandit.predict(Batch::Packed(&raws), &slots, interrupt))?;
         Ok((PyArray1::from_vec(py, means), PyArray1::from_vec(py, widths)))
     }
 }

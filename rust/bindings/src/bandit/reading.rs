@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use linbandit_core::Error;
-use linbandit_core::records::{Given, Line, Raws, WHOLE};
+use linbandit_core::records::{Batch, Given, Line, Raws, WHOLE};
 use numpy::{Element, PyArray1, PyArrayMethods, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -19,7 +19,9 @@ use pyo3::{PyTypeInfo, intern};
 
 use crate::calls::raise;
 
-pub const VALUES: &str = "linbandit_fast._policies.bandit.values";
+const VALUES: &str = "linbandit_fast._policies.bandit.values";
+/// With no more fields than this, and no longer text, a record is within every limit.
+const SMALL: usize = 512;
 
 /// One record. `what` names the argument in errors.
 #[inline]
@@ -27,6 +29,46 @@ pub fn record(object: &Bound<PyAny>, what: &str) -> PyResult<Raws> {
     let mut raws = Raws::default();
     append(&mut raws, object, what)?;
     Ok(raws)
+}
+
+/// Calls `call` with one context, which is borrowed if it is flat, and packed otherwise.
+#[inline]
+pub fn with_context<T>(
+    object: &Bound<PyAny>,
+    call: impl FnOnce(Batch) -> PyResult<T>,
+) -> PyResult<T> {
+    if object.is_none() {
+        return call(Batch::Flat(&[]));
+    }
+    let dict = object.cast_exact::<PyDict>().ok().filter(|dict| dict.len() <= SMALL);
+    let items: Option<Vec<_>> = dict.map(|dict| dict.iter().collect());
+    match items.as_deref().and_then(flat) {
+        Some(fields) => call(Batch::Flat(&fields)),
+        None => call(Batch::Packed(&record(object, "context")?)),
+    }
+}
+
+#[inline]
+fn flat<'a>(items: &'a [(Bound<PyAny>, Bound<PyAny>)]) -> Option<Vec<(&'a str, Given<'a>)>> {
+    let text = |object: &'a Bound<PyAny>| {
+        object.cast_exact::<PyString>().ok()?.to_str().ok().filter(|text| text.len() <= SMALL)
+    };
+    let mut fields = Vec::with_capacity(items.len());
+    for (key, value) in items {
+        let given = if let Ok(number) = value.cast_exact::<PyFloat>() {
+            Given::Float(Some(number.value()).filter(|number| !number.is_infinite())?)
+        } else if value.is_exact_instance_of::<PyInt>() {
+            Given::Int(value.extract().ok()?)
+        } else if let Ok(flag) = value.cast_exact::<PyBool>() {
+            Given::Bool(flag.is_true())
+        } else if value.is_none() {
+            Given::Missing
+        } else {
+            Given::Text(text(value)?)
+        };
+        fields.push((text(key)?, given));
+    }
+    Some(fields)
 }
 
 /// Each record that `objects` yields.
@@ -40,7 +82,7 @@ pub fn records(objects: &Bound<PyAny>) -> PyResult<Raws> {
 }
 
 /// Says which row of a batch was at fault, if the error is one of this module's.
-pub fn in_row(py: Python<'_>, error: PyErr, row: usize) -> PyErr {
+fn in_row(py: Python<'_>, error: PyErr, row: usize) -> PyErr {
     let kind = error.get_type(py);
     if kind.is(PyTypeError::type_object(py)) || kind.is(PyValueError::type_object(py)) {
         return PyErr::from_type(kind, format!("row {row}: {}", error.value(py)));

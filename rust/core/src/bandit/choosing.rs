@@ -2,7 +2,7 @@
 
 use super::Bandit;
 use crate::policies::{Chance, Policy, Starved};
-use crate::records::{Conflicts, Raws};
+use crate::records::{Batch, Conflicts};
 use crate::search::active_rows::Eligible;
 use crate::search::ranking::Ranking;
 use crate::support::memory::{TryCollect, filled};
@@ -14,7 +14,7 @@ pub const PREDICTION_WORK: usize = 1 << 12;
 /// Its rows are the bandit's slots, and each context is a case. It changes nothing that is learnt.
 pub struct Choosing<'a> {
     pub(super) bandit: &'a mut Bandit,
-    contexts: &'a Raws,
+    contexts: Batch<'a>,
     case: usize,
 }
 
@@ -22,12 +22,12 @@ impl Bandit {
     /// Checks every context, and turns to the first.
     pub fn choosing<'a>(
         &'a mut self,
-        contexts: &'a Raws,
+        contexts: Batch<'a>,
         interrupt: &mut Interrupt,
     ) -> Result<Choosing<'a>> {
         let on = &mut if self.is_lenient { Conflicts::Ignore } else { Conflicts::Refuse };
-        contexts.for_each(interrupt, |case, raw| {
-            self.contexts.read(raw, &mut self.record, on)?;
+        contexts.for_each(interrupt, |case, context| {
+            self.contexts.read(context, &mut self.record, on)?;
             if case == 0 {
                 self.model.turn_to(&self.record);
             }
@@ -39,7 +39,7 @@ impl Bandit {
     /// The mean reward of each slot's arm in a context, and the standard deviation of that mean.
     pub fn predict(
         &mut self,
-        context: &Raws,
+        context: Batch,
         slots: &[u32],
         interrupt: &mut Interrupt,
     ) -> Result<[Vec<f64>; 2]> {
@@ -108,7 +108,7 @@ impl Policy for Choosing<'_> {
     }
 
     fn cases(&self) -> Option<usize> {
-        Some(self.contexts.len())
+        Some(self.contexts.count())
     }
 
     fn turn_to(&mut self, case: usize) {

@@ -15,7 +15,7 @@ pub use arms::{Arms, DELETED_KEPT, Id};
 pub use choosing::{Choosing, PREDICTION_WORK};
 
 use crate::models::effects::Effects;
-use crate::records::{Conflicts, Kind, Raw, Raws, Record, Schema};
+use crate::records::{Batch, Conflicts, Kind, Raw, Record, Schema, Source};
 use crate::regression::MAX_VALUE;
 use crate::{ActiveRows, Interrupt, Result, ensure};
 
@@ -86,7 +86,7 @@ impl Bandit {
         let assignment = self.arms.prepare(id, attributes)?;
         let on = &mut Conflicts::counted(self.is_lenient, &mut self.conflicts);
         self.attributes.all_or_none(|schema| {
-            schema.learn(attributes, &mut self.record, on)?;
+            schema.learn(Source::Packed(attributes), &mut self.record, on)?;
             if assignment.evicts {
                 self.model.clear_arm(assignment.slot);
             }
@@ -109,10 +109,10 @@ impl Bandit {
     }
 
     /// Refuses contexts that a bandit which is not lenient would not learn from in turn.
-    pub fn check(&mut self, contexts: &Raws, interrupt: &mut Interrupt) -> Result<()> {
+    pub fn check(&mut self, contexts: Batch, interrupt: &mut Interrupt) -> Result<()> {
         let known = self.contexts.fields().len();
-        let result = contexts.for_each(interrupt, |_, raw| {
-            self.contexts.learn(raw, &mut self.record, &mut Conflicts::Refuse)
+        let result = contexts.for_each(interrupt, |_, context| {
+            self.contexts.learn(context, &mut self.record, &mut Conflicts::Refuse)
         });
         self.contexts.truncate(known);
         result
@@ -124,10 +124,10 @@ impl Bandit {
         &mut self,
         slots: &[Option<u32>],
         rewards: &[f64],
-        contexts: &Raws,
+        contexts: Batch,
         interrupt: &mut Interrupt,
     ) -> Result<()> {
-        let (n, given) = (slots.len(), contexts.len());
+        let (n, given) = (slots.len(), contexts.count());
         ensure!(rewards.len() == n, "rewards must have one entry for each of {n} arms");
         ensure!(given == n, "contexts must have one entry for each of {n} arms, not {given}");
         ensure!(rewards.iter().all(|reward| reward.is_finite()), "rewards must be finite");
@@ -152,7 +152,7 @@ impl Bandit {
         })
     }
 
-    fn learn(&mut self, slot: u32, reward: f64, context: Raw) -> Result<()> {
+    fn learn(&mut self, slot: u32, reward: f64, context: Source) -> Result<()> {
         let on = &mut Conflicts::counted(self.is_lenient, &mut self.conflicts);
         self.contexts.all_or_none(|schema| {
             schema.learn(context, &mut self.record, on)?;

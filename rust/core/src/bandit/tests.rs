@@ -2,7 +2,7 @@
 
 use super::{Bandit, Id};
 use crate::policies::Policy;
-use crate::records::{Given, Line, Raws};
+use crate::records::{Batch, Given, Line, Raws};
 use crate::search::ranking::{Entry, Ranking, Ties};
 use crate::{Among, Interrupt, Random};
 
@@ -34,7 +34,7 @@ fn set_arm(bandits: &mut [Bandit], arm: usize, attributes: Raws) {
 /// The best `k` under one draw: as a choice finds them, and by scoring every arm in full.
 fn best(bandit: &mut Bandit, context: &Raws, among: Among, k: usize, draw: u64) -> [Vec<Entry>; 2] {
     let never = &mut Interrupt::never();
-    let mut policy = bandit.choosing(context, never).unwrap();
+    let mut policy = bandit.choosing(Batch::Packed(context), never).unwrap();
     let eligible = policy.active_rows().eligible(among).unwrap();
     [false, true].map(|in_full| {
         let (mut ranking, random) = (Ranking::default(), &mut Random::from_number(draw));
@@ -76,7 +76,13 @@ fn pruning_and_saving_change_no_choice() {
             }
             let reward = (x * f64::from(slot % 3)).sin() + 0.3 * random.normal();
             for twin in &mut twins {
-                twin.update(&[Some(slot)], &[reward], &context, &mut Interrupt::never()).unwrap();
+                twin.update(
+                    &[Some(slot)],
+                    &[reward],
+                    Batch::Packed(&context),
+                    &mut Interrupt::never(),
+                )
+                .unwrap();
             }
             if random.below(30) == 0 {
                 let [catalogue, model] = twins[0].save().unwrap();

@@ -3,13 +3,16 @@
 //! A record is first copied as it was given, as a [`Raw`]. That needs no lock, and is what an arm
 //! keeps. A [`Schema`] then numbers its fields and hashes its text, which makes a [`Record`].
 
+mod batch;
 mod raw;
+mod reading;
 mod record;
 mod schema;
 
+pub use batch::{Batch, Source};
 pub use raw::{Given, Line, Raw, Raws};
+pub(crate) use reading::Conflicts;
 pub use record::{Record, Value};
-pub(crate) use schema::Conflicts;
 pub use schema::{Kind, Schema};
 
 /// The most fields that a schema holds. A dict or a date counts beside the fields in it.

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
+use postcard::ser_flavors::Flavor;
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_BYTES, MAX_FIELDS, MAX_LENGTH, MAX_NESTING};
-use crate::{Error, Interrupt, Result, ensure};
+use crate::{Error, Result, ensure};
 
 /// A value as it was given. Saved files hold these by their order, so new variants go last.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -117,7 +118,7 @@ impl Raws {
         ensure!(self.size <= MAX_BYTES, "takes the record past the limit of {MAX_BYTES} bytes");
         // The rest of a line is shorter than this margin, so that writing cannot abort.
         self.bytes.try_reserve((size + 32).max(512))?;
-        postcard::to_extend(line, Appender(&mut self.bytes)).map(drop).map_err(|_| Error::Memory)
+        postcard::serialize_with_flavor(line, Appender(&mut self.bytes)).map_err(|_| Error::Memory)
     }
 
     /// Ends the growing record.
@@ -128,38 +129,38 @@ impl Raws {
         Ok(())
     }
 
-    pub fn len(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.ends.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
     }
 
     pub fn get(&self, row: usize) -> Raw<'_> {
         Raw(&self.bytes[row.checked_sub(1).map_or(0, |last| self.ends[last])..self.ends[row]])
     }
-
-    /// Visits each record in turn. If there are several, an error says which was at fault.
-    #[inline]
-    pub(crate) fn for_each(
-        &self,
-        interrupt: &mut Interrupt,
-        mut visit: impl FnMut(usize, Raw) -> Result<()>,
-    ) -> Result<()> {
-        (0..self.len()).try_for_each(|row| {
-            let raw = self.get(row);
-            interrupt.spend(256 + 16 * raw.0.len())?;
-            visit(row, raw).map_err(|error| if self.len() > 1 { error.in_row(row) } else { error })
-        })
-    }
 }
 
+/// Has postcard write at the end of a vector.
 struct Appender<'a>(&'a mut Vec<u8>);
 
-impl Extend<u8> for Appender<'_> {
+impl Flavor for Appender<'_> {
+    type Output = ();
+
     #[inline(always)]
-    fn extend<T: IntoIterator<Item = u8>>(&mut self, bytes: T) {
-        self.0.extend(bytes);
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        // Most are a variant's number or a length, for which a call to copy would cost more.
+        match bytes {
+            &[byte] => self.0.push(byte),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
     }
 }

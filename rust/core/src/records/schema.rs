@@ -1,4 +1,4 @@
-//! The fields that records have had, and the reading of a record by them.
+//! The fields that records have had.
 
 use std::collections::BTreeMap;
 
@@ -6,11 +6,9 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Given, Raw, Record, Value};
-use super::{MAX_COORDINATES, MAX_FIELDS, MAX_NAME, MAX_NESTING, WHOLE};
+use super::reading::Reading;
+use super::{Conflicts, MAX_COORDINATES, MAX_FIELDS, Raw, Record, Source};
 use crate::{Error, Result, ensure};
-
-const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
 /// How a field is taken. Saved files hold these by their order, so new variants go last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,7 +25,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn in_words(self) -> String {
+    pub(super) fn in_words(self) -> String {
         match self {
             Self::Number => "a number".into(),
             Self::Category => "a category".into(),
@@ -43,34 +41,6 @@ impl Kind {
     }
 }
 
-/// What becomes of a value that does not fit the schema.
-pub(crate) enum Conflicts<'a> {
-    Refuse,
-    /// It is taken as missing.
-    Ignore,
-    /// It is taken as missing, and counted under its field's name.
-    Count(&'a mut BTreeMap<String, u64>),
-}
-
-impl<'a> Conflicts<'a> {
-    pub fn counted(is_lenient: bool, counts: &'a mut BTreeMap<String, u64>) -> Self {
-        if is_lenient { Self::Count(counts) } else { Self::Refuse }
-    }
-
-    #[cold]
-    fn meet(&mut self, name: &str, fault: String) -> Result<()> {
-        match self {
-            Self::Refuse => return Err(Error::Value(format!("the field '{name}' {fault}"))),
-            // Names past the limit of fields could otherwise fill the memory.
-            Self::Count(counts) if counts.len() < MAX_FIELDS || counts.contains_key(name) => {
-                *counts.entry(name.into()).or_default() += 1;
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-}
-
 /// Numbers fields from 0 as they come, and holds each to one [`Kind`].
 #[derive(Debug, Clone, Default)]
 pub struct Schema {
@@ -78,8 +48,6 @@ pub struct Schema {
     key: u64,
     fields: Vec<(Box<str>, Kind)>,
     numbers: HashMap<Box<str>, u32>,
-    /// Room for the full name of the field being read.
-    name: String,
 }
 
 impl Schema {
@@ -99,7 +67,7 @@ impl Schema {
 
     /// Refuses a record that no schema would take.
     pub fn check(raw: Raw) -> Result<()> {
-        Self::default().learn(raw, &mut Record::default(), &mut Conflicts::Refuse)
+        Self::default().learn(Source::Packed(raw), &mut Record::default(), &mut Conflicts::Refuse)
     }
 
     /// Each field's name and kind, by number.
@@ -124,16 +92,21 @@ impl Schema {
     }
 
     /// Reads the fields that it knows, and leaves out the others.
-    pub(crate) fn read(&mut self, raw: Raw, out: &mut Record, on: &mut Conflicts) -> Result<()> {
-        self.read_known(raw, out, on, |_, _| {})
+    pub(crate) fn read(&self, source: Source, out: &mut Record, on: &mut Conflicts) -> Result<()> {
+        self.read_known(source, out, on, |_, _| {})
     }
 
     /// Reads every field, and adds those that are new. After an error, some may have been added.
-    pub(crate) fn learn(&mut self, raw: Raw, out: &mut Record, on: &mut Conflicts) -> Result<()> {
+    pub(crate) fn learn(
+        &mut self,
+        source: Source,
+        out: &mut Record,
+        on: &mut Conflicts,
+    ) -> Result<()> {
         let (mut new, mut counts) = (Vec::new(), BTreeMap::new());
         // Conflicts are counted aside, since a record with new fields is read twice.
         let first = &mut Conflicts::counted(!matches!(on, Conflicts::Refuse), &mut counts);
-        self.read_known(raw, out, first, |name, kind| new.push((name.to_owned(), kind)))?;
+        self.read_known(source, out, first, |name, kind| new.push((name.to_owned(), kind)))?;
         if new.is_empty() && counts.is_empty() {
             return Ok(());
         }
@@ -144,7 +117,7 @@ impl Schema {
                 self.add(&name, kind, on)?;
             }
         }
-        self.read(raw, out, on)
+        self.read(source, out, on)
     }
 
     fn add(&mut self, name: &str, kind: Kind, on: &mut Conflicts) -> Result<()> {
@@ -161,136 +134,29 @@ impl Schema {
         Ok(())
     }
 
+    #[inline]
     fn read_known(
-        &mut self,
-        raw: Raw,
-        out: &mut Record,
+        &self,
+        source: Source,
+        record: &mut Record,
         on: &mut Conflicts,
         unknown: impl FnMut(&str, Kind),
     ) -> Result<()> {
-        let mut name = std::mem::take(&mut self.name);
-        out.clear();
-        let mut reading = Reading { schema: self, record: out, on, unknown };
-        // For each depth, the length of the prefix that names have there.
-        let (mut prefixes, mut deepest) = ([0; MAX_NESTING + 2], 0);
-        for line in raw.lines() {
-            let line = line?;
-            let depth = usize::from(line.depth);
-            if depth > deepest {
-                continue; // It is in a dict that was left out.
-            }
-            name.truncate(prefixes[depth]);
-            name.push_str(line.key.unwrap_or(WHOLE));
-            let is_taken = reading.take(&name, &line.value)?;
-            deepest = depth;
-            if is_taken && matches!(line.value, Given::Dict | Given::Moment { .. }) {
-                name.push('.');
-                (deepest, prefixes[depth + 1]) = (depth + 1, name.len());
-            }
-            if let (true, Given::Moment { hour, weekday, .. }) = (is_taken, line.value) {
-                let hour = hour.map(|hour| Given::Int(hour.into()));
-                let weekday = weekday.map(|day| Given::Text(WEEKDAYS[usize::from(day) % 7]));
-                for (part, value) in [("hour", hour), ("weekday", weekday)] {
-                    reading.take(&format!("{name}{part}"), &value.unwrap_or(Given::Missing))?;
-                }
-            }
-        }
-        self.name = name;
-        match out.sort() {
-            None => Ok(()),
-            Some(twice) => {
-                let name = &self.fields[twice as usize].0;
-                Err(Error::Value(format!("the field '{name}' comes twice in one record")))
-            }
-        }
+        record.clear();
+        Reading { schema: self, record, on, unknown }.take_all(source)?;
+        let Some(twice) = record.sort() else { return Ok(()) };
+        let name = &self.fields[twice as usize].0;
+        Err(Error::Value(format!("the field '{name}' comes twice in one record")))
+    }
+
+    /// The number and the kind of a field that it knows.
+    #[inline(always)]
+    pub(super) fn find(&self, name: &str) -> Option<(u32, Kind)> {
+        self.numbers.get(name).map(|&number| (number, self.fields[number as usize].1))
     }
 
     #[inline]
-    fn level(&self, text: &str) -> u64 {
+    pub(super) fn level(&self, text: &str) -> u64 {
         xxh3_64_with_seed(text.as_bytes(), self.key)
     }
-}
-
-/// One record on its way through a schema.
-struct Reading<'a, 'b, F> {
-    schema: &'a Schema,
-    record: &'a mut Record,
-    on: &'a mut Conflicts<'b>,
-    unknown: F,
-}
-
-impl<F: FnMut(&str, Kind)> Reading<'_, '_, F> {
-    /// Adds a field's value to the record. False if it is missing, or is taken as missing.
-    #[inline]
-    fn take(&mut self, name: &str, given: &Given) -> Result<bool> {
-        let Some(kind) = kind_of(name, given) else { return Ok(false) };
-        let Some(&number) = self.schema.numbers.get(name) else {
-            let start = || name.chars().take(40).collect::<String>();
-            ensure!(name.len() <= MAX_NAME, "the name '{}…' is over {MAX_NAME} bytes", start());
-            (self.unknown)(name, kind);
-            return Ok(true);
-        };
-        let (schema, known) = (self.schema, self.schema.fields[number as usize].1);
-        let mut push = |value| self.record.push(number, value);
-        match (known, given) {
-            (Kind::Number, &Given::Bool(flag)) => push(Value::Number(flag.into())),
-            (Kind::Number, &Given::Int(whole)) => push(Value::Number(whole as f64)),
-            (Kind::Number, &Given::Float(number)) => push(Value::Number(number)),
-            (Kind::Number, Given::Digits(text)) => push(Value::Number(text.parse().unwrap_or(0.0))),
-            _ if known != kind => {
-                let (new, old) = (kind.in_words(), known.in_words());
-                self.on.meet(name, format!("is {new} here, but has been {old}"))?;
-                return Ok(false);
-            }
-            (_, Given::Text(text) | Given::Digits(text)) => push(Value::Level(schema.level(text))),
-            // By its digits, since one id may come as 7, as 7.0 from a frame, and as "7" from a URL.
-            (_, Given::Int(whole)) => push(Value::Level(schema.level(&whole.to_string()))),
-            (_, Given::Float(whole)) => {
-                push(Value::Level(schema.level(&format!("{:.0}", whole + 0.0))));
-            }
-            (_, Given::Tags(tags)) => {
-                let mut levels: Vec<_> = tags.iter().map(|tag| schema.level(tag)).collect();
-                levels.sort_unstable();
-                levels.dedup();
-                self.record.push(number, Value::Tags(&levels));
-            }
-            (_, Given::Floats(vector)) => push(Value::Vector(vector)),
-            (_, Given::Singles(vector)) => {
-                let wide: Vec<f64> = vector.iter().map(|&x| x.into()).collect();
-                self.record.push(number, Value::Vector(&wide));
-            }
-            _ => {}
-        }
-        Ok(true)
-    }
-}
-
-/// How a new field with this name and value is taken; `None` if the value is missing.
-#[inline]
-fn kind_of(name: &str, given: &Given) -> Option<Kind> {
-    Some(match given {
-        Given::Missing => return None,
-        Given::Float(number) if number.is_nan() => return None,
-        Given::Tags(tags) if tags.is_empty() => return None,
-        Given::Floats(vector) if vector.iter().all(|x| x.is_nan()) => return None,
-        Given::Singles(vector) if vector.iter().all(|x| x.is_nan()) => return None,
-        Given::Int(_) | Given::Digits(_) if names_an_id(name) => Kind::Category,
-        Given::Float(number) if names_an_id(name) && number.fract() == 0.0 => Kind::Category,
-        Given::Bool(_) | Given::Int(_) | Given::Digits(_) | Given::Float(_) => Kind::Number,
-        Given::Text(_) => Kind::Category,
-        Given::Tags(_) => Kind::Tags,
-        Given::Floats(vector) => Kind::Vector(vector.len()),
-        Given::Singles(vector) => Kind::Vector(vector.len()),
-        Given::Moment { .. } => Kind::Moment,
-        Given::Dict => Kind::Dict,
-    })
-}
-
-/// Whether the last key in `name` is `id` or ends in `_id`, in either case.
-#[inline]
-fn names_an_id(name: &str) -> bool {
-    matches!(
-        name.as_bytes(),
-        [b'i' | b'I', b'd' | b'D'] | [.., b'_' | b'.', b'i' | b'I', b'd' | b'D']
-    )
 }
