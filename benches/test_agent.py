@@ -80,7 +80,7 @@ def grow(agent, decisions):
         INSERT INTO linbandit_decisions
             (id, awaited, made, wait, known, offered, arms, probabilities, rewards, context)
         VALUES (:id, 0, 0, 1, 10, 10, :arms, '[0.1]', :rewards, :context)"""
-    database, rng = agent._store.database, np.random.default_rng(0)
+    database, rng = agent._store.database, np.random.default_rng(1)
     people = [(visitor, json.dumps(visitor)) for visitor in visitors(10_000)]
     for start in range(decisions.start, decisions.stop, 10_000):
         rows = [

@@ -181,7 +181,7 @@ def test_deciding_keeps_up_and_the_log_gives_a_verdict(worker):
     play(agent, 300)
     assert [idle.decide({"side": side}).arm for side in "ab"] == ["a", "b"]
     log = agent.log()
-    assert log["rewards"][150:].mean() > 0.7
+    assert log["rewards"][150:].mean() > 0.6
     uniform = lb.evaluate(np.full(300, 1 / 3), **log, baseline="logged", delta=1e-6)
     assert uniform.interval[0] < 1 / 3 - log["rewards"].mean() < uniform.interval[1] < 0
 

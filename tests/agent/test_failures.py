@@ -203,6 +203,25 @@ def test_a_lock_is_waited_for_and_then_an_error(worker, monkeypatch):
     assert agent.log()["rewards"].tolist() == [2]
 
 
+def test_threads_do_not_wait_out_a_lock_one_after_another(file, monkeypatch):
+    with lb.Agent(file, 2, default_reward=0) as agent, closing(sqlite3.connect(file)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr(drivers, "PATIENCE", 0.3)
+        together = threading.Barrier(12)
+
+        def failure(_):
+            together.wait()
+            with pytest.raises(TimeoutError, match="locked"):
+                agent.decide()
+            return time.monotonic()
+
+        with ThreadPoolExecutor(12) as pool:
+            # In turn, each would fail 0.3 s after the last.
+            assert np.diff(sorted(pool.map(failure, range(12)))).min() < 0.3
+        holder.rollback()
+        assert agent.reward(agent.decide().id, 1)
+
+
 def test_a_full_disk_is_an_error_that_loses_nothing(file):
     def fill():
         agent, counted = lb.Agent(file, 3, default_reward=0), 0

@@ -106,10 +106,12 @@ class Agent:
         k = checks.count(k, "k")
         if isinstance(among, Iterator):
             among = list(among)
+        asked = time.monotonic()
         with self._lock:
-            self._undecided -= 1
+            self._store.database.fail_with_those_ahead(asked)
+            self._until_sync -= 1
             if (
-                self._undecided < 0
+                self._until_sync < 0
                 or time.monotonic() > self._next_sync
                 or not self._replica.is_sound
             ):
@@ -209,7 +211,7 @@ class Agent:
         with self._lock:
             self._store.settle()
             self._replica.save_if_due(self._replica.catch_up(), least_news)
-            self._undecided = min(self._replica.place // 8, _DECISIONS_BETWEEN_SYNCS)
+            self._until_sync = min(self._replica.place // 8, _DECISIONS_BETWEEN_SYNCS)
             self._next_sync = time.monotonic() + _SECONDS_BETWEEN_SYNCS
 
     def _try(

@@ -1,5 +1,7 @@
 """One connection, which survives threads, forks, locks and a server's restart."""
 
+import copy
+import math
 import os
 import random
 import threading
@@ -30,6 +32,7 @@ class Database:
         self._process = os.getpid()
         self._sql: dict[str, str] = {}
         self._closed = self._was_reached = self._is_trying = False
+        self._gave_up: tuple[float, Exception] = -math.inf, OSError()
         with _forking:
             driver.check(create)
             _open.add(self)
@@ -59,9 +62,11 @@ class Database:
 
         return self._retrying(attempt)
 
-    def check_open(self) -> None:
-        if self._closed:
-            raise ValueError("the agent is closed")
+    def fail_with_those_ahead(self, since: float) -> None:
+        """For a call that has queued for `lock`, so that none waits out an outage in turn."""
+        when, failure = self._gave_up
+        if when > since:
+            raise copy.copy(failure)
 
     def close(self) -> None:
         with self.lock:
@@ -78,7 +83,8 @@ class Database:
         with self.lock:
             if self._is_trying:  # a step of a transaction
                 return attempt()
-            self.check_open()
+            if self._closed:
+                raise ValueError("the agent is closed")
             while True:
                 try:
                     self._is_trying = True
@@ -95,7 +101,10 @@ class Database:
                     pause = min(4 * pause, 0.5)
                 # A server that was never reached is more likely a wrong URL than a restart.
                 passes = TimeoutError | ConnectionError if self._was_reached else TimeoutError
-                if not isinstance(failure, passes) or time.monotonic() > deadline:
+                if not isinstance(failure, passes):
+                    raise failure
+                if (now := time.monotonic()) > deadline:
+                    self._gave_up = now, copy.copy(failure)
                     raise failure
                 time.sleep(pause * _JITTER.random())
 
