@@ -61,9 +61,11 @@ def test_the_hypervolume_that_is_missed(note, name, smaller, target):
     points = truth[goals].to_numpy() * signs
     corner = np.median(points, axis=0)
     note(f"\n{name}: % of the hypervolume missed after 24 and 48 runs. Target: {target}.")
-    for label, method in methods.items():
+    # One unlucky campaign moves a mean of 30 by a point or more, so ours is also run on 120.
+    trials = [(label, method, SEEDS) for label, method in methods.items()]
+    for label, method, seeds in [*trials, ("both goals, 120 seeds", trials[0][1], range(300, 420))]:
         histories = [
-            replay(truth, hidden, lambda *state, s=s, m=method: m(*state, s), 6) for s in SEEDS
+            replay(truth, hidden, lambda *state, s=s, m=method: m(*state, s), 6) for s in seeds
         ]
         found = np.array([[area(points[done], corner) for done in h[2::3]] for h in histories])
         note(line(label, *map(mean_and_error, 100 - 100 * found.T / area(points, corner))))

@@ -54,9 +54,7 @@ def test_regret_on_real_tasks(data, note):
 @pytest.mark.parametrize("rule", ["LinUCB", "LinTS"])
 def test_no_mushroom_run_locks_onto_one_arm(data, note, rule):
     task = tasks.mushroom(data)
-    shares = [
-        tasks.regret_share(task, our(rule)(task, seed), seed) for seed in range(40)
-    ]
+    shares = [tasks.regret_share(task, our(rule)(task, seed), seed) for seed in range(40)]
     note(f"Mushroom, {rule}: the worst of 40 runs has {max(shares):.1f}% (target 40)")
     assert max(shares) < 40
 

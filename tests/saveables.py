@@ -65,7 +65,28 @@ FORMAT_2 = {
     "ModelFreeSearch": lambda: lb.ModelFreeSearch(arms(), **GOAL, best_possible=4, top=0.25),
     "Encoder": encoder,
 }
-KINDS = FORMAT_1 | FORMAT_2
+SPACES = {
+    "Ball": lambda: lb.spaces.Ball(3, radius=2),
+    "Box": lambda: lb.spaces.Box([0, -1, 2], [1, 1, 3]),
+    "Subsets": lambda: lb.spaces.Subsets(3, 2),
+    "Product": lambda: lb.spaces.Product([1, 2]),
+    "Polytope": lambda: lb.spaces.Polytope([*-np.eye(3), [1, 1, 2]], [0, 0, 0, 1]),
+}
+FORMAT_3 = {
+    **SPACES,
+    "Bandit": lambda: lb.Bandit({"a": {"tags": ["x", "y"]}, "b": {"price": 2.5}, 7: {}}, seed=1),
+    "LinTS-space": lambda: lb.LinTS(SPACES["Box"](), seed=1),
+    "OnlineToBatch-space": lambda: lb.OnlineToBatch(
+        lb.LinTS(SPACES["Ball"](), seed=2), budget=30, seed=1
+    ),
+    "StaticDesign-space": lambda: lb.StaticDesign(SPACES["Ball"](), epsilon=0.5, seed=1),
+    "GapElimination-targets": lambda: lb.GapElimination(ARMS, targets=ARMS[::-1], seed=1),
+    "RAGE-learnt": lambda: lb.RAGE(arms(), seed=1),
+    "LinGapE-learnt": lambda: lb.LinGapE(arms(), theta_bound=1.5, seed=1),
+    "GaussianTS-learnt": lambda: lb.GaussianTS(arms(), seed=1),
+    "LinTS-noise": lambda: lb.LinTS(arms(), noise_sd=0.5, seed=1),
+}
+KINDS = FORMAT_1 | FORMAT_2 | FORMAT_3
 
 
 def step(thing, round_):
@@ -79,10 +100,16 @@ def step(thing, round_):
     if kind == "ArmSet":
         thing.add([noise, round_, 1])
         return thing.top_k([noise, 0.01, 1], 3).tolist()
+    if kind in SPACES:
+        return thing.argmax([noise, 0.01, 1]).tolist()
+    if kind == "Bandit":
+        user = {"user_id": round_ % 3, "age": 20 + round_, "taste": ARMS[round_ % 5]}
+        thing.update(arm := thing.select(user), noise + (arm == "b"), user)
+        return arm
     context = {"Cont": [ARMS], "Disj": [ARMS[round_ % 5]]}.get(kind[:4], [])
     arm = thing.select(*context)
-    thing.update(arm, MEANS[arm] + noise, *context)
-    return arm
+    thing.update(arm, (arm @ MEANS[:3] if np.ndim(arm) else MEANS[arm]) + noise, *context)
+    return np.asarray(arm).tolist()
 
 
 def play(thing, rounds):
@@ -112,3 +139,12 @@ def change_field(path, field, change):
     holder = arrays if field in arrays else description
     holder[field] = change(holder[field])
     np.savez(path, **arrays | {"description": encoded(description)})
+
+
+def knowledge(thing):
+    """The numbers that say what `thing` has learnt, by names that every release has."""
+    if type(thing).__name__ == "Bandit":
+        return np.ravel(thing.predict({"user_id": 1, "age": 22, "taste": ARMS[3]})).tolist()
+    models = getattr(thing, "posteriors", None) or [getattr(thing, "posterior", thing)]
+    found = [[m.predict(ARMS), m.width(ARMS)] for m in models if isinstance(m, lb.Posterior)]
+    return np.ravel(found).tolist()

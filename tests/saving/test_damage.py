@@ -108,8 +108,8 @@ def test_wrong_values_behind_a_right_checksum_are_refused(kind, tmp_path):
     for tree, key in list(leaves(description)):
         kept = tree[key]
         for tree[key] in ("text", [1], -1, float("nan")):
-            # Rewards may be negative, and so may a bound on them.
-            if (key, tree[key]) != ("best_possible", -1):
+            # A bound on rewards may be negative, and a product may have one factor.
+            if (key, tree[key]) not in [("best_possible", -1), ("sizes", [1])]:
                 wrong.append((key, {"description": encoded(description)}))
         tree[key] = kept
     for name, array in state.items():
