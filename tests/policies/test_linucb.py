@@ -111,3 +111,29 @@ def test_old_widths_are_not_trusted_where_rounding_swamps_them(seed):
         scores, arm = policy.scores(), policy.select()
         assert scores[arm] == scores.max()
         policy.update(arm, 0.1 * rng.normal())
+
+
+CATALOGUES = {
+    "normal": lambda rng, shape: rng.normal(size=shape).astype(np.float32),
+    "raw units": lambda rng, shape: rng.normal(5, 1, shape) * 10.0 ** rng.integers(-4, 5, shape[1]),
+    "heavy tails": lambda rng, shape: rng.standard_t(1.5, shape),
+    "sparse": lambda rng, shape: (rng.random(shape) < 0.05) * rng.random(shape),
+}
+
+
+@pytest.mark.parametrize("settings", [{}, {"forgetting": 0.98}, {"prior_sd": 1, "exploration": 2}])
+@pytest.mark.parametrize(("family", "dim"), [*((name, 13) for name in CATALOGUES), ("normal", 50)])
+def test_no_kept_bound_hides_the_best_of_a_large_catalogue(family, dim, settings):
+    rng = np.random.default_rng(0)
+    X = CATALOGUES[family](rng, (4400, dim))
+    means, policy = X / X.std(axis=0) @ rng.normal(size=dim), lb.LinUCB(X[:4200], **settings)
+    policy.update_many([0, 1], means[:2])
+    for round_ in range(160):
+        scores, k = policy.scores(), 1 + 4 * (round_ % 7 == 0)
+        among = rng.random(len(scores)) < [1, 1, 1, 0.5, 1, 1, 1, 0.01][round_ % 8]
+        top = policy.top_k(k, among)
+        np.testing.assert_allclose(scores[top], -np.sort(-scores[among])[:k], rtol=1e-9)
+        policy.update(top[0], means[top[0]] + rng.normal())
+        if round_ % 40 == 39:
+            policy.arms.retire(top[:1])
+            policy.arms.add(X[len(scores) :][:50])

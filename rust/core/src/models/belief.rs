@@ -196,6 +196,10 @@ impl Widths for Belief<'_> {
         Ok(())
     }
 
+    fn scaling(&self) -> Option<(&[f64], &[f64])> {
+        self.scaling.map(|scaling| (&*scaling.centres, &*scaling.factors))
+    }
+
     /// No belief is wider than its prior.
     fn widest(&self) -> f64 {
         self.unit() * self.gaussian.scales.prior_sd

@@ -2,11 +2,10 @@
 //! where a bound on it does not already rule the arm out.
 
 use super::Widths;
-use super::downdates::{Downdates, dot};
+use super::downdates::Downdates;
 use super::features::Slotted;
-use super::width_cache::above;
+use crate::kernels::LANES;
 use crate::kernels::aligned::Aligned;
-use crate::kernels::{LANES, dispatch};
 use crate::search::active_rows::Eligible;
 use crate::search::ranking::Ranking;
 use crate::{Interrupt, Result, Rows, Values};
@@ -28,8 +27,6 @@ pub(super) struct Bonus<'a> {
     /// An upper bound on the width in each slot.
     pub width_bounds: &'a [f32],
     pub downdates: &'a Downdates,
-    /// [`Widths::widest`], unless rounding is too large to trust it.
-    pub widest: Option<f64>,
 }
 
 /// What one thread learns about widths during a search.
@@ -86,19 +83,12 @@ impl Bonus<'_> {
     /// A better bound on a width than `bound`, if one can be had in O(d). `z` is a buffer.
     #[inline]
     fn lower(&self, arms: Slotted, slot: u32, bound: f32, z: &mut Aligned) -> Result<Option<f32>> {
-        let widest = self.widest.filter(|_| bound == f32::INFINITY);
-        if widest.is_none() && !self.downdates.could_lower(slot, bound) {
+        if !self.downdates.could_lower(slot, bound) {
             return Ok(None);
         }
         let (rows, row) = arms.locate(slot);
         self.widths.read_scaled(rows, row, z)?;
-        Ok(Some(match widest {
-            Some(widest) => {
-                let squares = dispatch!(|simd| dot(simd, z.groups(), z.groups()));
-                above((widest * (squares + f64::MIN_POSITIVE).sqrt()) as f32)
-            }
-            None => self.downdates.lower(slot, bound, z.groups()),
-        }))
+        Ok(Some(self.downdates.lower(slot, bound, z.groups())))
     }
 
     /// Computes widths that had no bound. A floor would spare few of them, so they go together.

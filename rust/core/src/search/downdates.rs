@@ -114,7 +114,7 @@ impl Downdates {
 }
 
 #[inline(always)]
-pub(super) fn dot<S: Simd>(simd: S, a: &[Group], b: &[Group]) -> f64 {
+fn dot<S: Simd>(simd: S, a: &[Group], b: &[Group]) -> f64 {
     /// Sums that are kept apart, so that no addition waits for the last.
     const APART: usize = 4;
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<APART>(), b.as_chunks::<APART>());

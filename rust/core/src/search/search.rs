@@ -118,7 +118,19 @@ impl Search<'_> {
         };
         check(self.extent, score.theta)?;
         let visits = self.walk(list, screen, score, eligible, ranking, interrupt)?;
-        let first = if visits.is_some() { list.covers } else { 0 };
+        let first = match visits {
+            Some(_) => list.covers,
+            None => {
+                let Score { theta, bonus } = score;
+                let sweep =
+                    Sweep { arms: self.arms, theta: theta.groups(), bonus, eligible, screen: None };
+                let (set, scratch) = ((screen, self.extent), &mut self.thread_scratch.main);
+                let (done, cost) =
+                    list.last_screen.offer(sweep, set, theta, ranking, scratch, interrupt)?;
+                list.discount(done.saturating_sub(cost));
+                done
+            }
+        };
         if first < len {
             self.sweep(first, score, eligible, ranking, interrupt)?;
         }

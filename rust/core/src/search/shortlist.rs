@@ -13,6 +13,7 @@
 //! When to renew the anchor is a heuristic, and affects only speed.
 
 use super::extent::{Extent, rounding};
+use super::last_screen::LastScreen;
 use super::screen::{Frame, MARGIN, Screen};
 use crate::Result;
 use crate::kernels::LANES;
@@ -23,7 +24,7 @@ use crate::search::ranking::Ranking;
 /// The list holds one arm in this many. Walking further would cost as much as the screen.
 pub(super) const SHARE: usize = 32;
 /// What scoring one listed arm costs, in units of one screened arm.
-const VISIT: usize = 12;
+pub(super) const VISIT: usize = 12;
 /// What a renewal costs, in screens of all the arms.
 const RENEWAL: usize = 16;
 /// How far each search moves the trend.
@@ -39,6 +40,8 @@ pub(super) struct Shortlist {
     pub anchor: Aligned,
     /// βₐ, divided by whatever the widths may have grown since.
     optimism: f64,
+    /// What an optimistic search tries next.
+    pub last_screen: LastScreen,
     /// Where a renewal collects the list.
     pub ranking: Ranking,
     /// A moving average of the directions asked for, each of length 1 in the frame.
@@ -57,11 +60,39 @@ pub(super) struct Shortlist {
 
 /// Turns a score under the anchor into a bound on the score under θ.
 pub(super) struct Drift {
-    stretch: f64,
-    slack: f64,
+    pub stretch: f64,
+    pub slack: f64,
 }
 
 impl Drift {
+    /// Its stretch is at least `least`.
+    pub fn between(
+        anchor: &Aligned,
+        theta: &Aligned,
+        least: f64,
+        screen: &Screen,
+        extent: &Extent,
+    ) -> Self {
+        let Frame { centre, scale, .. } = &*screen.frame;
+        let (mut along, mut squares) = (0.0, 0.0);
+        for ((theta, anchor), scale) in theta.iter().zip(anchor.iter()).zip(scale.iter()) {
+            along += (theta * scale) * (anchor * scale);
+            squares += (anchor * scale).powi(2);
+        }
+        let stretch = (along / squares).max(least);
+        let (mut shift, mut distance) = (0.0, 1e-300);
+        for (j, (theta, anchor)) in theta.iter().zip(anchor.iter()).enumerate() {
+            let delta = theta - stretch * anchor;
+            shift += centre[j] * delta;
+            distance += (scale[j] * delta).powi(2);
+        }
+        let reach = extent.reach(theta) + stretch * extent.reach(anchor);
+        Self {
+            stretch,
+            slack: shift + screen.radius() * distance.sqrt() + rounding(reach, theta.len()),
+        }
+    }
+
     pub fn bound(&self, anchored: f64) -> f64 {
         self.stretch * anchored + self.slack
     }
@@ -80,25 +111,13 @@ impl Shortlist {
         screen: &Screen,
         extent: &Extent,
     ) -> Drift {
-        let Frame { centre, scale, .. } = &*screen.frame;
-        let (mut along, mut squares) = (0.0, 0.0);
-        for ((theta, anchor), scale) in theta.iter().zip(self.anchor.iter()).zip(scale.iter()) {
-            along += (theta * scale) * (anchor * scale);
-            squares += (anchor * scale).powi(2);
-        }
         let least = if optimism > 0.0 { optimism / self.optimism * (1.0 + MARGIN) } else { 0.0 };
-        let stretch = (along / squares).max(least);
-        let (mut shift, mut distance) = (0.0, 1e-300);
-        for (j, (theta, anchor)) in theta.iter().zip(self.anchor.iter()).enumerate() {
-            let delta = theta - stretch * anchor;
-            shift += centre[j] * delta;
-            distance += (scale[j] * delta).powi(2);
-        }
-        let reach = extent.reach(theta) + stretch * extent.reach(&self.anchor);
-        Drift {
-            stretch,
-            slack: shift + screen.radius() * distance.sqrt() + rounding(reach, theta.len()),
-        }
+        Drift::between(&self.anchor, theta, least, screen, extent)
+    }
+
+    /// Allows for a search that cost this much less than a screen, without the list.
+    pub(super) fn discount(&mut self, saving: usize) {
+        self.spent = self.spent.saturating_sub(saving);
     }
 
     /// Records a search of `n_arms` that the list settled by `visits`, or did not settle.

@@ -15,7 +15,7 @@ use crate::{Interrupt, Result, threads};
 /// Rows scored at a time. Their scores stay in the first-level cache.
 pub(super) const BATCH: usize = 256;
 /// Short rows screened at a time. Their bounds stay in the first-level cache.
-const RUN: usize = 2048;
+pub(super) const RUN: usize = 2048;
 /// Long rows screened at a time. The more there are, the higher the floor that their leaders give.
 const LONG_RUN: usize = 1 << 16;
 /// The fewest bytes worth waking a thread for.
@@ -37,7 +37,7 @@ pub(super) struct Sweep<'a> {
 #[derive(Debug, Default)]
 pub(super) struct Scratch {
     pub scorer: Scorer,
-    bounds: Bounds,
+    pub bounds: Bounds,
     /// Slots whose bound reaches the floor, and those of them whose refined bound does.
     pub passed: Vec<u32>,
     kept: Vec<u32>,

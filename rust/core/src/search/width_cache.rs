@@ -1,10 +1,13 @@
 //! Old widths, kept as upper bounds on later ones so that most need not be computed again.
 
 use super::bonus::{Bonus, WidthBonus};
+use super::ceiling::Ceiling;
 use super::downdates::Downdates;
+use super::features::Slotted;
 use super::screen::MARGIN;
 use super::search::Score;
 use super::shortlist::Shortlist;
+use super::sweep::RUN;
 use super::{ArmSet, Stamp, Widths};
 use crate::kernels::aligned::Aligned;
 use crate::search::active_rows::{Eligible, Slots};
@@ -23,6 +26,8 @@ const DOWNDATES_FROM_RENEWED: usize = 64;
 pub struct WidthCache {
     /// One for each slot.
     width_bounds: Vec<f32>,
+    /// The slots before this have had their [`Ceiling`].
+    capped: usize,
     /// When the bounds were last made to hold, unless their rounding was too large to trust.
     stamp: Option<Stamp>,
     /// [`Slots::dropped`], when the bounds were made.
@@ -51,9 +56,12 @@ impl ArmSet {
             return eligible.rank_as_equals(ranking, interrupt);
         }
         cache.age(widths, self.active_rows.slots())?;
-        let widest = cache.stamp.map(|_| widths.widest());
+        if eligible.few().is_none() {
+            let arms = Slotted { features: &self.features, slots: self.active_rows.slots() };
+            cache.cap(widths, arms, interrupt)?;
+        }
         let WidthCache { width_bounds, downdates, shortlist, leader, .. } = cache;
-        let bonus = Bonus { optimism, widths, width_bounds, downdates, widest };
+        let bonus = Bonus { optimism, widths, width_bounds, downdates };
         let score = Score { theta, bonus: Some(&bonus) };
         let ranked = self.search().0.rank(score, *leader, shortlist, eligible, ranking, interrupt);
         // Even after an error: the arms may next be ranked under other widths.
@@ -84,6 +92,7 @@ impl WidthCache {
         match growth.filter(|_| self.dropped == slots.dropped()) {
             None => {
                 self.width_bounds.clear();
+                self.capped = 0;
                 (self.shortlist, self.downdates) = Default::default();
                 self.leader.take_if(|_| self.dropped != slots.dropped());
                 self.dropped = slots.dropped();
@@ -101,6 +110,27 @@ impl WidthCache {
         }
         self.width_bounds.try_reserve(slots.len() - self.width_bounds.len())?;
         self.width_bounds.resize(slots.len(), f32::INFINITY);
+        Ok(())
+    }
+
+    /// Bounds every width that has no bound, unless rounding is too large to trust any.
+    #[inline]
+    fn cap(&mut self, widths: &dyn Widths, arms: Slotted, interrupt: &mut Interrupt) -> Result<()> {
+        if self.capped == arms.len() || self.stamp.is_none() {
+            return Ok(());
+        }
+        let ceiling = Ceiling::new(widths, arms.dim())?;
+        while self.capped < arms.len() {
+            let slots = self.capped..arms.len().min(self.capped + RUN);
+            self.capped = slots.end;
+            ceiling.for_each(arms, slots, |slot, bound| {
+                if bound < self.width_bounds[slot] {
+                    self.width_bounds[slot] = bound;
+                    self.downdates.mark_applied(slot as u32);
+                }
+            });
+            interrupt.spend(RUN * arms.dim())?;
+        }
         Ok(())
     }
 

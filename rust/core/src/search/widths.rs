@@ -15,6 +15,11 @@ pub trait Widths: Sync {
     /// Makes `z` the scaled form of one row. The scaling stays the same within an epoch.
     fn read_scaled(&self, rows: Rows, row: usize, z: &mut Aligned) -> Result<()>;
 
+    /// If there is a scaling, the centres c and factors f for which z is (x − c) · f, followed by 1.
+    fn scaling(&self) -> Option<(&[f64], &[f64])> {
+        None
+    }
+
     /// Makes `out` the product C z.
     fn covariance_times(&self, z: &[f64], out: &mut Aligned) -> Result<()>;
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::QuantizedTheta;
 use crate::Result;
 use crate::kernels::{BLOCK, Simd, dispatch};
 use crate::search::active_rows::Eligible;
@@ -25,7 +26,7 @@ impl Block {
 }
 
 /// An upper bound on the score in each slot of a run of whole blocks, in the units of a
-/// [`QuantizedTheta`](super::QuantizedTheta). A slot that is struck out holds NaN, which reaches
+/// [`QuantizedTheta`]. A slot that is struck out holds NaN, which reaches
 /// no level.
 #[derive(Debug, Default)]
 pub(crate) struct Bounds {
@@ -66,6 +67,22 @@ impl Bounds {
         dispatch!(|simd| for (block, terms) in self.blocks.iter_mut().zip(terms.as_chunks().0) {
             block.0 = simd.add_scaled(block.0, factor, *terms);
         });
+    }
+
+    /// Makes these the bounds of `run` in `means`, plus the bonus for each slot's width.
+    pub fn copy_adding(
+        &mut self,
+        means: &Self,
+        run: Range<usize>,
+        quantized: &QuantizedTheta,
+        widths: &[f32],
+    ) -> Result<()> {
+        let means = &means.blocks()[(run.start - means.run.start) / BLOCK..];
+        let (widths, blocks) = (widths[run.clone()].as_chunks().0, self.cover(run)?);
+        dispatch!(|simd| for ((block, mean), widths) in blocks.iter_mut().zip(means).zip(widths) {
+            block.0 = simd.add_scaled(mean.0, quantized.optimism, *widths);
+        });
+        Ok(())
     }
 
     #[inline]

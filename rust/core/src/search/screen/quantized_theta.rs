@@ -95,6 +95,20 @@ impl QuantizedTheta {
         // Rounding adds up to a half to each weight of a four.
         let most = if let Limit::Fours = limit { f64::from(FOUR_LIMIT - 2) } else { HEAVIEST };
         (self.unit, self.offset) = (largest / most, offset + rounding);
+        self.set_optimism(optimism)
+    }
+
+    /// The units in which the same bounds hold for scores that are at most `stretch` times these,
+    /// plus `slack`. It has no weights.
+    pub fn moved(&self, stretch: f64, slack: f64, optimism: f64) -> Option<Self> {
+        let (unit, offset) = (stretch * self.unit, stretch * self.offset + slack);
+        let mut moved = Self { unit, offset, ..Self::default() };
+        (moved.set_optimism(optimism) && offset.is_finite()).then_some(moved)
+    }
+
+    /// Returns false if it or the unit is out of range.
+    #[inline(always)]
+    fn set_optimism(&mut self, optimism: f64) -> bool {
         let scaled = optimism / self.unit * (1.0 + MARGIN);
         self.optimism = scaled as f32;
         (1e-270..1e300).contains(&self.unit) && (optimism == 0.0 || (1e-30..1e30).contains(&scaled))
