@@ -4,8 +4,8 @@ use super::Policy;
 use crate::kernels::dispatch;
 use crate::models::{Observations, PartOf};
 use crate::regression::check_values;
-use crate::support::memory::filled;
-use crate::{Interrupt, MAX_VALUE, Result, Rows, ensure};
+use crate::support::memory::TryCollect;
+use crate::{Interrupt, Result, Rows, ensure};
 
 /// A policy that learns from pulls. They have been checked by the time that it sees them.
 pub trait Learner: Policy {
@@ -49,13 +49,14 @@ impl dyn Learner + '_ {
         let fits = arms.len() == rewards.len() && self.cases().is_none_or(|n| n == arms.len());
         ensure!(fits, "rewards and contexts must have one entry for each of arms");
         // Another thread may rewrite the caller's array, so it is the copy that is checked.
-        let copy = |&arm: &i64| u32::try_from(arm).unwrap_or(u32::MAX);
-        let (mut rows, n_arms) = (filled(0, arms.len())?, self.active_rows().rows() as u32);
-        let mut all_fit = true;
-        dispatch!(|_simd| for i in 0..rows.len().min(arms.len()).min(rewards.len()) {
-            rows[i] = copy(&arms[i]);
-            all_fit &= (rows[i] < n_arms) & (rewards[i].abs() <= MAX_VALUE);
-        });
+        let (last, mut signs) = (self.active_rows().rows() as i64 - 1, 0);
+        let copy = |&arm: &i64| {
+            // The sign bit gathers every arm that is out of range, in a loop of whole vectors.
+            signs |= arm | last.wrapping_sub(arm);
+            arm as u32
+        };
+        let rows = arms.iter().map(copy).try_collect_vec()?;
+        let all_fit = signs >= 0 && dispatch!(|_simd| check_values("rewards", rewards).is_ok());
         if !all_fit {
             for (i, (&row, &reward)) in rows.iter().zip(rewards).enumerate() {
                 let too_wide = Some(arms[i]).filter(|&arm| u32::try_from(arm).is_err());

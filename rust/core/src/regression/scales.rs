@@ -1,11 +1,10 @@
 //! The assumptions behind a posterior, and the range of numbers that it accepts.
 
+pub use crate::MAX_VALUE;
 use crate::{MAX_DIM, Result, ensure};
 
-/// The largest magnitude of a feature, reward, weight or standard deviation. With [`MAX_RATIO`]
-/// it keeps every sum of squares finite, so an update that passes its checks cannot fail.
-pub const MAX_VALUE: f64 = 1e100;
-/// How far apart the standard deviations of noise and prior may be.
+/// How far apart the standard deviations of noise and prior may be. With [`MAX_VALUE`] it keeps
+/// every sum of squares finite, so an update that passes its checks cannot fail.
 const MAX_RATIO: f64 = 1e30;
 
 /// Rewards are ⟨x, θ⟩ + N(0, `noise_sd`²), and θ is N(`prior_mean`, `prior_sd`² I).

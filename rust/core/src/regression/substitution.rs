@@ -36,7 +36,8 @@ impl Factor {
         if self.is_wide() {
             return self.solve_each(v);
         }
-        for group in (0..v.len()).rev() {
+        // A last group of one entry, such as an intercept, is solved as it stands.
+        for group in (0..v.len() - usize::from(self.dim() % LANES == 1)).rev() {
             self.solve_group::<S, false, 1>(simd, group, v);
         }
     }
