@@ -25,7 +25,8 @@ class PlainModel:
         memory = round(1 / (1 - self.forgetting)) if self.forgetting < 1 else math.inf
         gap = min(max(2, math.ceil(self.fitted_at / 2)), memory)
         self.drift += weight and weight * (reward - self.level) ** 2 / self.variance - 1
-        most_drift = 0.04 * min(self.fitted_at, memory) + 32 + len(self.seen) * self.dim
+        n = min(self.fitted_at, memory)
+        most_drift = 0.04 * n + 32 + min(len(self.seen) * self.dim, 0.16 * n)
         if self.count >= self.fitted_at + gap or abs(self.drift) > most_drift:
             self.refit()
 

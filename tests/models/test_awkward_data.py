@@ -93,6 +93,13 @@ def test_the_noise_of_clicks_does_not_depend_on_their_order(order, singly):
     assert post.noise_sd == pytest.approx(np.sqrt(0.012 * 0.988), rel=0.025)
 
 
+def test_sorted_clicks_do_not_mislead_a_policy_with_more_coefficients_than_rows():
+    rng, policy = np.random.default_rng(0), lb.DisjointLinTS(500, 8)
+    clicks = np.repeat([0, 1], [2940, 60])
+    policy.update_many(rng.integers(500, size=3000), clicks, rng.normal(size=(3000, 8)))
+    assert policy.noise_sd == pytest.approx(clicks.std(), rel=0.15)
+
+
 def test_a_weight_is_a_precision_and_adds_no_degrees_of_freedom():
     rates = np.random.default_rng(0).binomial(300, 0.01, 21) / 300
     post = learnt(np.ones((21, 1)), rates, np.full(21, 300))
@@ -115,3 +122,20 @@ def test_values_that_differ_only_by_rounding_are_one_value(n):
     for ask in lb.Posterior.predict, lb.Posterior.width:
         assert ask(found, [1, 1, 0.31]) == pytest.approx(ask(constant, [1, 1, 0.31]))
     assert not learnt(X, dusty).mean.any()
+
+
+@pytest.mark.parametrize("forgetting", [1, 0.9])
+@pytest.mark.parametrize("seed", range(6))
+def test_batches_and_restarts_change_no_bit_among_many_outliers(seed, forgetting):
+    rng = np.random.default_rng(seed)
+    table = rng.standard_t(0.3, (120, 41)).clip(-1e90, 1e90) * (rng.random((120, 41)) < 0.1)
+    pulls = rng.integers(20, size=120), table[:, 0] + seed % 2 * rng.random(120), table[:, 1:]
+    single, batched = (lb.DisjointLinTS(20, 40, forgetting=forgetting, seed=0) for _ in "ab")
+    for pull in zip(*pulls, strict=True):
+        single.update(*pull)
+    for part in np.array_split(np.arange(120), 5):
+        batched.update_many(*(each[part] for each in pulls))
+        batched = pickle.loads(pickle.dumps(batched))
+    for one, other in zip(single.posteriors, batched.posteriors, strict=True):
+        assert pickle.dumps(one) == pickle.dumps(other)
+        assert np.isfinite([*one.mean, one.width(table[0, 1:])]).all()

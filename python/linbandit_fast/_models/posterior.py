@@ -230,19 +230,20 @@ class Posterior(Saveable):
         dim = checks.count(saved["dim"], "dim", most=checks.MAX_DIM)
         auto = checks.flag(saved["auto"], "auto")
         n = dim + auto
-        numbers = ["noise_sd", "prior_sd", "forgetting", "prior_share"]
+        is_learnt = auto and saved["noise_sd"] is None
+        numbers = ["noise_sd"] * (not is_learnt) + ["prior_sd", "forgetting", "prior_share"]
         counts = ["count"]
         lengths: dict[str, int | None] = dict.fromkeys(["prior_mean", "diagonal", "target"], n)
         lengths["upper"] = n * (n - 1) // 2
         if auto:
-            numbers, counts = [*numbers, "rows", "weight", "unit"], [*counts, "fitted_count"]
+            numbers += ["scaled_noise_sd", "rows", "weight", "unit"]
+            counts += ["fitted_count"]
             lengths |= dict.fromkeys(["means", "low", "high", "centres"], n)
             lengths |= {"scatter": n * (n + 1) // 2, "factors": dim, "catalogue_ranges": dim}
             lengths |= {"drift": 3, "held": None}
-            numbers += ["given_noise_sd"] * (saved["given_noise_sd"] is not None)
         state = {
             "auto": auto,
-            "given_noise_sd": None,
+            "noise_sd": None,
             **{name: checks.number(saved[name], name) for name in numbers},
             **{name: checks.count(saved[name], name, least=0, most=2**64 - 1) for name in counts},
             **{name: saved.array(name, (length,)) for name, length in lengths.items()},

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-_SETTINGS = ("dim", "feature_names", "auto", "given_noise_sd")
+_SETTINGS = ("dim", "feature_names", "auto")
 _COUNTS = ("count", "fitted_count")
 
 
@@ -18,7 +18,7 @@ def upgrade(kind: str, fields: dict[str, Any]) -> None:
         raise ValueError(f"n_arms is {fields['n_arms']!r}, but there are {len(arms)} posteriors")
     for name, first in arms[0].items():
         values = [arm[name] for arm in arms]
-        if name in _SETTINGS:
+        if name in _SETTINGS or first is None:
             if values.count(first) < len(arms):
                 raise ValueError(f"the posteriors' {name} must all be the same")
             fields[f"arms_{name}"] = first

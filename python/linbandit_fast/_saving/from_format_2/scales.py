@@ -18,11 +18,12 @@ def _upgrade_self_scaling(fields: dict[str, Any]) -> None:
     """Every observation is in its sums, and its ranges already allow for a catalogue."""
     count, forgetting, weight = fields["count"], fields["forgetting"], fields["weight"]
     rows = (1 - forgetting**count) / (1 - forgetting) if 0 < forgetting < 1 else count
-    mean_weight = np.clip(weight / max(rows, 1), 1e-50, 1e50)
+    mean_weight = np.clip(weight / max(rows, 1), 1e-50, 1e50) if weight else 1
     fields |= {
         "rows": float(rows) if weight else 0.0,
         "held": np.empty(0),
         "drift": np.array([fields["centres"][-1], fields["unit"] * np.sqrt(mean_weight), 0.0]),
-        "given_noise_sd": None,
+        "scaled_noise_sd": fields["noise_sd"],
+        "noise_sd": None,
         "catalogue_ranges": np.zeros_like(fields["factors"]),
     }

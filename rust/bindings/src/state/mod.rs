@@ -32,9 +32,14 @@ pub trait Source {
     fn setting(&self, name: Name) -> PyResult<Bound<'_, PyAny>>;
 }
 
+/// Where the regression's noise is. A self-scaling model's `noise_sd` is the one given, or null.
+fn noise_field(auto: bool) -> Name {
+    if auto { "scaled_noise_sd" } else { "noise_sd" }
+}
+
 pub fn write(state: State, fields: &mut impl Sink) -> PyResult<()> {
     let State { scales, knowledge, learnt } = state;
-    fields.number("noise_sd", scales.noise_sd)?;
+    fields.number(noise_field(learnt.is_some()), scales.noise_sd)?;
     fields.number("prior_sd", scales.prior_sd)?;
     fields.array("prior_mean", scales.prior_mean)?;
     fields.number("forgetting", scales.forgetting)?;
@@ -67,7 +72,7 @@ pub fn write(state: State, fields: &mut impl Sink) -> PyResult<()> {
         fields.count("fitted_count", fitted_count)?;
         fields.list("held", held)?;
         fields.array("drift", vec![drift.level, drift.sd, drift.sum])?;
-        fields.setting("given_noise_sd", given_noise_sd)?;
+        fields.setting("noise_sd", given_noise_sd)?;
         fields.array("catalogue_ranges", catalogue_ranges)?;
     }
     Ok(())
@@ -83,7 +88,7 @@ pub fn read(fields: &impl Source) -> PyResult<State> {
         Ok(Learnt {
             held: fields.list("held")?,
             drift: Drift { level: drift_level, sd, sum },
-            given_noise_sd: fields.setting("given_noise_sd")?.extract()?,
+            given_noise_sd: fields.setting("noise_sd")?.extract()?,
             catalogue_ranges: fields.array("catalogue_ranges")?,
             moments: SavedMoments {
                 rows: fields.number("rows")?,
@@ -97,10 +102,11 @@ pub fn read(fields: &impl Source) -> PyResult<State> {
             fitted_count: fields.count("fitted_count")?,
         })
     };
+    let auto = fields.setting("auto")?.is_truthy()?;
     Ok(State {
-        learnt: fields.setting("auto")?.is_truthy()?.then(learnt).transpose()?,
+        learnt: auto.then(learnt).transpose()?,
         scales: Scales {
-            noise_sd: fields.number("noise_sd")?,
+            noise_sd: fields.number(noise_field(auto))?,
             prior_sd: fields.number("prior_sd")?,
             prior_mean: fields.array("prior_mean")?,
             forgetting: fields.number("forgetting")?,

@@ -1,7 +1,9 @@
 //! The model whose noise and prior are given: an independent regression for each part.
 
 use super::belief::new_epoch;
-use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State, Version};
+use super::{
+    Belief, Model, Observation, Observations, Outline, PartOf, Scaling, Stamp, State, Version,
+};
 use crate::regression::check_observation;
 use crate::support::memory::filled;
 use crate::{Interrupt, Posterior, Result, Rows, Scales, ensure};
@@ -37,7 +39,7 @@ impl Fixed {
 
     /// Each part's share of `batch` goes into a copy, and the copies are kept if all succeed.
     fn update_each(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()> {
-        let mut x = filled(0.0, self.dim())?;
+        let mut x = filled(0.0, self.outline().dim)?;
         for (i, seen) in batch.iter().enumerate() {
             batch.rows.read(seen.row, &mut x);
             check_observation(&x, seen.reward, seen.weight).map_err(|error| error.in_row(i))?;
@@ -67,24 +69,20 @@ fn posterior(state: State) -> Result<Posterior> {
 }
 
 impl Model for Fixed {
-    fn dim(&self) -> usize {
-        self.parts[0].dim()
-    }
-
-    fn parts(&self) -> usize {
-        self.parts.len()
-    }
-
-    fn work(&self) -> usize {
-        self.parts[0].work()
+    #[inline]
+    fn outline(&self) -> Outline {
+        Outline {
+            dim: self.parts[0].dim(),
+            parts: self.parts.len(),
+            work: self.parts[0].work(),
+            version: Version { epoch: self.epoch, changes: self.changes },
+            is_informed: true,
+            pooled_count: None,
+        }
     }
 
     fn count(&self, part: usize) -> u64 {
         self.parts[part].count()
-    }
-
-    fn version(&self) -> Version {
-        Version { epoch: self.epoch, changes: self.changes }
     }
 
     fn scales(&self, part: usize) -> Scales {
@@ -112,7 +110,7 @@ impl Model for Fixed {
     }
 
     fn update_many(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()> {
-        let (dim, given) = (self.dim(), batch.rows.dim());
+        let (dim, given) = (self.outline().dim, batch.rows.dim());
         ensure!(given == dim, "X must have {dim} features, not {given}");
         self.changes += 1;
         let PartOf::All(part) = batch.part else { return self.update_each(batch, interrupt) };

@@ -8,6 +8,7 @@
 mod draft;
 mod moments;
 mod refit;
+mod saved;
 mod schedule;
 mod symmetric;
 
@@ -15,12 +16,16 @@ use draft::{Changes, Draft};
 use moments::Moments;
 pub use moments::SavedMoments;
 use refit::{Estimate, Given};
+pub use saved::Learnt;
+use saved::Restored;
 pub use schedule::Drift;
 use schedule::Schedule;
 
 use super::belief::new_epoch;
 use super::outliers::{self, Held, Outliers};
-use super::{Belief, Model, Observation, Observations, PartOf, Scaling, Stamp, State, Version};
+use super::{
+    Belief, Model, Observation, Observations, Outline, PartOf, Scaling, Stamp, State, Version,
+};
 use crate::kernels::aligned::Aligned;
 use crate::regression::{ADAPTATION, MAX_VALUE, check_observation, check_sd};
 use crate::support::memory::filled;
@@ -55,28 +60,6 @@ struct Fit {
     posterior: Posterior,
     /// The part's observations at the refit.
     count: u64,
-}
-
-/// What a self-scaling part saves besides its regression.
-#[derive(Debug)]
-pub struct Learnt {
-    pub moments: SavedMoments,
-    /// See [`outliers::flattened`].
-    pub held: Vec<f64>,
-    pub fitted_count: u64,
-    /// The rest is the same for all the parts of a model.
-    pub scaling: Scaling,
-    pub drift: Drift,
-    pub given_noise_sd: Option<f64>,
-    pub catalogue_ranges: Vec<f64>,
-}
-
-/// A saved part, checked.
-struct Restored {
-    part: Part,
-    held: Vec<Held>,
-    given: Given,
-    drift: Drift,
 }
 
 impl SelfScaling {
@@ -214,65 +197,27 @@ impl Fit {
     }
 }
 
-impl Restored {
-    fn from(State { scales, mut knowledge, learnt }: State, part: usize) -> Result<Self> {
-        let Learnt {
-            moments,
-            held,
-            fitted_count,
-            scaling,
-            drift,
-            given_noise_sd,
-            catalogue_ranges,
-        } = learnt.ok_or_else(super::mixed)?;
-        let (dim, count) = (scaling.dim(), knowledge.count);
-        let lengths = [scales.dim(), scaling.factors.len(), catalogue_ranges.len()];
-        ensure!(lengths == [dim + 1, dim, dim], "the scaling's shapes disagree");
-        let is_positive = |x: &f64| x.is_normal() && *x > 0.0;
-        ensure!(
-            scaling.factors.iter().chain([&scaling.unit, &drift.sd]).all(is_positive),
-            "factors, unit and the drift's sd must be positive"
-        );
-        let is_range = |x: &f64| (0.0..=2.0 * MAX_VALUE).contains(x);
-        ensure!(catalogue_ranges.iter().all(is_range), "catalogue_ranges is out of range");
-        ensure!(fitted_count <= count, "fitted_count must be at most count");
-        given_noise_sd.map(|sd| check_sd("given_noise_sd", sd)).transpose()?;
-        knowledge.count -= fitted_count;
-        let posterior = Posterior::from_knowledge(scales, &knowledge)?;
-        let fit = Fit { scaling, posterior, count: fitted_count };
-        Ok(Self {
-            held: outliers::unflattened(&held, dim, part)?,
-            part: Part { moments: Moments::restored(moments, dim, count)?, fit },
-            given: Given { noise_sd: given_noise_sd, catalogue_ranges },
-            drift,
-        })
-    }
-}
-
 impl Model for SelfScaling {
-    fn dim(&self) -> usize {
-        self.parts[0].fit.scaling.dim()
-    }
-
-    fn parts(&self) -> usize {
-        self.parts.len()
-    }
-
-    fn work(&self) -> usize {
-        self.parts[0].fit.posterior.work()
+    #[inline]
+    fn outline(&self) -> Outline {
+        let Fit { scaling, posterior, .. } = &self.parts[0].fit;
+        Outline {
+            dim: scaling.dim(),
+            parts: self.parts.len(),
+            work: posterior.work(),
+            version: Version { epoch: self.epoch, changes: self.changes },
+            is_informed: self.schedule.is_informed,
+            pooled_count: Some(self.schedule.count),
+        }
     }
 
     fn update_work(&self) -> usize {
-        let (dim, is_near) = (self.dim(), self.schedule.is_near());
-        2 * self.work() + if is_near { self.parts.len() * dim * dim * (dim + 16) } else { 0 }
+        let Outline { dim, parts, work, .. } = self.outline();
+        2 * work + if self.schedule.is_near() { parts * dim * dim * (dim + 16) } else { 0 }
     }
 
     fn count(&self, part: usize) -> u64 {
         self.parts[part].moments.count
-    }
-
-    fn version(&self) -> Version {
-        Version { epoch: self.epoch, changes: self.changes }
     }
 
     fn scales(&self, part: usize) -> Scales {
@@ -281,10 +226,6 @@ impl Model for SelfScaling {
         let (unit, prior_mean) = (scaling.unit, vec![0.0; scaling.dim()]);
         let noise_sd = self.given.noise_sd.unwrap_or(unit * noise_sd);
         Scales { noise_sd, prior_sd: unit * prior_sd, prior_mean, forgetting }
-    }
-
-    fn is_self_scaling(&self) -> bool {
-        true
     }
 
     #[inline]
@@ -305,7 +246,7 @@ impl Model for SelfScaling {
     }
 
     fn update(&mut self, rows: Rows, seen: Observation, interrupt: &mut Interrupt) -> Result<()> {
-        let (dim, Observation { reward, weight, .. }) = (self.dim(), seen);
+        let (dim, Observation { reward, weight, .. }) = (self.outline().dim, seen);
         ensure!(rows.dim() == dim, "x must have {dim} features, not {}", rows.dim());
         read(rows, seen, &mut self.row)?;
         let (mut schedule, part) = (self.schedule, &mut self.parts[seen.part]);
@@ -330,7 +271,7 @@ impl Model for SelfScaling {
     }
 
     fn update_many(&mut self, batch: &Observations, interrupt: &mut Interrupt) -> Result<()> {
-        let (dim, given) = (self.dim(), batch.rows.dim());
+        let (dim, given) = (self.outline().dim, batch.rows.dim());
         ensure!(given == dim, "X must have {dim} features, not {given}");
         self.change(interrupt, |draft| draft.learn(batch))
     }
@@ -383,16 +324,6 @@ impl Model for SelfScaling {
             // A catalogue from an old file may hold values that are too large to be observed.
             *range = (high - low).clamp(0.0, 2.0 * MAX_VALUE);
         }
-    }
-
-    fn is_informed(&self) -> bool {
-        self.schedule.is_informed
-    }
-
-    /// √(t / K). Without such a floor, an early estimate can shut an arm out for good.
-    fn starved_below(&self) -> f64 {
-        let mean_count = self.schedule.count as f64 / self.parts.len() as f64;
-        if self.is_informed() { mean_count.sqrt() } else { 0.0 }
     }
 
     fn take_misfit(&mut self) -> bool {

@@ -6,6 +6,8 @@ use super::refit::Pooled;
 /// A refit is due once the rewards' variance has changed by this share, beyond chance.
 const TOLERANCE: f64 = 0.04;
 const CHANCE: f64 = 32.0;
+/// A large model, whose refits cost more, tolerates up to this share more.
+const MOST_FOR_COST: f64 = 0.16;
 
 /// How far the rewards since the last refit have been from those before it. Old data that are
 /// sorted by reward would otherwise leave the noise far too small.
@@ -66,7 +68,8 @@ impl Schedule {
         let gap = self.fitted_count.div_ceil(2).max(2).min(self.longest_gap);
         let remembered = self.fitted_count.min(self.longest_gap) as f64;
         self.due_at = self.fitted_count.saturating_add(gap);
-        self.most_drift = TOLERANCE * remembered + CHANCE + self.coefficients as f64;
+        let for_cost = (self.coefficients as f64).min(MOST_FOR_COST * remembered);
+        self.most_drift = TOLERANCE * remembered + CHANCE + for_cost;
         self.precision = self.drift.sd.powi(-2);
     }
 
