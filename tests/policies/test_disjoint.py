@@ -90,7 +90,7 @@ def last(value):
         ("arms_upper", lambda upper: upper[:, 1:]),
         ("arms_upper", np.ravel),
         ("arms_count", lambda counts: counts.astype(float)),
-        ("arms_noise_sd", lambda _: 1.0),
+        ("arms_prior_sd", lambda _: 1.0),
         ("arms_diagonal", last(-1)),
         ("arms_target", last(np.nan)),
         ("arms_fitted_count", last(10**6)),
