@@ -66,6 +66,12 @@ impl Posterior {
     }
 }
 
+/// So few that together they take a small share of the spare memory. A check makes the allocator
+/// tidy its free lists, which would take as long as a small part does.
+fn parts_between_checks(model: &dyn Model) -> usize {
+    (16_384 / (model.dim() + 16).pow(2)).max(1)
+}
+
 #[pymethods]
 impl Posterior {
     #[staticmethod]
@@ -105,7 +111,9 @@ impl Posterior {
         let model = self.model.lock(py)?;
         let (parts, mut stacking) = (model.parts(), Stacking::new(py, model.parts()));
         for part in 0..parts {
-            require_spare_memory()?;
+            if part % parts_between_checks(&**model) == 0 {
+                require_spare_memory()?;
+            }
             state::write(model.state(part).map_err(raise)?, &mut stacking)?;
         }
         drop(model);
@@ -115,9 +123,12 @@ impl Posterior {
     /// Adds all but the first of the `parts` of a stack to this one's model.
     fn push_stack(&self, parts: usize, fields: Bound<PyDict>) -> PyResult<()> {
         let (py, stack) = (fields.py(), Stack::new(fields, parts)?);
+        let period = parts_between_checks(&**self.model.lock(py)?);
         for part in 1..parts {
-            py.check_signals()?;
-            require_spare_memory()?;
+            if part % period == 0 {
+                py.check_signals()?;
+                require_spare_memory()?;
+            }
             let state = state::read(&Row(&stack, part))?;
             self.model.lock(py)?.push(Some(state)).map_err(raise)?;
         }

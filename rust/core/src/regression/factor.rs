@@ -91,7 +91,7 @@ impl Factor {
     }
 
     pub fn check(&self) -> Result<()> {
-        let finite = |values: &[f64]| values.iter().all(|value| value.is_finite());
+        let finite = |values: &[f64]| values.iter().fold(true, |all, x| all & x.is_finite());
         ensure!(
             [self.upper.data(), &self.diagonal, &self.target].into_iter().all(finite)
                 && self.diagonal.iter().all(|&pivot| pivot >= f64::MIN_POSITIVE),

@@ -229,15 +229,15 @@ impl Posterior {
 
     /// The posterior that [`Self::knowledge`] came from.
     pub fn from_knowledge(scales: Scales, known: &Knowledge) -> Result<Self> {
-        let Self { scales, mut factor, .. } = Self::new(scales)?;
+        scales.check()?;
         let dim = scales.dim();
         let lengths = [known.upper.len(), known.diagonal.len(), known.target.len()];
         ensure!(lengths == [dim * (dim - 1) / 2, dim, dim], "the posterior's shapes disagree");
         let least = if scales.forgetting < 1.0 { FADED } else { 1.0 };
         ensure!((least..=1.0).contains(&known.prior_share), "prior_share is out of range");
+        let mut factor = Factor::new(scales.ridge(), &known.target)?;
         factor.set_upper(&known.upper);
         factor.diagonal[..dim].copy_from_slice(&known.diagonal);
-        factor.target[..dim].copy_from_slice(&known.target);
         factor.check()?;
         Self::assemble(scales, factor, known.prior_share, known.count)
     }
