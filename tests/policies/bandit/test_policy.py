@@ -88,7 +88,7 @@ def test_logged_probabilities_are_the_chances_of_each_slot(bandit):
         (lambda b: b.update_many([7], [1], {"age": 1}), TypeError, "list of records, not dict"),
         (lambda b: b.select(among=["tea", "soup"]), KeyError, "no arm 'soup'"),
         (lambda b: b.select(among="tea"), TypeError, "among must be a list of ids"),
-        (lambda b: b.select(among=np.ones(3, bool)), TypeError, "not the bool"),
+        (lambda b: b.select(among=np.ones(3, bool)), TypeError, "an int, not bool"),
         (lambda b: b.select(among=[]), ValueError, "among is empty"),
         (lambda b: b.top_k(None, 0), ValueError, "k must be at least 1"),
         (lambda b: b.decide(None, 2), ValueError, "floor must be"),

@@ -102,7 +102,7 @@ def _collection(value: Any, name: str) -> dict[Any, Any] | list[Any] | None:
         return list(value)
     array = np.asanyarray(value)
     # `tolist` would turn nanoseconds into plain ints.
-    return list(array) if array.dtype.kind in "mM" else array.tolist()  # type: ignore[no-any-return]
+    return list(array) if array.dtype.kind in "mM" else array.tolist()
 
 
 def _is_a(value: object, library: str, kind: str) -> bool:
@@ -174,7 +174,7 @@ def _with_moments(fields: dict[str, Any]) -> dict[str, Any]:
     for name, value in fields.items():
         if type(value) is list and value and type(value[0]) is dict:
             ((kind, iso),) = value[0].items()
-            fields[name] = _MOMENTS[kind].fromisoformat(iso)  # type: ignore[attr-defined]
+            fields[name] = _MOMENTS[kind].fromisoformat(iso)
     return fields
 
 

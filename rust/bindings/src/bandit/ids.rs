@@ -1,62 +1,55 @@
 //! The ids of arms, between Python and the core.
 
 use linbandit_core::bandit::{Arms, Id};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyKeyError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyList, PyString, PyTuple};
-use pyo3::{IntoPyObjectExt, intern};
+use pyo3::types::{PyBool, PyInt, PyList, PyString, PyTuple};
 
 use crate::calls::raise;
 
-/// A string, or an integer of Python's or NumPy's. No lock may be held.
+/// A string, or an integer of Python's or NumPy's.
 #[inline(always)]
 pub fn id<'a>(object: Borrowed<'a, '_, PyAny>) -> PyResult<Id<'a>> {
     if object.is_exact_instance_of::<PyString>() || object.is_instance_of::<PyString>() {
         return Ok(Id::Text(object.extract::<&str>()?.into()));
     }
-    int_id(object)
+    int_id(object).map(Id::Int)
 }
 
-fn int_id<'a>(object: Borrowed<'_, '_, PyAny>) -> PyResult<Id<'a>> {
-    let is_bool = object.is_instance_of::<PyBool>();
-    match object.extract::<i64>() {
-        Ok(number) if !is_bool => Ok(Id::Int(number.into())),
-        _ if !is_bool && object.hasattr(intern!(object.py(), "__index__"))? => {
-            let number = object.call_method0(intern!(object.py(), "__index__"))?.extract();
-            number.map(Id::Int).map_err(|_| {
-                PyValueError::new_err("an arm's id must fit in 128 bits; give a longer one as text")
-            })
+fn int_id(object: Borrowed<PyAny>) -> PyResult<i128> {
+    let number = object.extract::<i64>().map(i128::from).or_else(|_| object.extract());
+    match number {
+        Ok(number) if !object.is_instance_of::<PyBool>() => Ok(number),
+        Err(_) if object.is_instance_of::<PyInt>() => Err(PyValueError::new_err(
+            "an arm's id must fit in 128 bits; give a longer one as text",
+        )),
+        _ => {
+            let kind = object.get_type().name()?;
+            Err(PyTypeError::new_err(format!("an arm's id must be a string or an int, not {kind}")))
         }
-        _ => Err(PyTypeError::new_err(format!(
-            "an arm's id must be a string or an int, not the {} {:.60}",
-            object.get_type().name()?,
-            object.repr()?.to_string(),
-        ))),
     }
-}
-
-pub fn ids<'a>(objects: &'a Bound<PyTuple>) -> PyResult<Vec<Id<'a>>> {
-    let mut ids = Vec::new();
-    ids.try_reserve_exact(objects.len()).map_err(|error| raise(error.into()))?;
-    for object in objects.iter_borrowed() {
-        ids.push(id(object)?);
-    }
-    Ok(ids)
 }
 
 /// The slot of an arm that is present, or deleted and still remembered.
-#[inline]
-fn slot(arms: &Arms, id: &Id) -> PyResult<u32> {
-    arms.slot(id).ok_or_else(|| PyKeyError::new_err(format!("there is no arm {id}")))
+#[inline(always)]
+pub fn slot(arms: &Arms, object: Borrowed<PyAny>) -> PyResult<u32> {
+    let id = id(object)?;
+    arms.slot(&id).ok_or_else(|| PyKeyError::new_err(format!("there is no arm {id}")))
 }
 
-pub fn slots<T: From<u32>>(arms: &Arms, ids: &[Id]) -> PyResult<Vec<T>> {
-    let mut slots = Vec::new();
-    slots.try_reserve_exact(ids.len()).map_err(|error| raise(error.into()))?;
-    for id in ids {
-        slots.push(slot(arms, id)?.into());
+/// What `find` makes of each of `objects`.
+#[inline]
+pub fn each<T>(
+    objects: &Bound<PyTuple>,
+    find: impl Fn(Borrowed<PyAny>) -> PyResult<T>,
+) -> PyResult<Vec<T>> {
+    let mut found = Vec::new();
+    found.try_reserve_exact(objects.len()).map_err(|error| raise(error.into()))?;
+    for object in objects.iter_borrowed() {
+        found.push(find(object)?);
     }
-    Ok(slots)
+    Ok(found)
 }
 
 #[inline]

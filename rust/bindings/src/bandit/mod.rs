@@ -1,4 +1,4 @@
-//! The policy on records. Each method converts its arguments first, and only then takes the lock.
+//! The policy on records. Each method reads its records first, and only then takes the lock.
 
 mod ids;
 mod reading;
@@ -12,7 +12,7 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
-use self::ids::{id, ids, show_id, show_ids, slots};
+use self::ids::{each, id, show_id, show_ids, slot};
 use self::reading::{record, records, with_context};
 use self::showing::show;
 use crate::arrays::flat;
@@ -124,8 +124,7 @@ impl Bandit {
     }
 
     fn update(&self, arm: &Bound<PyAny>, reward: f64, context: &Bound<PyAny>) -> PyResult<()> {
-        let id = id(arm.as_borrowed())?;
-        with_context(context, |context| self.learn(arm.py(), &[id], &[reward], context))
+        with_context(context, |one| self.learn(&PyTuple::new(arm.py(), [arm])?, &[reward], one))
     }
 
     fn update_many(
@@ -136,7 +135,7 @@ impl Bandit {
     ) -> PyResult<()> {
         // Another thread may rewrite the caller's array, so it is a copy that is checked.
         let rewards = copied(flat(&rewards)?).map_err(raise)?;
-        self.learn(arms.py(), &ids(arms)?, &rewards, Batch::Packed(&records(contexts)?))
+        self.learn(arms, &rewards, Batch::Packed(&records(contexts)?))
     }
 
     fn select<'py>(
@@ -229,10 +228,9 @@ impl Bandit {
         subset: Subset,
     ) -> PyResult<(Array<'py, f64>, Array<'py, f64>)> {
         let (py, raws) = (context.py(), record(context, "context")?);
-        let subset = subset.map(ids).transpose()?;
         let bandit = &mut self.0.lock(py)?.1;
         let slots = match subset {
-            Some(subset) => slots(bandit.arms(), &subset)?,
+            Some(subset) => each(subset, |arm| slot(bandit.arms(), arm))?,
             None => bandit.arms().present().collect(),
         };
         let work = slots.len().saturating_mul(PREDICTION_WORK);

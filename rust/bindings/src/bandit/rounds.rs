@@ -1,12 +1,13 @@
 //! What all choices share, and all updates: ids into slots, the lock and the GIL.
 
-use linbandit_core::bandit::{Arms, Choosing, Id};
+use linbandit_core::bandit::{Arms, Choosing};
 use linbandit_core::policies::Selector;
 use linbandit_core::records::Batch;
 use linbandit_core::{Among, Interrupt, Result};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
-use super::ids::{ids, slots};
+use super::ids::{each, id, slot};
 use super::reading::with_context;
 use super::{Bandit, Subset};
 use crate::calls::run;
@@ -34,9 +35,9 @@ impl Bandit {
         call: impl FnOnce(&mut Selector, &mut Choosing, Among, &mut Interrupt) -> Result<T> + Send,
         finish: impl FnOnce(&Arms, T) -> PyResult<R>,
     ) -> PyResult<R> {
-        let subset = subset.map(ids).transpose()?;
         let (source, bandit) = &mut *self.0.lock(py)?;
-        let rows = subset.map(|subset| slots(bandit.arms(), &subset)).transpose()?;
+        let row = |arm: Borrowed<PyAny>| slot(bandit.arms(), arm).map(i64::from);
+        let rows = subset.map(|subset| each(subset, row)).transpose()?;
         let among = rows.as_deref().map_or(Among::All, Among::Rows);
         let selector = source.selector(py)?;
         let chosen = run(py, choices.saturating_mul(bandit.work()), |interrupt| {
@@ -45,19 +46,19 @@ impl Bandit {
         finish(bandit.arms(), chosen)
     }
 
+    /// A lenient bandit passes over the reward of an arm that it does not know.
     pub(super) fn learn(
         &self,
-        py: Python<'_>,
-        arms: &[Id],
+        arms: &Bound<PyTuple>,
         rewards: &[f64],
         contexts: Batch,
     ) -> PyResult<()> {
-        let bandit = &mut self.0.lock(py)?.1;
-        let slots = match bandit.is_lenient {
-            true => arms.iter().map(|id| bandit.arms().slot(id)).collect(),
-            false => slots(bandit.arms(), arms)?,
-        };
-        run(py, arms.len().saturating_mul(bandit.update_work()), |interrupt| {
+        let bandit = &mut self.0.lock(arms.py())?.1;
+        let slots = each(arms, |arm| match bandit.is_lenient {
+            true => Ok(bandit.arms().slot(&id(arm)?)),
+            false => slot(bandit.arms(), arm).map(Some),
+        })?;
+        run(arms.py(), slots.len().saturating_mul(bandit.update_work()), |interrupt| {
             bandit.update(&slots, rewards, contexts, interrupt)
         })
     }
