@@ -58,10 +58,11 @@ def install(tmp_path, monkeypatch):
 
 def test_the_built_in_names(monkeypatch):
     monkeypatch.setenv("LINBANDIT_PLUGINS", "0")
-    assert " ".join(lb.plugins.policies()) == (
-        "lints linucb gaussian-ts uniform phased-elimination "
-        "gap-elimination rage lingape static-design od-linbai online-to-batch model-free"
+    assert " ".join(sorted(lb.plugins.policies())) == (
+        "bandit gap-elimination gaussian-ts lingape lints linucb model-free od-linbai "
+        "online-to-batch phased-elimination rage static-design uniform"
     )
+    assert list(lb.plugins.problems()) == ["sphere", "soare", "ball"]
     assert list(lb.plugins.noises()) == ["gaussian", "uniform", "bernoulli"]
     assert list(lb.plugins.misspecifications()) == ["uniform", "sine", "adversarial"]
 
