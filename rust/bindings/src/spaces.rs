@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use linbandit_core::models::Model;
 use linbandit_core::policies::{Noise, rules};
-use linbandit_core::spaces::{self, Rounds};
-use linbandit_core::{self as core, Interrupt, Random};
+use linbandit_core::spaces::{self, Rounds, Scratch};
+use linbandit_core::{self as core, Interrupt};
 use numpy::{
     PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn,
     PyUntypedArrayMethods,
@@ -70,18 +69,10 @@ fn point_means(
 /// `LinTS` on a space. Where only Python can search the space, it gives directions for points.
 #[pyclass(frozen, module = "linbandit_fast._native")]
 pub struct SpacePolicy {
-    own: Lock<(Choices, Arc<dyn rules::Rule>, Rounds)>,
+    own: Lock<(Choices, Arc<dyn rules::Rule>, Scratch)>,
     model: SharedModel,
     space: Option<spaces::Space>,
     dim: usize,
-}
-
-/// What a call borrows.
-struct Loan<'a> {
-    rounds: &'a mut Rounds,
-    model: &'a mut dyn Model,
-    rule: &'a dyn rules::Rule,
-    random: &'a mut Random,
 }
 
 impl SpacePolicy {
@@ -90,25 +81,24 @@ impl SpacePolicy {
         &self,
         py: Python<'_>,
         (choices, updates): (usize, usize),
-        call: impl FnOnce(Loan, &mut Interrupt) -> core::Result<()> + Send,
+        call: impl FnOnce(Rounds, &mut Interrupt) -> core::Result<()> + Send,
     ) -> PyResult<()> {
         let is_misfit = {
-            let (own, rule, rounds) = &mut *self.own.lock(py)?;
+            let (own, rule, scratch) = &mut *self.own.lock(py)?;
             let (random, model) = (&mut own.selector(py)?.random, &mut **self.model.lock(py)?);
             let work = (choices.saturating_mul(model.work()))
                 .saturating_add(updates.saturating_mul(model.update_work()));
-            let loan = Loan { rounds, model, rule: &**rule, random };
-            run(py, work, |interrupt| call(loan, interrupt))?;
+            let rounds = Rounds { model, rule: &**rule, random, scratch };
+            run(py, work, |interrupt| call(rounds, interrupt))?;
             updates > 0 && model.take_misfit()
         };
         if is_misfit { warn_of_misfit(py) } else { Ok(()) }
     }
 
     fn choose(&self, py: Python<'_>, out: &mut [f64]) -> PyResult<()> {
-        self.call(py, (out.len() / self.dim, 0), |loan, interrupt| {
-            let Loan { rounds, model, rule, random } = loan;
+        self.call(py, (out.len() / self.dim, 0), |mut rounds, interrupt| {
             for point in out.chunks_exact_mut(self.dim) {
-                let theta = rounds.direction((model, rule), random, interrupt)?;
+                let theta = rounds.direction(interrupt)?;
                 match &self.space {
                     Some(space) => space.argmax(theta, point),
                     None => point.copy_from_slice(theta),
@@ -142,14 +132,13 @@ impl SpacePolicy {
     }
 
     fn learn(&self, py: Python<'_>, point: &[f64], reward: f64) -> PyResult<()> {
-        self.call(py, (0, 1), |loan, interrupt| {
-            loan.rounds.update(loan.model, point, reward, interrupt)
-        })
+        self.call(py, (0, 1), |mut rounds, interrupt| rounds.update(point, reward, interrupt))
     }
 }
 
 #[pymethods]
 impl SpacePolicy {
+    /// `low` and `high` are each feature's range in the space, or empty if the model needs none.
     #[new]
     fn new(
         posterior: &Bound<Posterior>,
@@ -160,7 +149,8 @@ impl SpacePolicy {
     ) -> PyResult<Self> {
         let shared = &posterior.get().model;
         let model = &mut **shared.lock(posterior.py())?;
-        let own = (Choices::new(None), rule.0.clone(), Rounds::new(model, low, high));
+        model.expect_between(&low, &high);
+        let own = (Choices::new(None), rule.0.clone(), Scratch::default());
         Ok(Self {
             own: Lock::new(own),
             model: shared.clone(),
@@ -194,8 +184,8 @@ impl SpacePolicy {
 
     fn update_many(&self, points: Matrix, rewards: PyReadonlyArray1<f64>) -> PyResult<()> {
         let (py, rows, rewards) = (rewards.py(), points.rows()?, flat(&rewards)?);
-        self.call(py, (0, rewards.len()), |loan, interrupt| {
-            loan.rounds.update_many(loan.model, rows, rewards, interrupt)
+        self.call(py, (0, rewards.len()), |mut rounds, interrupt| {
+            rounds.update_many(rows, rewards, interrupt)
         })
     }
 
@@ -210,10 +200,9 @@ impl SpacePolicy {
         let (py, variates, points) = (theta.py(), flat(&variates)?, points.as_slice_mut()?);
         let space = self.space.as_ref().ok_or_else(|| PyTypeError::new_err("it has no space"))?;
         let noise = if bernoulli { Noise::Bernoulli } else { Noise::Additive };
-        let truth = (flat(&theta)?, noise, variates);
-        self.call(py, (variates.len(), variates.len()), |loan, interrupt| {
-            let Loan { rounds, model, rule, random } = loan;
-            rounds.play((model, rule, space), truth, random, points, interrupt)
+        let truth = (space, flat(&theta)?, noise);
+        self.call(py, (variates.len(), variates.len()), |mut rounds, interrupt| {
+            rounds.play(truth, variates, points, interrupt)
         })
     }
 }

@@ -3,7 +3,7 @@
 
 mod rounds;
 
-pub use rounds::Rounds;
+pub use rounds::{Rounds, Scratch};
 
 use crate::linalg::dot;
 use crate::{Result, Rows, Values, ensure};
