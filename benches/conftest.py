@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import pytest
 from threadpoolctl import threadpool_limits
 
-os.environ["LINBANDIT_THREADS"] = "1"
+# turbovec takes its threads from Rayon's global pool.
+os.environ["LINBANDIT_THREADS"] = os.environ["RAYON_NUM_THREADS"] = "1"
 
 import linbandit_fast as lb
 

@@ -29,9 +29,9 @@ def seconds(call, calls):
 
 def measure(n_arms):
     arms, process = unit_arms(n_arms, DIM), psutil.Process()
-    lb.LinTS(arms[:1000])
+    lb.LinTS(arms[:1000], auto=False)
     memory, start = process.memory_info().rss, process.cpu_times()
-    policy = lb.LinTS(arms, noise_sd=NOISY, seed=0)
+    policy = lb.LinTS(arms, noise_sd=NOISY, auto=False, seed=0)
     end, result = process.cpu_times(), {"bytes": process.memory_info().rss - memory}
     result["build"], result["system"] = end.user - start.user, end.system - start.system
     result["round"] = seconds(rounds(policy, arms, NOISY), max(3, 3 * 10**7 // (n_arms + 5000)))
@@ -50,7 +50,9 @@ def plot(path):
         arms, calls = unit_arms(n_arms, DIM), max(2, 10**6 // (n_arms + 1000))
         plays = {
             "NumPy": rounds(NumPyLinTS(arms, NOISY), arms, NOISY),
-            "linbandit-fast": rounds(lb.LinTS(arms, noise_sd=NOISY, seed=0), arms, NOISY),
+            "linbandit-fast": rounds(
+                lb.LinTS(arms, noise_sd=NOISY, auto=False, seed=0), arms, NOISY
+            ),
         }
         for name, play in plays.items():
             lines.setdefault(name, []).append(1e6 * seconds(play, calls))

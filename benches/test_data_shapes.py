@@ -74,7 +74,7 @@ def test_breaking_a_tie_of_all_arms(race, ties):
     if ties == "identical arms":
         features[:] = features[0]
     # Without exploration or data, every draw is the prior mean, 0.
-    policy = lb.LinTS(features, exploration=float(ties != "θ = 0"), seed=0)
+    policy = lb.LinTS(features, exploration=float(ties != "θ = 0"), auto=False, seed=0)
     scores, theta = np.empty(N, np.float32), np.ones(DIM, np.float32)
     scan = {"float32 BLAS scan": lambda: features.dot(theta, scores).argmax()}
     race(f"`LinTS.select`, {ties}", policy.select, scan, target=1)

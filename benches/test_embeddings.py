@@ -1,4 +1,4 @@
-"""Searches and rounds on real embeddings, beside BLAS and faiss."""
+"""Searches and rounds on real embeddings, beside BLAS."""
 
 import copy
 import itertools
@@ -16,14 +16,13 @@ from embeddings import (
     tiled_argmax,
     unit,
 )
-from threadpoolctl import threadpool_limits
 from workloads import rounds
 
 import linbandit_fast as lb
 
 KINDS = ["random", "user-like"]
 WIDTHS = [("MiniLM", 64), ("MiniLM", 128), ("MiniLM", None), ("GPT-2", None)]
-MANY_TARGET = 3 if "vnni" in lb.build_info()["kernel"] else 1.5
+MANY_TARGET = 3 if "vnni" in lb.build_info()["kernel"] else 2
 
 
 def searches(race, work, features, thetas, k):
@@ -55,35 +54,6 @@ def test_rows_from_worst_to_best(race, name):
     searches(race, f"{label(name, features)}, user-like, worst rows first", features, thetas, 10)
 
 
-@pytest.mark.parametrize("name", TABLES)
-def test_faiss(race, name):
-    import faiss
-
-    features = table(name)
-    arms, dim = lb.ArmSet(features), features.shape[1]
-    thetas = directions(features, "random", 100).astype(np.float32)
-    with threadpool_limits(1):  # Again, for the libraries that faiss has just loaded.
-        # Centring changes no ranking, and helps the quantiser.
-        flat, centred = faiss.IndexFlatIP(dim), features - features.mean(axis=0)
-        fast = faiss.IndexPQFastScan(dim, dim // 2, 4, faiss.METRIC_INNER_PRODUCT)
-        fast.pq.cp.niter, fast.pq.cp.min_points_per_centroid = 5, 1
-        fast.train(centred[:: len(centred) // 2000])
-        fast.add(centred)
-        flat.add(features)
-        refined = faiss.IndexRefine(fast, flat)
-        refined.k_factor = 100
-        recall = np.mean(refined.search(thetas, 1)[1][:, 0] == arms.argmax(thetas))
-        ours, exact, approximate = (itertools.cycle(thetas[:12, None]) for _ in range(3))
-        peers = {
-            "faiss flat": lambda: flat.search(next(exact), 1),
-            f"faiss FastScan, 100 refined (recall {recall:.0%})": (
-                lambda: refined.search(next(approximate), 1)
-            ),
-        }
-        work = f"`argmax`, {label(name, features)}, random"
-        race(work, lambda: arms.argmax(next(ours)), peers, rounds=5, calls=12)
-
-
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("name", "dim"), WIDTHS)
 def test_256_directions(race, name, dim, kind):
@@ -105,7 +75,7 @@ CALLS = {
 @pytest.mark.parametrize(("name", "dim"), WIDTHS)
 def test_256_draws(race, name, dim, call):
     features = unit(table(name, dim))
-    ours, theirs = lb.LinTS(features, seed=0), SquareRootLinTS(features)
+    ours, theirs = lb.LinTS(features, auto=False, seed=0), SquareRootLinTS(features)
     for policy, arm in itertools.product([ours, theirs], range(20)):
         policy.update(arm, 0.0)
     product = {"tiled float32 product": lambda: theirs.select_many(256)}
@@ -116,7 +86,7 @@ def test_256_draws(race, name, dim, call):
 @pytest.mark.parametrize("name", TABLES)
 def test_lints_round(race, name):
     features = unit(table(name))
-    ours = rounds(lb.LinTS(features, seed=0), features, 1.0)
+    ours = rounds(lb.LinTS(features, auto=False, seed=0), features, 1.0)
     theirs = {"square-root factor and scan": rounds(SquareRootLinTS(features), features, 1.0)}
     race(f"LinTS, {label(name, features)}", ours, theirs, target=3, rounds=5, calls=12)
 
@@ -124,7 +94,7 @@ def test_lints_round(race, name):
 @pytest.mark.parametrize(
     ("name", "dim", "n"), [("MiniLM", 128, 200), ("MiniLM", None, 100), ("GPT-2", None, 30)]
 )
-def test_first_rounds_of_default_linucb(race, name, dim, n):
+def test_first_rounds_of_textbook_linucb(race, name, dim, n):
     features = unit(table(name, dim))
     arms, fresh = lb.ArmSet(features), RankOneLinUCB(features)
 
@@ -133,7 +103,7 @@ def test_first_rounds_of_default_linucb(race, name, dim, n):
 
     race(
         f"LinUCB's first {n} rounds, {label(name, features)}",
-        lambda: first_rounds(lb.LinUCB(arms, seed=0)),
+        lambda: first_rounds(lb.LinUCB(arms, auto=False, seed=0)),
         {
             "rank-one variances": lambda: first_rounds(
                 copy.deepcopy(fresh, {id(features): features})
@@ -145,14 +115,15 @@ def test_first_rounds_of_default_linucb(race, name, dim, n):
     )
 
 
-@pytest.mark.parametrize("subset", ["500 rows", "a 1% mask"])
-@pytest.mark.parametrize("dim", [64, None])
-def test_among(race, dim, subset):
+@pytest.mark.parametrize(
+    ("dim", "count"), [(48, 400), (64, 500), (None, 500), (64, None), (None, None)]
+)
+def test_among(race, dim, count):
     features, rng = table("GPT-2", dim), np.random.default_rng(0)
     arms, theta = lb.ArmSet(features), directions(features, "random", 1)[0]
     narrow = theta.astype(np.float32)
-    is_mask = subset != "500 rows"
-    among = rng.random(len(arms)) < 0.01 if is_mask else rng.choice(len(arms), 500, replace=False)
+    is_mask, subset = count is None, f"{count} rows" if count else "a 1% mask"
+    among = rng.random(len(arms)) < 0.01 if is_mask else rng.choice(len(arms), count, replace=False)
 
     def gather():
         rows = np.flatnonzero(among) if is_mask else among

@@ -16,7 +16,7 @@ import linbandit_fast as lb
 def test_lints(race, n_arms, dim, target):
     arms = unit_arms(n_arms, dim)
     # Ours gets its slowest case, in which the shortlist cannot help.
-    ours = rounds(lb.LinTS(arms, noise_sd=NOISY, seed=0), arms, NOISY)
+    ours = rounds(lb.LinTS(arms, noise_sd=NOISY, auto=False, seed=0), arms, NOISY)
     theirs = {
         "bayesianbandits": rounds(peers.BayesianBandits(arms), arms, 1.0),
         "vowpalwabbit (another algorithm)": rounds(peers.VowpalWabbit(arms), arms, 1.0),
@@ -41,5 +41,8 @@ def test_disjoint_lints(race):
         "mabwiser": with_contexts(peers.DisjointMabwiser(10, 64)),
     }
     race(
-        "DisjointLinTS, 10 × 64", with_contexts(lb.DisjointLinTS(10, 64, seed=0)), theirs, target=20
+        "DisjointLinTS, 10 × 64",
+        with_contexts(lb.DisjointLinTS(10, 64, auto=False, seed=0)),
+        theirs,
+        target=20,
     )

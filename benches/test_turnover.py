@@ -41,7 +41,7 @@ def test_adding_to_a_large_shared_set(note, tmp_path):
     costs = {"after `load`": cost_of_adding(arms)}
     if hasattr(os, "fork"):
         costs["in a forked child"] = in_forked_child(lambda: cost_of_adding(arms))
-    policy = lb.LinTS(arms)
+    policy = lb.LinTS(arms, auto=False)
     costs["shared with a policy"] = cost_of_adding(arms)
     costs["and then to the policy's own"] = cost_of_adding(policy.arms)
     note("One `add` to 10⁶ × 64 (256 MB): " + "; ".join(f"{k}, {v}" for k, v in costs.items()))
@@ -52,7 +52,9 @@ def test_few_live_arms_after_many_were_retired(race, dim):
     features = unit_arms(10**6 + 1000, dim)
     live = np.zeros(len(features), bool)
     live[np.random.default_rng(0).choice(len(features), 1000, replace=False)] = True
-    worn, fresh = (lb.LinTS(arms, noise_sd=NOISY, seed=0) for arms in (features, features[live]))
+    worn, fresh = (
+        lb.LinTS(arms, noise_sd=NOISY, auto=False, seed=0) for arms in (features, features[live])
+    )
     worn.arms.retire(np.flatnonzero(~live))
     work = f"`select`, 1,000 × {dim} after 10⁶ were retired"
     race(work, worn.select, {"a set of those 1,000": fresh.select}, target=0.33)
@@ -62,7 +64,7 @@ def test_a_million_cycles_of_add_retire_and_select(note):
     """Each cycle retires its choice. A fresh set is timed alongside, since machines drift."""
     dim, cycles, lap = 32, 10**6, 1000
     features, clock = unit_arms(1000 + cycles, dim), time.perf_counter
-    worn, fresh = (lb.LinTS(features[:1000], noise_sd=NOISY, seed=0) for _ in range(2))
+    worn, fresh = (lb.LinTS(features[:1000], noise_sd=NOISY, auto=False, seed=0) for _ in range(2))
     arms, times = worn.arms, np.empty((cycles, 2))
     for cycle, row in enumerate(features[1000:]):
         start, arm, middle, _, end = clock(), worn.select(), clock(), fresh.select(), clock()

@@ -15,6 +15,13 @@ def normal(*shape, dtype=np.float64):
     return np.random.default_rng(0).standard_normal(shape, dtype)
 
 
+def informed(arms, kind=lb.LinTS, **settings):
+    """A self-scaling policy searches only once two rewards have differed."""
+    policy = kind(arms, **settings)
+    policy.update_many([0, 1], [0, 1])
+    return policy
+
+
 def together(*jobs):
     pool = ThreadPoolExecutor(len(jobs))
     results = [future.result(timeout=60) for future in [pool.submit(job) for job in jobs]]
@@ -25,14 +32,14 @@ def together(*jobs):
 @pytest.mark.parametrize("n_arms", [10, 140_000])
 def test_four_threads_share_one_policy(n_arms):
     """The larger set makes each `select` release the GIL."""
-    policy = lb.LinTS(normal(n_arms, 8))
+    policy = informed(normal(n_arms, 8))
 
     def work():
         for _ in range(1000):
             policy.update(policy.select(), 1.0)
 
     together(*[work] * 4)
-    assert policy.posterior.count == 4000
+    assert policy.posterior.count == 4002
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if "Lin" in kind and kind != "ODLinBAI"])
@@ -46,7 +53,7 @@ def test_copies_can_be_taken_while_other_threads_play(kind):
 
 def test_arms_can_be_added_while_other_threads_choose():
     first, later = np.split(normal(550, 20, 16), [250])
-    policy = lb.LinUCB(first.reshape(5000, 16), exploration=1)
+    policy = informed(first.reshape(5000, 16), lb.LinUCB, exploration=1)
     together(
         lambda: [policy.arms.add(rows) for rows in later],
         *[lambda: [policy.update(policy.select(), 1.0) for _ in range(150)]] * 2,
@@ -62,7 +69,7 @@ def test_merging_both_ways_at_once_does_not_deadlock():
 
 
 def test_a_long_call_lets_other_threads_run():
-    policy, ticks = lb.LinTS(normal(2000, 64)), 0
+    policy, ticks = informed(normal(2000, 64)), 0
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(policy.select_many, 50_000)
         while not future.done():
@@ -92,20 +99,21 @@ def alarm():
     signal.signal(signal.SIGVTALRM, previous)
 
 
-@pytest.fixture(scope="module")
-def large():
+@pytest.fixture(scope="module", params=[True, False])
+def large(request):
     """A policy and its pickle. Pulls are pooled, so an update is long only with many arms."""
-    policy = lb.LinTS(normal(12_000, 800, dtype=np.float32), seed=0)
+    policy = informed(normal(12_000, 800, dtype=np.float32), auto=request.param, seed=0)
     return policy, pickle.dumps(policy)
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda policy, rows: policy.update_many(rows, np.ones(len(rows))),
+        lambda policy, rows: policy.update_many(rows, rows % 2),
         lambda policy, rows: policy.select_many(len(rows)),
         lambda policy, rows: policy.probabilities(draws=len(rows)),
         lambda policy, rows: policy.decide(0.1, draws=len(rows)),
+        lambda policy, rows: policy.decide(0.1, draws=len(rows), k=3),
         lambda policy, rows: policy.posterior.sample(len(rows) // 10),
     ],
 )
@@ -120,7 +128,7 @@ def test_ctrl_c_stops_a_long_call_and_changes_nothing(alarm, large, call):
 
 
 def test_a_handler_that_uses_the_busy_policy_gets_an_error_not_a_deadlock(alarm):
-    policy = lb.LinTS(normal(50, 400))
+    policy = informed(normal(50, 400))
     alarm(lambda *_: policy.select())
     with pytest.raises(RuntimeError, match="signal handler"):
         policy.select_many(10**6)

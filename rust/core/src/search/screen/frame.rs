@@ -108,7 +108,7 @@ pub(super) struct Placer<'a> {
     inverse: Aligned,
 }
 
-/// One arm in a frame.
+/// One arm in a frame, or a segment of one.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Placed<'a> {
     /// Its coordinates, padded with zeros.
@@ -117,6 +117,21 @@ pub(super) struct Placed<'a> {
     pub largest: f64,
     /// At least ‖y‖.
     pub length: f64,
+}
+
+impl<'a> Placed<'a> {
+    #[inline(always)]
+    pub fn measured<S: Simd>(simd: S, y: &'a [Group]) -> Self {
+        let zero = simd.splat(0.0);
+        let (mut largest, mut squares) = (zero, zero);
+        for y in y {
+            let value = simd.load(y);
+            largest = simd.max(largest, simd.max(value, simd.sub(zero, value)));
+            squares = simd.add(squares, simd.mul(value, value));
+        }
+        let length = (simd.sum(squares) + 1e-300).sqrt() * (1.0 + MARGIN);
+        Self { y, largest: simd.largest(largest), length }
+    }
 }
 
 impl Placer<'_> {
@@ -134,8 +149,7 @@ impl Placer<'_> {
         tally: &mut Tally,
     ) -> Placed<'y> {
         let (rows, row) = self.arms.locate(slot as u32);
-        let (dim, zero) = (rows.dim(), simd.splat(0.0));
-        let (mut largest, mut squares) = (zero, zero);
+        let dim = rows.dim();
         with_values!(rows, |values| {
             simd.prefetch_all(values, (row + AHEAD) * dim, dim);
             let (whole, rest) = values[row * dim..][..dim].as_chunks();
@@ -148,13 +162,11 @@ impl Placer<'_> {
                     None => simd.load(&last),
                 };
                 let value = simd.mul(simd.sub(x, simd.load(centre)), simd.load(inverse));
-                largest = simd.max(largest, simd.max(value, simd.sub(zero, value)));
-                squares = simd.add(squares, simd.mul(value, value));
                 *y = simd.array(value);
             }
         });
-        let length = (simd.sum(squares) + 1e-300).sqrt() * (1.0 + MARGIN);
-        tally.radius = if length > tally.radius { length } else { tally.radius };
-        Placed { y, largest: simd.largest(largest), length }
+        let placed = Placed::measured(simd, y);
+        tally.radius = if placed.length > tally.radius { placed.length } else { tally.radius };
+        placed
     }
 }

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::bounds::{Block, Bounds};
+use super::dense::SEGMENT;
 use super::quantized_theta::{Direction, QuantizedTheta};
 use super::{Coding, Screen};
 use crate::Result;
@@ -18,7 +19,7 @@ pub(crate) struct Panel {
     pub levels: [f32; PANEL],
     /// For dense arms.
     weights: Vec<[[i8; LANES]; PANEL]>,
-    start: [i32; PANEL],
+    starts: Vec<[i32; PANEL]>,
     /// For sparse arms.
     table: Vec<Block>,
     shift: f32,
@@ -29,7 +30,7 @@ pub(crate) struct Panel {
 pub(crate) struct Tile {
     run: Range<usize>,
     codes: Vec<ByteCodes>,
-    /// Those of the slots that are not eligible are struck out.
+    /// For each block and segment. Those of the slots that are not eligible are struck out.
     steps: Vec<Block>,
     /// Each block's bounds under each direction of the last panel.
     products: Vec<[Block; PANEL]>,
@@ -52,13 +53,15 @@ impl Screen {
     ) -> Result<bool> {
         match &self.coding {
             Coding::Dense(dense) => {
-                let Some(start) = dense.aim_at_bytes(&self.frame, direction, quantized)? else {
-                    return Ok(false);
-                };
-                if panel.weights.len() != quantized.weights.len() {
-                    panel.weights = filled([[0; LANES]; PANEL], quantized.weights.len())?;
+                let groups = direction.theta.len();
+                if panel.weights.len() != groups {
+                    panel.starts = filled([0; PANEL], groups.div_ceil(SEGMENT))?;
+                    panel.weights = filled([[0; LANES]; PANEL], groups)?;
                 }
-                panel.start[lane] = start;
+                let starts = (&mut panel.starts[..], lane);
+                if !dense.aim_at_bytes(&self.frame, direction, quantized, starts)? {
+                    return Ok(false);
+                }
                 let pairs = panel.weights.iter_mut().zip(&quantized.weights);
                 pairs.for_each(|(to, &from)| to[lane] = from);
             }
@@ -84,15 +87,16 @@ impl Tile {
         self.run = run;
         let Coding::Dense(dense) = &screen.coding else { return Ok(()) };
         let (blocks, groups) = (self.blocks(), screen.frame.scale.groups().len());
+        let segments = groups.div_ceil(SEGMENT);
         if self.products.len() < blocks.len() || self.codes.len() < blocks.len() * groups {
             self.codes = filled(ByteCodes([[0; 4 * BLOCK]; 2]), blocks.len() * groups)?;
-            self.steps = filled(Block::LEAST, blocks.len())?;
+            self.steps = filled(Block::LEAST, blocks.len() * segments)?;
             self.products = filled([Block::LEAST; PANEL], blocks.len())?;
         }
-        let places = self.codes.chunks_exact_mut(groups).zip(&mut self.steps);
+        let places = self.codes.chunks_exact_mut(groups).zip(self.steps.chunks_exact_mut(segments));
         dispatch!(|simd| for (block, (codes, steps)) in blocks.zip(places) {
-            *steps = dense.unpack(simd, block, codes);
-            steps.strike(eligible.barred(block));
+            dense.unpack(simd, block, codes, steps);
+            steps[0].strike(eligible.barred(block));
         });
         Ok(())
     }
@@ -108,16 +112,26 @@ impl Tile {
             let reaches = |lane: usize| u16::from(largest[lane] >= panel.levels[lane]) << lane;
             return (0..PANEL).map(reaches).sum();
         }
-        let arms = self.codes.chunks_exact(panel.weights.len()).zip(&self.steps);
+        let steps = self.steps.chunks_exact(panel.starts.len());
+        let arms = self.codes.chunks_exact(panel.weights.len()).zip(steps);
         let products = &mut self.products[..self.run.len() / BLOCK];
         dispatch!(|simd| {
             let (mut largest, mut lanes) = ([Block::LEAST; PANEL], 0);
-            for ((codes, &Block(steps)), products) in arms.zip(products) {
-                let dots = simd.byte_dots(codes, &panel.weights, &panel.start);
-                for lane in 0..PANEL {
-                    let bounds = simd.scale_dots(dots[lane], steps);
-                    (products[lane].0, largest[lane].0) =
-                        (bounds, simd.larger(bounds, largest[lane].0));
+            for ((codes, steps), products) in arms.zip(products) {
+                let segments = codes.chunks(SEGMENT).zip(panel.weights.chunks(SEGMENT));
+                for (index, (codes, weights)) in segments.enumerate() {
+                    let dots = simd.byte_dots(codes, weights, &panel.starts[index]);
+                    let (Block(step), is_last) = (steps[index], index + 1 == steps.len());
+                    for lane in 0..PANEL {
+                        let mut bounds = simd.scale_dots(dots[lane], step);
+                        if index > 0 {
+                            bounds = simd.add_scaled(bounds, 1.0, products[lane].0);
+                        }
+                        products[lane].0 = bounds;
+                        if is_last {
+                            largest[lane].0 = simd.larger(bounds, largest[lane].0);
+                        }
+                    }
                 }
             }
             for (lane, (largest, &level)) in largest.iter().zip(&panel.levels).enumerate() {

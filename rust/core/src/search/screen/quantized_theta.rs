@@ -3,12 +3,13 @@
 //! In the [`Frame`] a direction is w = `scale` · θ. Bounds are in some unit u, in which
 //! w / u = q + e for integer weights q.
 
+use std::ops::Range;
+
 use super::MARGIN;
-use super::dense::Refinement;
 use super::frame::Frame;
 use crate::Result;
 use crate::kernels::aligned::Group;
-use crate::kernels::{FOUR_LIMIT, FOURS, LANES, Simd, dispatch};
+use crate::kernels::{FOUR_LIMIT, FOURS, LANES, LineWeights, Simd, dispatch};
 use crate::support::memory::filled;
 
 /// Adding this to a small number leaves its nearest integer in the low bits.
@@ -32,10 +33,12 @@ pub(crate) struct QuantizedTheta {
     /// q.
     pub(super) weights: Vec<[i8; LANES]>,
     /// q again, in the order of the low plane.
-    pub(super) refinement: Refinement,
+    pub(super) lines: Vec<LineWeights>,
+    /// For dense arms.
+    pub(super) segments: Vec<Terms>,
     /// w / u, for sparse arms.
     pub(super) table: Vec<f32>,
-    /// The term that is added to each dot product.
+    /// The term that is added to a sparse arm's dot product.
     pub(super) shift: f32,
     /// ‖q‖.
     pub(super) norm: f32,
@@ -44,6 +47,16 @@ pub(crate) struct QuantizedTheta {
     /// A score is at most `offset` + `unit` · its bound.
     offset: f64,
     pub(super) unit: f64,
+}
+
+/// What one segment's weights add to a bound.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Terms {
+    /// These are added to the dot products with the high codes and with the low ones.
+    pub shift: f32,
+    pub low_shift: f32,
+    /// ‖q‖.
+    pub norm: f32,
 }
 
 /// What limits the weights.
@@ -114,17 +127,22 @@ impl QuantizedTheta {
         (1e-270..1e300).contains(&self.unit) && (optimism == 0.0 || (1e-30..1e30).contains(&scaled))
     }
 
-    /// Fills `weights`, once the unit is chosen.
+    /// Fills these `groups` of `weights`, once the unit is chosen.
     #[inline(always)]
-    pub(super) fn round(&mut self, frame: &Frame, theta: &[Group]) -> Result<Norms> {
+    pub(super) fn round(
+        &mut self,
+        frame: &Frame,
+        theta: &[Group],
+        groups: Range<usize>,
+    ) -> Result<Norms> {
         if self.weights.len() != theta.len() {
             self.weights = filled([0; LANES], theta.len())?;
         }
         let [sum, one, two, error_one, error_two, ..] = dispatch!(|simd| {
             let (zero, per_unit) = (simd.splat(0.0), simd.splat(self.unit.recip()));
             let mut sums = [zero; LANES];
-            let scaled = theta.iter().zip(frame.scale.groups());
-            for ((theta, scale), weights) in scaled.zip(&mut self.weights) {
+            let scaled = theta[groups.clone()].iter().zip(&frame.scale.groups()[groups.clone()]);
+            for ((theta, scale), weights) in scaled.zip(&mut self.weights[groups]) {
                 let exact = simd.mul(simd.mul(simd.load(theta), simd.load(scale)), per_unit);
                 let rounded = simd.add(exact, simd.splat(ROUNDER));
                 weights.iter_mut().zip(&simd.low_bytes(rounded)).for_each(|(q, &b)| *q = b as i8);

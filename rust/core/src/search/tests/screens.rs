@@ -84,7 +84,7 @@ fn a_panel_never_drops_an_arm_that_reaches_the_floor() {
     for (label, family) in
         [FAMILIES[0], FAMILIES[2], FAMILIES[3], FAMILIES[11], ("corners", corners)]
     {
-        for dim in [1, 2, 8, 47, 48, 203] {
+        for dim in [1, 2, 8, 47, 48, 128, 203, 385] {
             let arms = build(&generate(family, random, 304, dim), dim, false);
             let (screen, everything) =
                 (arms.index.screen().unwrap(), arms.active_rows.eligible(Among::All).unwrap());

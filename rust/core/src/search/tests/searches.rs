@@ -79,7 +79,7 @@ fn the_shortlist_stays_exact_through_drift_masks_and_changing_arms() {
 #[test]
 fn arms_added_one_by_one_outside_the_frame_are_found() {
     let random = &mut Random::from_number(4);
-    for (dim, spread) in [(6, 0.0), (6, 1e-3), (100, 1e-3)] {
+    for (dim, spread) in [(6, 0.0), (6, 1e-3), (100, 1e-3), (140, 1e-3)] {
         let first: Vec<f64> = (0..300 * dim).map(|_| 1.0 + spread * random.normal()).collect();
         let mut arms = build(&first, dim, false);
         for round in 0..400 {

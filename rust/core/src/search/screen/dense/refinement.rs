@@ -1,80 +1,42 @@
 //! Tightens the bounds of the arms that pass the high plane.
 //!
-//! The low codes l give the residual r to within s / 32 in each feature. So if the first features
-//! have been read, with weights q₁, and the others have the weights q₂,
+//! The low codes l give a segment's residual r to within s / 32 in each feature, so ‖r‖ ‖q‖ can give
+//! way to
 //!
-//! ⟨r, q⟩ ≤ s (⟨l, q₁⟩ − 7.5 Σq₁ + ‖q₁‖₁ / 2) / 16 + ‖r‖ ‖q₂‖.
+//! ⟨r, q⟩ ≤ s (⟨l, q⟩ − 7.5 Σq + ‖q‖₁ / 2) / 16.
 //!
-//! These reads are scattered, and cost far more than the arithmetic. They come in stages, so that
-//! most arms drop out before their last lines are read.
+//! These reads are scattered, and cost far more than the arithmetic. So they take one segment at a
+//! time, and most arms drop out before their later ones are read.
 
-use super::{Dense, LINE};
-use crate::Result;
-use crate::kernels::{BLOCK, LANES, LineWeights, Simd, dispatch};
+use std::slice;
+
+use super::{Dense, Sizes};
+use crate::kernels::{BLOCK, Simd, dispatch};
 use crate::search::ranking::Ranking;
-use crate::search::screen::{Bounds, MARGIN, QuantizedTheta};
+use crate::search::screen::{Bounds, QuantizedTheta};
 use crate::search::sweep::BATCH;
-use crate::support::memory::filled;
 
-/// Lines of an arm that one stage reads.
-const STAGE: usize = 2;
 /// How many arms ahead their low codes are requested.
 const AHEAD: usize = 16;
-
-/// A direction's weights, in the order of the low plane.
-#[derive(Debug, Default)]
-pub(in crate::search::screen) struct Refinement {
-    lines: Vec<LineWeights>,
-    stages: Vec<Stage>,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-struct Stage {
-    /// ‖q‖₁ / 2 − 7.5 Σq, over its own features.
-    shift: f32,
-    /// ‖q₂‖, over those of the later stages.
-    unread: f32,
-}
-
-impl Refinement {
-    #[inline]
-    pub(super) fn aim(&mut self, weights: &[[i8; LANES]]) -> Result<()> {
-        let lines = weights.len().div_ceil(LINE);
-        if self.lines.len() != lines {
-            self.stages = filled(Stage::default(), lines.div_ceil(STAGE))?;
-            self.lines = filled(LineWeights([[0; 64]; 2]), lines)?;
-        }
-        for (group, weights) in weights.iter().enumerate() {
-            let halves = &mut self.lines[group / LINE].0;
-            for (half, &four) in halves.iter_mut().zip(weights.as_chunks::<4>().0) {
-                half.as_chunks_mut().0[group % LINE] = four;
-            }
-        }
-        let mut squares = 0;
-        dispatch!(|_simd| {
-            for (stage, weights) in self.stages.iter_mut().zip(weights.chunks(STAGE * LINE)).rev() {
-                let (unread, mut twice_shift) = (f64::from(squares).sqrt() * (1.0 + MARGIN), 0);
-                for q in weights.as_flattened().iter().map(|&q| i32::from(q)) {
-                    (twice_shift, squares) = (twice_shift + q.abs() - 15 * q, squares + q * q);
-                }
-                *stage = Stage { shift: 0.5 * twice_shift as f32, unread: unread as f32 };
-            }
-        });
-        Ok(())
-    }
-}
 
 /// An arm that is still in the running.
 #[derive(Clone, Copy, Default)]
 struct Runner<'a> {
-    /// Its low codes, to the end of their last line.
+    /// The low codes and the sizes of each segment.
     lines: &'a [[u8; 64]],
+    sizes: &'a [Sizes],
     slot: u32,
-    /// Its bound, less the term for the features that are unread.
-    estimate: f32,
-    /// s / 16.
-    fine_step: f32,
-    residual: f32,
+    bound: f32,
+}
+
+impl Runner<'_> {
+    #[inline(always)]
+    fn prefetch<S: Simd>(&self, simd: S, segment: usize) {
+        // Unless the arms are whole segments, one straddles two cache lines.
+        simd.prefetch(self.lines.as_flattened(), 64 * segment);
+        simd.prefetch(self.lines.as_flattened(), 64 * segment + 63);
+        simd.prefetch(self.sizes, segment);
+    }
 }
 
 impl Dense {
@@ -91,7 +53,7 @@ impl Dense {
         dispatch!(|simd| for pass in 0..PASSES {
             for index in (pass..blocks.len()).step_by(PASSES) {
                 let (sizes, mut estimates) =
-                    (self.sizes.starting_at(first + index)[0], blocks[index].0);
+                    (self.sizes_of(first + index)[self.sizes_per_block - 1], blocks[index].0);
                 for (arm, estimate) in estimates.iter_mut().enumerate() {
                     *estimate -= sizes.residual(arm) * norm;
                 }
@@ -115,45 +77,37 @@ impl Dense {
         kept: &mut Vec<u32>,
     ) {
         let Some(low) = &self.low else { return kept.extend(slots) };
-        let Refinement { lines: weights, stages } = &quantized.refinement;
-        let all_lines = weights.len();
         let (mut runners, mut len) = ([Runner::default(); BATCH], 0);
-        dispatch!(|simd| {
-            for &slot in slots {
-                // The last line may run on into the next arm, whose codes meet weights of zero.
-                let codes = low.starting_at(slot as usize * self.groups).as_flattened();
-                let Some(lines) = codes.as_chunks().0.get(..weights.len()) else {
-                    kept.push(slot);
-                    continue;
-                };
-                let (block, arm) = (slot as usize / BLOCK, slot as usize % BLOCK);
-                let sizes = &self.sizes.starting_at(block)[0];
-                let (fine_step, residual) = (sizes.step(arm) / 16.0, sizes.residual(arm));
-                let estimate = bounds.of(slot) - residual * quantized.norm;
-                runners[len] = Runner { lines, slot, estimate, fine_step, residual };
-                len += 1;
-                if len <= AHEAD {
-                    simd.prefetch_all(lines, 0, STAGE.min(lines.len()));
-                }
+        for &slot in slots {
+            // The last line may run on into the next arm, whose codes meet weights of zero.
+            let codes = low.starting_at(slot as usize * self.groups).as_flattened();
+            let Some(lines) = codes.as_chunks().0.get(..quantized.lines.len()) else {
+                kept.push(slot);
+                continue;
+            };
+            let sizes = self.sizes_of(slot as usize / BLOCK);
+            runners[len] = Runner { lines, sizes, slot, bound: bounds.of(slot) };
+            len += 1;
+        }
+        let segments = quantized.lines.iter().zip(&quantized.segments);
+        dispatch!(|simd| for (index, (weights, terms)) in segments.enumerate() {
+            let count = std::mem::take(&mut len);
+            for runner in &runners[..count.min(AHEAD)] {
+                runner.prefetch(simd, index);
             }
-            for (index, (stage, weights)) in stages.iter().zip(weights.chunks(STAGE)).enumerate() {
-                let (count, first) = (std::mem::take(&mut len), index * STAGE);
-                let next = (first + STAGE, all_lines.saturating_sub(first + STAGE).min(STAGE));
-                for turn in 0..count {
-                    if let Some(later) = runners[..count].get(turn + AHEAD) {
-                        simd.prefetch_all(later.lines, first, weights.len());
-                    }
-                    let mut runner = runners[turn];
-                    let dot = simd.row_dot(&runner.lines[first..], weights);
-                    runner.estimate += runner.fine_step * (dot as f32 + stage.shift);
-                    // An uncoded arm gives NaN here, and stays.
-                    let is_ruled_out = runner.estimate + runner.residual * stage.unread < level;
-                    runners[len] = runner;
-                    len += usize::from(!is_ruled_out);
+            for turn in 0..count {
+                if let Some(later) = runners[..count].get(turn + AHEAD) {
+                    later.prefetch(simd, index);
                 }
-                for runner in &runners[..len.min(AHEAD)] {
-                    simd.prefetch_all(runner.lines, next.0, next.1);
-                }
+                let mut runner = runners[turn];
+                let (sizes, arm) = (&runner.sizes[index], runner.slot as usize % BLOCK);
+                let dot = simd.row_dot(&runner.lines[index..], slice::from_ref(weights)) as f32;
+                let refined = sizes.step(arm) * ((dot + terms.low_shift) / 16.0);
+                runner.bound += refined - sizes.residual(arm) * terms.norm;
+                // An uncoded arm gives NaN here, and stays.
+                let is_ruled_out = runner.bound < level;
+                runners[len] = runner;
+                len += usize::from(!is_ruled_out);
             }
         });
         kept.extend(runners[..len].iter().map(|runner| runner.slot));
