@@ -69,9 +69,10 @@ def test_targets_that_the_arms_cannot_compare_are_refused(method, targets):
         method(ARMS, targets=targets)
 
 
-@pytest.mark.parametrize(("name", "most"), [("rage", 46_000), ("gap-elimination", 20_000)])
+@pytest.mark.parametrize(("name", "most"), [("rage", 46_000), ("gap-elimination", 8_100)])
 def test_the_transductive_example_of_rages_paper(name, most):
     arms = np.eye(40)
     targets = np.vstack([arms[:20], np.cos(0.1) * arms[:20] + np.sin(0.1) * arms[20:]])
     result = lb.identify(lb.Problem.linear(arms, arms[0], targets=targets), name, runs=2, jobs=1)
-    assert result.correct[name].all() and result.samples[name].min() <= most
+    # `most` is the aim for the mean of many runs, which benches/ measures.
+    assert result.correct[name].all() and result.samples[name].mean() <= 2 * most

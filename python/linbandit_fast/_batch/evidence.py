@@ -25,7 +25,7 @@ class Squares(NamedTuple):
         return Squares(self.total + other.total, self.freedom + other.freedom)
 
 
-NO_SQUARES = Squares()
+_NONE = Squares()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,19 +43,17 @@ class Evidence:
 
     pulls: Batch = field(default_factory=Batch.empty)
     extremes: Floats = field(default_factory=lambda: np.empty(0))
-    repeats: Squares = NO_SQUARES
-    misfit: Squares = NO_SQUARES
-    pure_error: Squares = NO_SQUARES
-    residual: Squares = NO_SQUARES
+    repeats: Squares = _NONE
+    misfit: Squares = _NONE
+    pure_error: Squares = _NONE
+    residual: Squares = _NONE
     ties: float = 0.0
 
     def after_batch(self, batch: Batch, seen: Floats, misfit: Squares) -> Evidence:
         """Add a batch that was fixed before its results. `seen` are the new `extremes`."""
         within, ties = _untied(batch, batch.scatter, batch.counts - 1)
         single = batch.counts == 1
-        across, more_ties = (
-            self._against_forecasts(batch, single) if single.any() else (Squares(), 0)
-        )
+        across, more_ties = self._against_forecasts(batch, single) if single.any() else (_NONE, 0)
         # Both rest on the rows' averages, so only one of the two may count.
         of_averages = misfit if misfit.freedom and misfit.total else across
         return Evidence(
