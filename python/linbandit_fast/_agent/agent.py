@@ -92,17 +92,8 @@ class Agent:
 
         If a decision has this `id` already, that one is returned, so a request can be retried.
         """
-        # Ids that rise with time keep the index's recent pages together.
-        id = (
-            f"{time.time_ns() // 10**6:012x}{os.urandom(10).hex()}"
-            if id is None
-            else checked_id(id)
-        )
-        row: dict[str, Any] = {
-            "id": encode_id(id, "id"),
-            "context": to_json(context),
-            **self._terms,
-        }
+        id = _new_id() if id is None else checked_id(id)
+        row: dict[str, Any] = {"id": encode_id(id, "id"), "context": to_json(context)}
         k = checks.count(k, "k")
         if isinstance(among, Iterator):
             among = list(among)
@@ -110,11 +101,8 @@ class Agent:
         with self._lock:
             self._store.database.fail_with_those_ahead(asked)
             self._until_sync -= 1
-            if (
-                self._until_sync < 0
-                or time.monotonic() > self._next_sync
-                or not self._replica.is_sound
-            ):
+            is_due = self._until_sync < 0 or asked > self._next_sync
+            if is_due or not self._replica.is_sound:
                 self.sync()
             # This fails if the id exists, or another worker has changed the arms.
             with suppress(KeyError, ValueError):
@@ -223,6 +211,7 @@ class Agent:
         numbers = None if among is None else self._replica.numbers_of(among)
         is_new = self._store.add_decision(
             **row,
+            **self._terms,
             awaited=len(decision.arms),
             known=self._replica.place,
             offered=len(self._replica.ids if numbers is None else numbers),
@@ -232,6 +221,11 @@ class Agent:
             changes_up_to=changes_up_to,
         )
         return decision if is_new else None
+
+
+def _new_id() -> str:
+    """It cannot be guessed, and rises with time, which keeps an index's recent pages together."""
+    return f"{time.time_ns() // 10**6:012x}{os.urandom(10).hex()}"
 
 
 def _reward(value: float, name: str) -> float:
