@@ -100,6 +100,7 @@ def test_online_to_batch_recommends_each_pull_equally_often():
         search = lb.OnlineToBatch(lb.LinTS(Ball(2)), budget=4, seed=seed)
         search.update_many(pulls, np.zeros(4))
         chosen.append(search.recommend())
+    assert search.done and search.rejected is None
     assert search.distribution() == {(1, 0): 0.75, (0, 1): 0.25}
     assert np.mean(chosen, axis=0) == pytest.approx([0.75, 0.25], abs=0.1)
     assert np.array_equal(search.select_many(3), [chosen[-1]] * 3)

@@ -58,6 +58,10 @@ class OnlineToBatch(Saveable):
         return self._pulls >= self._budget
 
     @property
+    def rejected(self) -> None:
+        """Always None, since the conversion assumes nothing that results could refute."""
+
+    @property
     def works_in_batches(self) -> bool:
         """Whether its policy does."""
         return works_in_batches(self._policy)
