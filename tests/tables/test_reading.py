@@ -268,3 +268,9 @@ def test_a_column_of_simple_numbers_is_parsed_as_its_cells_are():
     ]
     for mark, values in spelling.parse_all(texts).items():
         np.testing.assert_array_equal(values, [spelling.parse(text, mark) for text in texts])
+
+
+def test_plain_ascii_is_read_with_no_remark_on_its_encoding(tmp_path):
+    (path := tmp_path / "plain.csv").write_text("base,temp,y\nKOH,20,1\nCsF,40,\n")
+    notes = lb.experiments.suggest(path, "y", batch=1).attrs["notes"]
+    assert [note for note in notes if "UTF-8" in note] == []

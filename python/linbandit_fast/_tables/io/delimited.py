@@ -22,7 +22,7 @@ from linbandit_fast._tables.io.sheet import MAX_BYTES, SAMPLE, Grid
 from linbandit_fast._tables.io.spelling import tidy, unmarked
 
 _UNPACK: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le"]
 _CODE_PAGES = ["cp1252", "cp1251", "cp1253", "gb18030", "big5", "cp932", "cp949"]
 _DELIMITERS = "\t;,|"  # in order of preference: a comma may be a decimal mark, a tab never is
 
