@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from harness import traced
 
+import linbandit_fast as lb
 from linbandit_fast import tables
 from linbandit_fast._tables.io import spelling
 
