@@ -1,6 +1,7 @@
 """A labelled table as records, for a policy that needs no features."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from linbandit_fast._support.text import listed
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.io.reading import Source, open_sheet
 from linbandit_fast._tables.io.sheet import Sheet
@@ -23,7 +25,8 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
 class Labelled(NamedTuple):
     records: list[dict[str, Any]]
     labels: NDArray[np.object_]
-    notes: list[str]  # how each column was taken
+    notes: list[str]  # on the file, and on the columns that are left out
+    summary: str  # how the others are taken
 
 
 def labelled_records(source: Source, label: str, options: TableOptions) -> Labelled:
@@ -36,10 +39,15 @@ def labelled_records(source: Source, label: str, options: TableOptions) -> Label
     selection = Selection(sheet, [labels], options, is_experiment=False, keep_text=True)
     named = options.get("columns")
     factors = selection.default() if named is None else selection.named(named)
-    columns = {column.name: _values(column) for column in factors}
+    columns, kinds = {}, defaultdict(list)
+    for column in factors:
+        column.refuse_errors()
+        kind, columns[column.name] = _values(column)
+        kinds[kind].append(column.name)
     records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     notes = [*sheet.notes, *selection.notes(factors)]
-    return Labelled(records, labels.texts, notes)
+    summary = "; ".join(f"{listed(names, 5)} as {kind}" for kind, names in kinds.items())
+    return Labelled(records, labels.texts, notes, summary)
 
 
 def _without_words_for_missing(sheet: Sheet) -> Sheet:
@@ -50,12 +58,14 @@ def _without_words_for_missing(sheet: Sheet) -> Sheet:
     return replace(sheet, cells=sheet.cells.mask(words, ""), parsed={})
 
 
-def _values(column: Column) -> list[Any]:
+def _values(column: Column) -> tuple[str, list[Any]]:
     if column.is_numeric:
-        return column.numbers().tolist()  # type: ignore[no-any-return]
+        return "numbers", column.numbers().tolist()
     codes, texts = column.levels()
     values: list[Any] = [text or None for text in texts]
+    kind = "text"
     if all(map(_DATE.fullmatch, filter(None, texts))):
         with suppress(ValueError):  # What only looks like dates stays text.
             values = [text and datetime.fromisoformat(text) for text in values]
-    return [values[code] for code in codes.tolist()]
+            kind = "dates"
+    return kind, [values[code] for code in codes.tolist()]

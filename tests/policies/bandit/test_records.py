@@ -127,6 +127,7 @@ def test_an_id_is_the_same_in_any_type_and_keeps_every_digit():
 def test_spellings_of_a_record_mean_the_same():
     fields = {"age": 3, "plan": "a"}
     others = [Visit(3, "a"), pd.Series(fields), pd.DataFrame([fields]), pl.DataFrame([fields])]
+    others.append(pd.DataFrame([fields]).to_records(index=False)[0])
     assert all(model_after(record) == model_after(fields) for record in others)
     assert model_after([1, 2]) == model_after(np.float32([1, 2])) == model_after({"vector": [1, 2]})
     assert model_after({}) == model_after(None) == model_after(())

@@ -31,13 +31,14 @@ def test_a_table_is_read_as_records(tmp_path):
         "3,,7,,,a",
     ]
     (path := tmp_path / "t.csv").write_text("\n".join(lines))
-    records, labels, _ = labelled_records(path, "y", {})
+    records, labels, _, summary = labelled_records(path, "y", {})
     bandit = lb.Bandit(dict(enumerate(records)))
     assert list(bandit.arms.values()) == [
         {"at": dt.datetime(2024, 1, 2, 10), "user_id": 7, "age": None, "plan": "free"},
         {"at": None, "user_id": 9, "age": 33, "plan": "NA"},
         {"at": None, "user_id": 7, "age": None, "plan": None},
     ]
+    assert summary.startswith("'at' as dates; ")
     assert labels.tolist() == ["a", "b", "a"]
 
 

@@ -46,15 +46,15 @@ class Bandit(Saveable):
 
     def __init__(self, arms: Any = (), *, seed: Seed = None) -> None:
         rng = checks.generator(seed)
-        key, random = rng.bytes(8), checks.seed_state(None if seed is None else rng)
-        self._core = _native.Bandit(int.from_bytes(key), random)
+        key = int(rng.bit_generator.random_raw())
+        self._core = _native.Bandit(key, checks.seed_state(None if seed is None else rng))
         self.arms.update(arm_records(arms))
 
     @classmethod
     def _keyed(cls, key: bytes) -> Self:
-        """A bandit without arms whose model follows `key`, while its choices are unseeded."""
-        bandit = cls(seed=int.from_bytes(key))
-        bandit.reseed(None)
+        """A bandit without arms whose model follows the first 8 bytes of `key`. It is unseeded."""
+        bandit = cls._blank()
+        bandit._core = _native.Bandit(int.from_bytes(key[:8]), None)
         return bandit
 
     @property

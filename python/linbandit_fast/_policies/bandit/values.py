@@ -24,6 +24,7 @@ Record: TypeAlias = Any
 
 _TEXT = str | bytes | bytearray | memoryview
 _MOMENTS = {kind.__name__: kind for kind in (datetime.datetime, datetime.date, datetime.time)}
+_NUMPY_NUMBERS = {np.dtype(code).type for code in np.typecodes["AllInteger"] + "?ef"}
 # Rows of a frame that are Python objects at one time.
 _CHUNK = 4096
 
@@ -34,7 +35,7 @@ def as_record(record: Any, what: str) -> Any:
         if len(record) != 1:
             raise ValueError(f"{what} must be one record, not a frame of {len(record):,} rows")
         return next(rows(record))
-    if getattr(record, "ndim", 1) == 1 and (usual := _collection(record, "vector")) is not None:
+    if getattr(record, "ndim", 1) < 2 and (usual := _collection(record, "vector")) is not None:
         return usual
     found = f"of shape {record.shape}" if isinstance(record, np.ndarray) else type(record).__name__
     raise TypeError(f"{what} must be a dict, a series, a named tuple or a vector, not {found}")
@@ -42,6 +43,8 @@ def as_record(record: Any, what: str) -> Any:
 
 def as_value(value: Any, name: str) -> Any:
     """The value of the field `name`."""
+    if type(value) in _NUMPY_NUMBERS:
+        return value.item()
     if value is np.ma.masked or _is_missing_to_pandas(value):
         return None
     if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -53,8 +56,6 @@ def as_value(value: Any, name: str) -> Any:
         if isinstance(moment := value.astype(f"M8[{unit}]").item(), int):
             raise ValueError(f"the field {name!r} must lie in the years 1 to 9999, not {value}")
         return moment
-    if isinstance(value, np.bool_):
-        return bool(value)
     # NumPy counts a duration as an integer, whatever its unit.
     if isinstance(value, numbers.Real | Decimal) and not isinstance(value, np.timedelta64):
         return _number(value)
@@ -85,11 +86,13 @@ def _number(value: Any) -> int | float:
 def _collection(value: Any, name: str) -> dict[Any, Any] | list[Any] | None:
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return dict(zip(value._fields, value, strict=True))
+    if isinstance(value, np.void) and value.dtype.names:
+        return {field: value[field] for field in value.dtype.names}
     if isinstance(value, Mapping):
         return dict(value.items())
     if _is_a(value, "pandas", "Series"):
         return dict(zip(_distinct(value.index.tolist()), value.tolist(), strict=True))
-    is_array = hasattr(value, "__array__") and hasattr(value, "__len__") and not is_frame(value)
+    is_array = hasattr(value, "__array__") and getattr(value, "ndim", 1) > 0 and not is_frame(value)
     if isinstance(value, _TEXT) or not (is_array or isinstance(value, Sequence | Set)):
         return None
     if getattr(value, "ndim", 1) != 1:
@@ -144,8 +147,6 @@ def each_record(many: Any, what: str = "contexts") -> Iterable[Record]:
     """The records of a frame, a matrix or a list."""
     if is_frame(many):
         return rows(many)
-    if isinstance(many, np.ndarray) and many.dtype.names:
-        return (dict(zip(many.dtype.names, row, strict=True)) for row in many)
     if isinstance(many, _TEXT | Mapping | Set) or not isinstance(many, Iterable):
         found = type(many).__name__
         raise TypeError(f"{what} must be a frame, a matrix or a list of records, not {found}")
