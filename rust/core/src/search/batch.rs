@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::ArmSet;
 use super::features::Slotted;
 use super::screen::{Bounds, Direction, Panel, QuantizedTheta, Screen, Tile};
-use super::search::{SHORTLIST_FROM, check};
+use super::searcher::{SHORTLIST_FROM, check};
 use super::sweep::{Scratch, Sweep, WAVE};
 use crate::kernels::aligned::Aligned;
 use crate::kernels::{BLOCK, PANEL};

@@ -9,7 +9,7 @@
 
 use super::extent::Extent;
 use super::screen::{Bounds, Direction, QuantizedTheta, Screen};
-use super::search::check;
+use super::searcher::check;
 use super::shortlist::{Drift, VISIT};
 use super::sweep::{RUN, Scratch, Sweep};
 use crate::kernels::aligned::Aligned;

@@ -16,7 +16,7 @@ mod last_screen;
 pub(crate) mod ranking;
 mod scan;
 mod screen;
-mod search;
+mod searcher;
 mod shared_vec;
 mod shortlist;
 mod sweep;
@@ -35,7 +35,7 @@ pub use features::Features;
 use features::Slotted;
 pub(crate) use scan::score_run;
 use screen::Screen;
-use search::Searcher;
+use searcher::Searcher;
 pub use width_cache::WidthCache;
 pub use widths::{Stamp, Widths};
 
@@ -59,6 +59,7 @@ pub struct ArmSet {
 
 /// A second form of the rows that have slots, which is quicker to search.
 #[derive(Debug, Clone)]
+#[allow(clippy::large_enum_variant, reason = "a set has one, and every search reads it")]
 enum Index {
     None,
     Columns(Arc<Columns>),

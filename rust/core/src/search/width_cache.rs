@@ -5,7 +5,7 @@ use super::ceiling::Ceiling;
 use super::downdates::Downdates;
 use super::features::Slotted;
 use super::screen::MARGIN;
-use super::search::Score;
+use super::searcher::Score;
 use super::shortlist::Shortlist;
 use super::sweep::RUN;
 use super::{ArmSet, Stamp, Widths};

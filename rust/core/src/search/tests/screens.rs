@@ -6,7 +6,7 @@ use super::*;
 use crate::kernels::PANEL;
 use crate::kernels::aligned::Aligned;
 use crate::search::screen::{Bounds, Direction, Panel, QuantizedTheta, Screen, Tile};
-use crate::search::search::check;
+use crate::search::searcher::check;
 use crate::search::sweep::BATCH;
 
 /// A set's screen and one direction.
