@@ -155,8 +155,13 @@ class Policy:
         self, k: int, draws: int, subset: _Subset, matrix: _Matrix | None = None, cases: int = 1
     ) -> _Floats: ...
     def decide(
-        self, k: int, floor: float, draws: int, subset: _Subset, context: _Matrix | None = None
-    ) -> tuple[list[int], list[float]]: ...
+        self,
+        k: int | None,
+        floor: float,
+        draws: int,
+        subset: _Subset,
+        context: _Matrix | None = None,
+    ) -> tuple[Any, Any]: ...
     def play(
         self,
         means: _Floats,

@@ -66,10 +66,11 @@ class ArmSet(Saveable):
 
         An (m, `dim`) matrix gives an array of m rows. `among` is a list of rows or a mask.
         """
-        thetas = self._directions(theta)
-        if thetas.ndim == 1:
-            return self._core.argmax(thetas, checks.among(among, len(self._core)))
-        return self.top_k(thetas, 1, among=among)[:, 0]
+        if not checks.is_ready_vector(theta, self._dim):
+            theta = self._directions(theta)
+            if theta.ndim > 1:
+                return self.top_k(theta, 1, among=among)[:, 0]
+        return self._core.argmax(theta, checks.among(among, len(self._core)))
 
     def top_k(self, theta: ArrayLike, k: int, *, among: ArrayLike | None = None) -> Ints:
         """The `k` best active rows, best first. An (m, `dim`) matrix gives an (m, `k`) array."""

@@ -153,7 +153,8 @@ class FixedArms(_native.Rounds, PerRound):
         With `k` it gives two arrays: a slate of `k` different arms, and for each slot the chance
         that this arm would stand in it.
         """
-        return _decide(self._core, k, floor, draws, self._check_among(among))
+        subset, k = self._check_among(among), k if k is None else checks.count(k, "k")
+        return self._core.decide(k, checks.number(floor, "floor"), _draws(draws, k), subset)
 
     def _slot_probabilities(self, k: int, among: ArrayLike | None, draws: int) -> Floats:
         """`probabilities` for each slot of `top_k`. Slots beyond the eligible arms hold zeros."""
@@ -229,7 +230,7 @@ class WithContext(PerRound):
     ) -> Floats:
         """Each arm's chance of being selected in this context, as in `LinTS.probabilities`."""
         matrix, n_arms = self._shape.read(context)
-        return self._core.probabilities(1, _draws(draws), checks.among(among, n_arms), matrix)
+        return self._core.probabilities(1, _draws(draws, 1), checks.among(among, n_arms), matrix)
 
     @overload
     def decide(
@@ -260,7 +261,8 @@ class WithContext(PerRound):
     ) -> tuple[Any, Any]:
         """An arm or a slate of `k`, with the probabilities for a log, as in `LinTS.decide`."""
         matrix, n_arms = self._shape.read(context)
-        return _decide(self._core, k, floor, draws, checks.among(among, n_arms), matrix)
+        subset, k = checks.among(among, n_arms), k if k is None else checks.count(k, "k")
+        return self._core.decide(k, checks.number(floor, "floor"), _draws(draws, k), subset, matrix)
 
     def _slot_probabilities(
         self, context: ArrayLike, k: int, among: ArrayLike | None, draws: int
@@ -301,13 +303,5 @@ def pulls(arms: ArrayLike, rewards: ArrayLike, n_arms: int) -> tuple[Ints, Float
     return rows, checks.array(rewards, "rewards", rows.shape, finite=False)
 
 
-def _decide(
-    core: _native.Policy, k: int | None, floor: float, draws: int, *where: Any
-) -> tuple[Any, Any]:
-    slots, floor = 1 if k is None else checks.count(k, "k"), checks.number(floor, "floor")
-    arms, chances = core.decide(slots, floor, _draws(draws, slots), *where)
-    return (arms[0], chances[0]) if k is None else (np.array(arms, np.int64), np.array(chances))
-
-
-def _draws(draws: int, k: int = 1) -> int:
-    return checks.count(draws, "draws", most=max(1, MAX_DRAWS // k))
+def _draws(draws: int, k: int | None) -> int:
+    return checks.count(draws, "draws", most=(MAX_DRAWS // k or 1) if k else MAX_DRAWS)

@@ -65,8 +65,10 @@ class PerArm:
             del self._handed_out[arm]
 
     def read(self, context: ArrayLike) -> tuple[Floats, int]:
-        given, dim = self.posterior._aligned(context, "context"), self.posterior._features.dim
-        return checks.array(given, "context", (dim,), finite=False)[np.newaxis], self.n_arms
+        if not checks.is_ready_vector(context, dim := self.posterior._features.dim):
+            given = self.posterior._aligned(context, "context")
+            context = checks.array(given, "context", (dim,), finite=False)
+        return context[np.newaxis], self.n_arms
 
     def read_many(self, contexts: ArrayLike) -> list[Floats]:
         given = self.posterior._aligned(contexts, "contexts")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import os
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -116,10 +116,8 @@ def array(value: Any, name: str, shape: Shape, *, finite: bool = True) -> Floats
     return clean
 
 
-def vectors(value: Any, name: str, dim: int, *, finite: bool = True) -> Floats:
+def vectors(value: object, name: str, dim: int, *, finite: bool = True) -> Floats:
     """One vector of `dim` numbers, or a matrix of them."""
-    if not finite and _is_ready(value, _FLOAT) and value.shape == (dim,):
-        return value  # type: ignore[no-any-return]
     given = numbers(value, name)
     return array(given, name, (dim,) if given.ndim < 2 else (None, dim), finite=finite)
 
@@ -270,6 +268,12 @@ def describe(shape: Shape) -> str:
 def _is_ready(value: Any, dtype: np.dtype[Any]) -> bool:
     """Whether the core can read `value` as it is. A quick test, which may wrongly say no."""
     return type(value) is np.ndarray and value.dtype is dtype and value.flags.carray
+
+
+def is_ready_vector(value: Any, dim: int) -> TypeGuard[Floats]:
+    """Whether the core can read `value` as `dim` numbers. A quick test, for the hottest calls."""
+    is_float = type(value) is np.ndarray and value.dtype is _FLOAT
+    return is_float and value.shape == (dim,) and value.flags.carray
 
 
 def _contiguous(given: NDArray[Any], dtype: type[np.generic]) -> NDArray[Any]:

@@ -10,7 +10,7 @@ mod rule;
 use std::any::Any;
 
 pub use choices::Choices;
-use linbandit_core::policies::{Learner, Noise, Selector, Simulation};
+use linbandit_core::policies::{Learner, Noise, Selector, Simulation, Slate};
 use linbandit_core::{self as core, Among, Interrupt, Rows};
 use numpy::{
     PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods,
@@ -18,6 +18,7 @@ use numpy::{
 use pyo3::PyClass;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 pub use rule::Rule;
 
 use crate::arrays::{Matrix, Subset, among, flat};
@@ -228,22 +229,31 @@ impl Policy {
         .map(|shares| PyArray1::from_vec(py, shares))
     }
 
-    /// A slate of `k` arms, and their probabilities.
+    /// An arm and its probability, or with `k` an array of each.
     #[pyo3(signature = (k, floor, draws, subset, context = None))]
-    fn decide(
+    fn decide<'py>(
         &self,
-        py: Python<'_>,
-        k: usize,
+        py: Python<'py>,
+        k: Option<usize>,
         floor: f64,
         draws: usize,
         subset: Option<Subset>,
         context: Option<Matrix>,
-    ) -> PyResult<(Vec<u32>, Vec<f64>)> {
+    ) -> PyResult<Bound<'py, PyTuple>> {
         let among = among(&subset)?;
-        self.call(py, contexts(&context, 1)?, choices(draws), |selector, policy, interrupt| {
-            selector.decide(policy, k, floor, among, draws, interrupt)
-        })
-        .map(|slate| (slate.arms, slate.probabilities))
+        let Slate { arms, probabilities } = self.call(
+            py,
+            contexts(&context, 1)?,
+            choices(draws),
+            |selector, policy, interrupt| {
+                selector.decide(policy, k.unwrap_or(1), floor, among, draws, interrupt)
+            },
+        )?;
+        if k.is_none() {
+            return (arms[0], probabilities[0]).into_pyobject(py);
+        }
+        let arms = PyArray1::from_iter(py, arms.into_iter().map(i64::from));
+        (arms, PyArray1::from_vec(py, probabilities)).into_pyobject(py)
     }
 
     /// With contexts, `means` has a row for each case, and `cases` an entry for each variate.

@@ -45,6 +45,19 @@ impl Lottery {
         led_by(first, slate.iter().copied()).take(self.k).try_collect_vec()
     }
 
+    /// The chance that each of `arms` stands in its slot.
+    pub fn chances(&self, arms: &[u32]) -> Result<Vec<f64>> {
+        let mut chances = filled(0.0, self.k)?;
+        if let (&[arm], None) = (arms, &self.starved) {
+            // The usual decision, for which a plain count is many times quicker.
+            let tickets = self.slates.iter().filter(|&&row| row == arm).count();
+            chances[0] = tickets as f64 / self.slates.len() as f64;
+        } else {
+            self.add_up(&mut chances, |slot, arm| (arms[slot] == arm).then_some(slot));
+        }
+        Ok(chances)
+    }
+
     /// Writes the chance that an arm stands in a slot at `place(slot, arm)` of the zeros in `out`.
     pub fn add_up(&self, out: &mut [f64], place: impl Fn(usize, u32) -> Option<usize>) {
         // Whole tickets are counted and divided once, so that a certain arm gets exactly 1.

@@ -137,8 +137,7 @@ impl Selector {
             } else {
                 lottery.sample(&mut selector.random)?
             };
-            let mut probabilities = filled(0.0, k)?;
-            lottery.add_up(&mut probabilities, |slot, arm| (arms[slot] == arm).then_some(slot));
+            let mut probabilities = lottery.chances(&arms)?;
             probabilities.iter_mut().for_each(|p| *p = (1.0 - floor) * *p + floor * even);
             Ok(Slate { arms, probabilities })
         })
