@@ -49,3 +49,5 @@ def test_descriptors_serve_a_varied_factor():
         np.abs(known["predicted"] - 30 * known["ligand"].map(SIZES) - known["temp"] / 20).max() < 4
     )
     assert known["ligand"].isin(SIZES.index[10:]).any()
+    again = lb.experiments.suggest(pd.concat([past, runs.assign(y=5)]), "y", batch=1, vary=vary)
+    assert "ligand: 32 descriptors ('d0', 'd1', 'd2', ...)" in again.attrs["notes"]

@@ -141,3 +141,31 @@ def test_an_earlier_campaign_teaches_but_is_not_this_ones_best():
     assert "Campaign b: Of the rows that were run, the model ranks row 79" in str(
         explain(table, "y")
     )
+
+
+@pytest.mark.parametrize(
+    "model", [{"formula": "ligand + temp + dose"}, {"columns": ["ligand", "temp", "dose"]}]
+)
+def test_an_earlier_campaign_is_not_ranked_when_the_model_leaves_its_column_out(model):
+    before = TRUTH.eval("y = y + 500").head(8).assign(campaign="a")
+    table = pd.concat([SOME.assign(campaign="b"), before], ignore_index=True)
+    assert "the best is 105, in row 75" in suggest(table, "y", batch=1, **model).attrs["notes"][-1]
+
+
+def test_results_stay_results_in_a_finished_table():
+    table = TRUTH.drop(columns="cost").iloc[::3].astype({"ee": object})
+    report = explain(table, "y", at_least={"ee": 88, "temp": 40})
+    assert set(report.factors.index) == {"ligand", "temp", "dose"}
+    assert "predicted ee" in report.predictions
+    table.loc[3, "ee"] = "failed"
+    assert "predicted y" in explain(table, ["y", "ee"]).predictions
+
+
+def test_of_two_limited_columns_that_determine_each_other_the_cost_is_no_factor():
+    factors = explain(SOME, "y", at_most={"dose": 4, "cost": 6}).factors
+    assert set(factors.index) == {"ligand", "temp", "dose"}
+
+
+def test_explain_refuses_a_limit_that_no_row_meets():
+    with pytest.raises(ValueError, match="'cost': no row is at most 1; they run from"):
+        explain(SOME, "y", at_most={"cost": 1})

@@ -121,3 +121,44 @@ def test_any_text_after_vary_gives_runs_or_one_line(tmp_path, capsys):
         assert out.count("\n") == 2 if status == 0 else err.count("error: ") == 1, text
         statuses.add(status)
     assert statuses == {0, 2}
+
+
+def command(tmp_path, capsys, table, options):
+    (path := tmp_path / "past.csv").write_text(table)
+    assert main(["suggest", str(path), "--reward", "y", *options.split()]) == 0
+    return pd.read_csv(io.StringIO(capsys.readouterr().out), dtype=str)
+
+
+def test_new_runs_are_written_as_the_past_ones_and_the_levels_were(tmp_path, capsys):
+    options = "--batch 1 --vary t=25..25:5 --vary h=3..4:2 --vary load=2.5%..3%:1 --vary lot=007"
+    past = "t,h,load,lot,row,y\n20,1,5%,012,B,1\n"
+    runs = command(tmp_path, capsys, past, f"{options} --vary row=A")
+    assert runs.iloc[0, 1:6].tolist() == ["25", "3", "2.5%", "007", "A"]
+    vary = {"dry": [True], "n": [3], "t": (20, 40, 5)}
+    runs = suggest(pd.DataFrame(columns=[*vary, "y"]), "y", batch=2, vary=vary)
+    assert [runs[name].dtype.kind for name in vary] == ["b", "i", "i"]
+
+
+@pytest.mark.parametrize("text", ["20-100", "20:100:5", "20...100", "20 to 100", "20C..100C"])
+def test_a_mistyped_range_is_not_taken_for_a_level(text, capsys):
+    with pytest.raises(SystemExit):
+        main(["suggest", "past.csv", "--reward=y", "--batch=1", f"--vary=t={text}"])
+    assert "is not of the form temp=20..100" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("temps", "allowed"),
+    [((0, 1e6), None), ((0.1, 1e6, 0.2), {96.9, 97.1}), ([5, 97, 500], {97})],
+)
+def test_a_narrow_limit_on_a_wide_range_is_met(temps, allowed):
+    options = {"vary": VARY | {"temp": temps}, "same": "temp", "batch": 3}
+    runs = suggest(HEADER, "y", at_least={"temp": 96.9}, at_most={"temp": 97.2}, **options)
+    assert runs["temp"].between(96.9, 97.2).all() and (not allowed or runs["temp"][0] in allowed)
+    with pytest.raises(ValueError, match="'temp' has no value that is at most -1"):
+        suggest(HEADER, "y", at_most={"temp": -1}, **options)
+
+
+def test_a_plate_with_one_temperature_holds_every_combination_of_the_rest():
+    vary = {"base": list("ABCDEFGH"), "hours": range(12), "temp": (20, 100)}
+    runs = suggest(HEADER, "y", batch=96, vary=vary, same="temp")
+    assert runs["temp"].nunique() == 1 and not runs[[*vary]].duplicated().any()

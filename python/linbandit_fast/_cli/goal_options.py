@@ -13,8 +13,12 @@ if TYPE_CHECKING:
     from linbandit_fast._experiments.goals import Wishes
     from linbandit_fast._tables.io.sheet import Sheet
 
-_NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)\s*"
-_RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}(?::{_NUMBER})?")
+_NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)(?:\s*%)?\s*"
+_RANGE = re.compile(rf"{_NUMBER}\.\.(?!\.){_NUMBER}(?::{_NUMBER})?")
+# What is not a list of levels: nothing, several lines, or a range that is mistyped.
+_SLIP = re.compile(
+    rf"|.*[\r\n].*|\s*(?:[-+.\d].*)?\.\..*|{_NUMBER}(([-\u2013:]|to){_NUMBER})+", re.S
+)
 
 
 def add_goal_options(parser: argparse.ArgumentParser) -> None:
@@ -52,9 +56,9 @@ class ByColumn(argparse.Action):
 
 def _limit(text: str) -> tuple[str, float]:
     name, _, value = text.rpartition("=")
-    if not name or not re.fullmatch(_NUMBER, value.removesuffix("%")):
+    if not name or not (found := re.fullmatch(_NUMBER, value)):
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form cost=0.04")
-    return name, float(value.removesuffix("%"))
+    return name, float(found[1])
 
 
 def range_or_levels(text: str) -> tuple[str, tuple[float, ...] | list[str]]:
@@ -62,14 +66,7 @@ def range_or_levels(text: str) -> tuple[str, tuple[float, ...] | list[str]]:
     name, _, value = text.partition("=")
     if name and (found := _RANGE.fullmatch(value)):
         return name, tuple(float(number) for number in found.groups() if number)
-    # What starts as a range is no level.
-    if (
-        not name
-        or not value
-        or "\n" in value
-        or "\r" in value
-        or re.match(r"[-+\d\s.,eE]*\.\.", value)
-    ):
+    if not name or _SLIP.fullmatch(value):
         forms = "temp=20..100, temp=20..100:5 or base=KOH,CsF"
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form {forms}")
     return name, next(csv.reader([value], skipinitialspace=True))  # quotes let a level hold a comma

@@ -15,6 +15,7 @@ from linbandit_fast._support.options import named, option
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.rewards import Mask
+from linbandit_fast._tables.runs import is_forecast
 
 Limits = Mapping[str, float] | None
 
@@ -89,7 +90,7 @@ def read_goals(sheet: Sheet, wishes: Wishes, varied: Sequence[str] | None = None
     for goal in goals:
         if goal.low > goal.high:
             raise sheet.error(f"no row can be {goal.limits()}; change a limit", column=goal.name)
-    known = [_is_known(g, goals) if varied is None else g.name in varied for g in goals]
+    known = [_is_known(sheet, g, goals) if varied is None else g.name in varied for g in goals]
     if all(known):
         raise ValueError(f"every goal is in {option('vary')}; name a column of results as well")
     return [replace(goal, known=is_known) for goal, is_known in zip(goals, known, strict=True)]
@@ -127,18 +128,31 @@ def _limits(sheet: Sheet, limits: Limits, argument: str) -> dict[str, float]:
 def _values(sheet: Sheet, name: str) -> Floats:
     advice = "write a number, or running, failed or skip, or empty it if there is no result"
     column = Column(sheet, name, advice=advice).without_marks()
-    return column.numbers() if len(sheet.cells) else np.empty(0)
+    return column.numbers()
 
 
-def _is_known(goal: Goal, goals: list[Goal]) -> bool:
+def _is_known(sheet: Sheet, goal: Goal, goals: list[Goal]) -> bool:
     """Whether it is filled on the rows that still lack another goal's result.
 
-    Most of them are asked for, since one measurement often comes back before another.
+    Most of them are asked for, since one measurement often comes back before another. A run that
+    is marked was begun, so its other cells may be results.
     """
-    filled = ~np.isnan(goal.values)
-    if not goal.sign and filled.all():
-        return True
-    return any(
-        2 * np.sum(filled & lacking) > lacking.sum() and filled.sum() > np.sum(~lacking)
-        for lacking in (np.isnan(other.values) for other in goals)
-    )
+    filled, is_finished = ~np.isnan(goal.values), True
+    for other in goals:
+        codes, texts = Column(sheet, other.name).levels()
+        lacking = np.array([text.casefold() in ("", "pending") for text in texts])[codes]
+        is_fuller = filled.sum() > np.sum(~np.isnan(other.values))
+        if is_fuller and 2 * np.sum(filled & lacking) > lacking.sum():
+            return True
+        is_finished &= not lacking.any()
+    if goal.sign or not filled.all():
+        return False
+    return not (is_finished and _stands_among_results(sheet, goal, goals))
+
+
+def _stands_among_results(sheet: Sheet, goal: Goal, goals: list[Goal]) -> bool:
+    """Whether it comes after a reward, as most other columns do not: a finished table's only clue."""
+    places = {name: place for place, name in enumerate(sheet.names) if not is_forecast(name)}
+    first = min(sheet.names.index(each.name) for each in goals if each.sign)
+    others = [place for name, place in places.items() if name not in [g.name for g in goals]]
+    return sheet.names.index(goal.name) > first and 2 * np.less(others, first).sum() > len(others)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from linbandit_fast._design import g_optimal_design, span_coordinates
+from linbandit_fast._experiments.candidates import MOST_NEW, new_runs
 from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.explanation import explain
 from linbandit_fast._experiments.goals import Wishes, columns_named
-from linbandit_fast._experiments.ranges import MOST_NEW, Vary
+from linbandit_fast._experiments.ranges import Vary
 from linbandit_fast._experiments.reading import Reading, read_listed, read_varied, shared_settings
 from linbandit_fast._experiments.report import Report
 from linbandit_fast._experiments.standings import best_trade_offs, run_order
@@ -23,13 +24,15 @@ from linbandit_fast._support.progress import bar
 from linbandit_fast._support.text import counted, listed
 from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.options import TableOptions
-from linbandit_fast._tables.runs import FORECASTS, MAX_RUNS, ROW, Runs, is_forecast
+from linbandit_fast._tables.rewards import Mask
+from linbandit_fast._tables.runs import FORECASTS, MAX_RUNS, Runs
 from linbandit_fast._tables.table import Table
 
 # Takes lines for the user, of which some start with "warning: ".
 Say = Callable[..., None]
 
 _RANDOM_BATCHES = 21  # odd, so that the median is one of them
+_WITHIN = " within the limits"
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
 
 
@@ -116,26 +119,30 @@ def plan_suggestions(
         for goal, forecast in chosen.forecasts.items()
         for title, values in zip(FORECASTS, forecast, strict=True)
     }
-    if not reading.varied:
+    if not reading.ranges:
         return Runs(sheet, chosen.rows, added=forecasts)
-    names = [name for name in sheet.names if name != ROW and not is_forecast(name)]
-    cells = reading.table.sheet.cells.iloc[chosen.rows].reindex(columns=names).astype(object)
-    return Runs(Sheet(sheet.source, cells), np.arange(size), added=forecasts, new=reading.varied)
+    new = new_runs(sheet, reading.ranges, reading.table.sheet.cells.iloc[chosen.rows])
+    return Runs(new, np.arange(size), added=forecasts, new=[*reading.ranges])
+
+
+def _within_limits(reading: Reading, rows: Mask, which: str) -> Mask:
+    """Those of `rows` that keep the known limits. It is an error if a limit leaves none."""
+    for goal in reading.experiment.goals:
+        if goal.known and goal.is_limited and rows.any():
+            if not (kept := rows & goal.admits(goal.values)).any():
+                span = f"they run from {goal.values[rows].min():g} to {goal.values[rows].max():g}"
+                message = f"no {which} is {goal.limits()}; {span}"
+                raise reading.sheet.error(message, column=goal.name)
+            rows, which = kept, which.removesuffix(_WITHIN) + _WITHIN
+    return rows
 
 
 def _refuse_too_few(
     reading: Reading, size: int, groups: checks.Ints | None, same: list[str]
 ) -> None:
     experiment, sheet = reading.experiment, reading.sheet
-    free, which = ~experiment.used, ""
-    for goal in experiment.goals:
-        if goal.known and goal.is_limited and free.any():
-            if not (kept := free & goal.admits(goal.values)).any():
-                low, high = goal.values[free].min(), goal.values[free].max()
-                span = f"they run from {low:g} to {high:g}"
-                message = f"no row that is left{which} is {goal.limits()}; {span}"
-                raise sheet.error(message, column=goal.name)
-            free, which = kept, " within the limits"
+    free = _within_limits(reading, ~experiment.used, "row that is left")
+    which = _WITHIN * bool((free != ~experiment.used).any())
     left = int(free.sum() if groups is None else np.bincount(groups, free).max())
     if size > left:
         which += f" with the same {listed(same, 5)}" * bool(same)
@@ -156,9 +163,9 @@ def _standing(experiment: Experiment, chosen: Suggestion) -> str:
     if not (count := int(np.sum(experiment.done & experiment.current))):
         return "No results yet in this campaign."
     results, (first, *others) = f"{counted(count, 'result')} so far", experiment.rewards
-    within = " within the limits" * any(goal.is_limited for goal in experiment.goals)
+    within = _WITHIN * any(goal.is_limited for goal in experiment.goals)
     if not len(rows := np.flatnonzero(experiment.successes)):
-        return f"{results}; none is complete{within}."
+        return f"{results}; no run has every result{within} yet."
     if others:
         best = [str(row) for row in best_trade_offs(experiment, experiment.current).index]
         listing = ", ".join(best[:12]) + f" and {len(best) - 12:,} more" * (len(best) > 12)
@@ -174,6 +181,7 @@ def make_report(
     reading, seed = read_listed(sheet, wishes, options), checks.whole_seed(seed)
     say(*reading.notes)
     experiment = reading.experiment
+    _within_limits(reading, experiment.current, "row")
     goals = [g for g in experiment.measured if len(np.unique(g.values[~np.isnan(g.values)])) > 1]
     if not goals:
         message = "no two results differ yet, so there is nothing to explain; run more rows"

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from linbandit_fast._experiments.candidates import with_candidates
 from linbandit_fast._experiments.descriptors import Descriptors, find_descriptors, without
 from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.goals import Goal, Wishes, columns_named, read_goals
-from linbandit_fast._experiments.ranges import Vary, read_ranges, with_candidates
+from linbandit_fast._experiments.ranges import Range, Vary, read_range
 from linbandit_fast._models.interactions.factors import Factor, conditions
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._support.options import option
@@ -31,14 +32,14 @@ _BINS, _SWEEPS = 12, 3
 class Reading:
     """The user's `sheet`, and the `experiment` on the rows of `table`.
 
-    Those are the sheet's rows, followed by candidates if some columns are `varied`.
+    Those are the sheet's rows, followed by candidates if some columns have `ranges`.
     """
 
     sheet: Sheet
     table: Table
     experiment: Experiment
     notes: list[str]
-    varied: Sequence[str] = ()
+    ranges: dict[str, Range] = field(default_factory=dict)
 
 
 def read_listed(sheet: Sheet, wishes: Wishes, options: TableOptions) -> Reading:
@@ -52,7 +53,8 @@ def read_listed(sheet: Sheet, wishes: Wishes, options: TableOptions) -> Reading:
     measured = [goal.name for goal in goals if not goal.known]
     table = interpret(without(sheet, descriptors), measured, options, missing_rewards=True)
     factors, notes = dict(table.variables), [*table.notes]
-    for goal in filter(lambda goal: goal.known, goals):
+    # A dose and a cost may determine each other. The one with more values is the one that follows.
+    for goal in sorted((g for g in goals if g.known), key=lambda g: -len(np.unique(g.values))):
         if len(gaps := np.flatnonzero(np.isnan(goal.values))):
             message = "the cell is empty, but others are known beforehand; fill it in"
             raise sheet.error(message, int(gaps[0]), goal.name)
@@ -63,7 +65,7 @@ def read_listed(sheet: Sheet, wishes: Wishes, options: TableOptions) -> Reading:
             del factors[goal.name]
         why = ", nor a factor, since the others determine it" * follows
         notes.append(f"{goal.name}: known beforehand, so not modelled{why}")
-    return _reading(sheet, table, factors, goals, descriptors, notes)
+    return _reading(sheet, table, factors, goals, descriptors, notes, options)
 
 
 def read_varied(
@@ -77,19 +79,25 @@ def read_varied(
     seed: int,
 ) -> Reading:
     """The experiment whose past runs are in `sheet`, with candidates for one batch."""
-    ranges = read_ranges(sheet, vary)
-    goals = read_goals(sheet, wishes, [*ranges])
-    descriptors = [d for d in _descriptors(sheet, goals, options, [*ranges]) if d.factor in ranges]
-    rest = [name for name in without(sheet, descriptors).names if name not in ranges]
-    rest = [n for n in rest if n != ROW and not is_forecast(n) and n not in [g.name for g in goals]]
+    if not isinstance(vary, Mapping) or not vary:
+        raise TypeError("vary must be a dict of (low, high), (low, high, step) or lists of levels")
+    vary = {sheet.find(name): given for name, given in vary.items()}
+    goals = read_goals(sheet, wishes, [*vary])
+    ranges = {name: read_range(Column(sheet, name), given, goals) for name, given in vary.items()}
+    rest = [n for n in sheet.names if n not in [*ranges, ROW, *(g.name for g in goals)]]
+    rest = [name for name in rest if not is_forecast(name)]
+    descriptors = _descriptors(_described_rows(sheet, rest), goals, options, [*ranges])
+    rest = [name for name in without(sheet, descriptors).names if name in rest]
     ignored = columns_named(sheet, options.get("ignore") or [], "ignore")
     campaigns = [name for name in rest if name.casefold() == _CAMPAIGN and name not in ignored]
+    for name in filter(ranges.__contains__, ignored):
+        raise sheet.error(f"it is in both {option('vary')} and {option('ignore')}", column=name)
     for name in [*same, *columns_named(sheet, options.get("columns") or [], "columns"), *campaigns]:
         if name not in ranges and name not in [n for each in descriptors for n in each.columns]:
             message = f"new runs need a value for it; give one or more in {option('vary')}"
             raise sheet.error(message, column=name)
     rng = np.random.default_rng([seed, len(sheet.cells)])
-    extended = with_candidates(sheet, ranges, goals, same=same, batch=batch, rng=rng)
+    extended = with_candidates(sheet, ranges, goals, same, batch, rng)
     goals = read_goals(extended, wishes, [*ranges])
     options = options | {"ignore": None, "columns": None if options.get("formula") else [*ranges]}
     table = interpret(
@@ -105,16 +113,24 @@ def read_varied(
     # A past run with no result is under way.
     waiting = table.free & (np.arange(len(table)) < len(sheet.cells))
     table = replace(table, marks=replace(table.marks, running=table.running | waiting))
-    return replace(
-        _reading(sheet, table, table.variables, goals, descriptors, notes), varied=[*ranges]
-    )
+    reading = _reading(sheet, table, table.variables, goals, descriptors, notes, options)
+    return replace(reading, ranges=ranges)
+
+
+def _described_rows(sheet: Sheet, names: list[str]) -> Sheet:
+    """The sheet less the rows that are mostly empty in these columns, as new runs are written."""
+    cells = sheet.cells[names].to_numpy(object, na_value="")
+    filled = np.sum(cells != "", axis=1)
+    rows = np.flatnonzero(2 * filled >= filled.max(initial=0))
+    lines = sheet.lines and [sheet.lines[row] for row in rows]
+    return replace(sheet, cells=sheet.cells.iloc[rows], lines=lines, parsed={})
 
 
 def shared_settings(reading: Reading, same: Sequence[str]) -> Ints | None:
     """For each row, a number that it shares with the rows that are the same in these columns."""
     if not same:
         return None
-    sheet, keys = reading.table.sheet if reading.varied else reading.sheet, []
+    sheet, keys = reading.table.sheet if reading.ranges else reading.sheet, []
     for name in same:
         if name in [goal.name for goal in reading.experiment.measured]:
             raise sheet.error(f"it is a result, so {option('same')} cannot set it", column=name)
@@ -153,6 +169,7 @@ def _reading(
     goals: list[Goal],
     descriptors: list[Descriptors],
     notes: list[str],
+    options: TableOptions,
 ) -> Reading:
     notes += [each.note for each in descriptors]
     coordinates: dict[str, Floats] = {}
@@ -164,7 +181,7 @@ def _reading(
             for twin in filter(lambda twin: twin.name == each.factor, [first, *twins]):
                 rows = np.unique(first.values, return_index=True)[1]
                 coordinates[first.name] = each.of([twin.levels[code] for code in twin.values[rows]])
-    campaigns, lines = _campaigns(table)
+    campaigns, lines = _campaigns(table, options)
     experiment = Experiment(
         factors,
         goals,
@@ -178,12 +195,15 @@ def _reading(
     return Reading(sheet, table, experiment, [*notes, *lines])
 
 
-def _campaigns(table: Table) -> tuple[dict[str, Mask], list[str]]:
+def _campaigns(table: Table, options: TableOptions) -> tuple[dict[str, Mask], list[str]]:
     """The rows of the one campaign that has rows left, or of each if none has, by its name."""
-    columns = [c for c in [*table.factors, *table.second_results] if c.name.casefold() == _CAMPAIGN]
+    ignored = columns_named(table.sheet, options.get("ignore") or [], "ignore")
+    names = [n for n in table.sheet.names if n.casefold() == _CAMPAIGN and n not in ignored]
+    columns = [c for name in names if not (c := Column(table.sheet, name)).is_empty]
     if not columns:
         return {}, []
-    columns[0].refuse_empty_cells("name the campaign of every row, or leave the column out")
+    if columns[0].name in [column.name for column in table.second_results]:
+        columns[0].refuse_empty_cells("name the campaign of every row, or leave the column out")
     codes, names = columns[0].levels()
     unfinished = np.unique(codes[table.free if table.free.any() else table.running])
     if len(names) == 1 or len(unfinished) > 1:

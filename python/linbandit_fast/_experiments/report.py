@@ -87,7 +87,10 @@ class Report:
     def _best(self, found: Explanation, among: Mask) -> Iterator[str]:
         """The best rows by the model, since noise flatters the best single result."""
         experiment, goal = self._experiment, found.goal
-        likely = [each.goal.admits(each.predicted) for each in self._found]
+        likely = [
+            each.goal.admits(np.where(np.isnan(each.goal.values), each.predicted, each.goal.values))
+            for each in self._found
+        ]
         scores = goal.sign * found.predicted
         if len(rows := np.flatnonzero(np.all([among, experiment.allowed, *likely], axis=0))):
             row = rows[scores[rows].argmax()]

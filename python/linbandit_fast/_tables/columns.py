@@ -111,7 +111,7 @@ class Column:
     @property
     def is_empty(self) -> bool:
         """Whether no cell holds anything."""
-        return self.levels()[1] == [""]
+        return not any(self.levels()[1])
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -124,7 +124,7 @@ class Column:
             return True
         codes, values = self._texts.codes, self._texts.values
         votes = np.where(np.isnan(values["."]) & np.isnan(values[","]), -1, 1) * self._texts.filled
-        if votes.max() <= 0 or max(votes.sum(), votes[codes].sum()) < 0:
+        if votes.max(initial=0) <= 0 or max(votes.sum(), votes[codes].sum()) < 0:
             return False
         large = np.flatnonzero(np.abs(values["."]) >= 2**53)
         return not any(_loses_digits(self._texts.texts[place]) for place in large)
@@ -166,7 +166,7 @@ class Column:
     def refuse_empty_cells(self, advice: str) -> None:
         """Raise an error about the first empty cell, if there is one."""
         codes, texts = self.levels()
-        if not texts[0]:
+        if texts[:1] == [""]:
             raise self.sheet.error(f"the cell is empty; {advice}", int(codes.argmin()), self.name)
 
     def numbers(self) -> NDArray[np.float64]:
