@@ -169,3 +169,12 @@ def test_of_two_limited_columns_that_determine_each_other_the_cost_is_no_factor(
 def test_explain_refuses_a_limit_that_no_row_meets():
     with pytest.raises(ValueError, match="'cost': no row is at most 1; they run from"):
         explain(SOME, "y", at_most={"cost": 1})
+
+
+def test_finished_campaigns_are_drawn_apart():
+    plt = pytest.importorskip("matplotlib.pyplot")
+    now = SOME.dropna().drop(columns=["ee", "cost"])
+    table = pd.concat([now.eval("y = y + 500").assign(campaign="a"), now.assign(campaign="b")])
+    plt.close(figure := explain(table, "y").plot())
+    assert figure.axes[-1].get_title() == "Campaign b: Best result so far"
+    assert figure.axes[-1].lines[1].get_ydata()[-1] == 105

@@ -162,3 +162,10 @@ def test_a_plate_with_one_temperature_holds_every_combination_of_the_rest():
     vary = {"base": list("ABCDEFGH"), "hours": range(12), "temp": (20, 100)}
     runs = suggest(HEADER, "y", batch=96, vary=vary, same="temp")
     assert runs["temp"].nunique() == 1 and not runs[[*vary]].duplicated().any()
+
+
+def test_a_long_batch_of_few_conditions_repeats_them_evenly():
+    past = pd.DataFrame({"x": [1, 2], "t": [1, 2], "y": [1, 2]})
+    with pytest.warns(UserWarning, match="no new condition is left for 598"):
+        runs = suggest(past, "y", batch=600, same="t", vary={"x": [1, 2], "t": (3, 9)})
+    assert runs.value_counts(["x", "t"]).tolist() == [300, 300]

@@ -151,7 +151,7 @@ def _is_known(sheet: Sheet, goal: Goal, goals: list[Goal]) -> bool:
 
 
 def _stands_among_results(sheet: Sheet, goal: Goal, goals: list[Goal]) -> bool:
-    """Whether it comes after a reward, as most other columns do not: a finished table's only clue."""
+    """A finished table's only clue: it comes after a reward, and most other columns do not."""
     places = {name: place for place, name in enumerate(sheet.names) if not is_forecast(name)}
     first = min(sheet.names.index(each.name) for each in goals if each.sign)
     others = [place for name, place in places.items() if name not in [g.name for g in goals]]

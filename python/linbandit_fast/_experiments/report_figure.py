@@ -19,22 +19,26 @@ from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.explanation import Explanation, shortened
 from linbandit_fast._experiments.goals import Goal
 from linbandit_fast._experiments.standings import RunOrder, best_trade_offs, outcomes
+from linbandit_fast._tables.rewards import Mask
 
 Panel = Callable[[Axes], None]
 
+_MOST_CAMPAIGNS = 3
 _MOST_FACTORS, _MOST_PAIRS, _MOST_LEVELS, _MOST_COUNTS, _LONGEST_LABEL = 8, 6, 24, 12, 28
 _COLOUR, _BEST_COLOUR, _UNTRIED_COLOUR = "tab:blue", "tab:orange", "0.55"
 
 
 def draw(experiment: Experiment, found: list[Explanation], order: RunOrder) -> Figure:
+    scopes = [*experiment.scopes.items()][-_MOST_CAMPAIGNS:]
     panels: list[Panel] = [
-        partial(_trade_offs, experiment, *pair)
+        partial(_trade_offs, experiment, *scope, *pair)
+        for scope in scopes
         for pair in islice(combinations(experiment.rewards, 2), _MOST_PAIRS)
     ]
     for each in found:
         panels += [*_effects(each, max(_MOST_FACTORS // len(found), 2)), partial(_fit, each)]
     tracked = [goal for goal in experiment.rewards if not goal.known] or experiment.rewards
-    panels += [partial(_progress, experiment, goal, order) for goal in tracked]
+    panels += [partial(_progress, experiment, *s, goal, order) for s in scopes for goal in tracked]
     columns = 2 if len(panels) == 4 else 4 if len(panels) > 9 else 3
     rows = math.ceil(len(panels) / columns)
     figure = plt.figure(figsize=(4.6 * columns, 3.8 * rows), layout="constrained")
@@ -113,21 +117,25 @@ def _fit(found: Explanation, axes: Axes) -> None:
     axes.set_title(f"Left out: {found.explained:.0%} of variance explained")
 
 
-def _progress(experiment: Experiment, goal: Goal, order: RunOrder, axes: Axes) -> None:
-    runs, values = 1 + np.arange(len(order.rows)), goal.values[order.rows]
-    counted = np.where(experiment.successes[order.rows], goal.sign * values, np.nan)
+def _progress(
+    experiment: Experiment, scope: str, among: Mask, goal: Goal, order: RunOrder, axes: Axes
+) -> None:
+    rows = order.rows[among[order.rows]]
+    runs, values = 1 + np.arange(len(rows)), goal.values[rows]
+    counted = np.where(experiment.successes[rows], goal.sign * values, np.nan)
     axes.plot(runs, values, ".", color=_COLOUR, alpha=0.5, rasterized=len(runs) > 1000)
     axes.step(runs, goal.sign * np.fmax.accumulate(counted), where="post", color=_BEST_COLOUR)
     by = "the table's order" if order.by is None else f"order of {_label(order.by)}"
     axes.set(xlabel=f"runs, in {by}", ylabel=_label(goal.name))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     within = " within the limits" * any(each.is_limited for each in experiment.goals)
-    axes.set_title(f"Best result so far{within}")
+    axes.set_title(f"{_label(scope)}Best result so far{within}")
 
 
-def _trade_offs(experiment: Experiment, up: Goal, across: Goal, axes: Axes) -> None:
-    results = outcomes(experiment, experiment.current)
-    best = best_trade_offs(experiment, experiment.current)
+def _trade_offs(
+    experiment: Experiment, scope: str, among: Mask, up: Goal, across: Goal, axes: Axes
+) -> None:
+    results, best = outcomes(experiment, among), best_trade_offs(experiment, among)
     axes.plot(results[across.name], results[up.name], ".", color=_COLOUR, alpha=0.5, label="runs")
     style = "o:" if len(experiment.rewards) == 2 else "o"
     axes.plot(best[across.name], best[up.name], style, color=_BEST_COLOUR, label="unbeaten, by row")
@@ -136,7 +144,7 @@ def _trade_offs(experiment: Experiment, up: Goal, across: Goal, axes: Axes) -> N
         axes.annotate(str(row), place, (4, 3), textcoords="offset points", size="small")
     better = {1: "larger is better", -1: "smaller is better"}
     x, y = (f"{_label(goal.name)} ({better[goal.sign]})" for goal in (across, up))
-    axes.set(xlabel=x, ylabel=y, title="Trade-offs")
+    axes.set(xlabel=x, ylabel=y, title=f"{_label(scope)}Trade-offs")
     axes.margins(0.1)
     axes.legend(fontsize="small")
 

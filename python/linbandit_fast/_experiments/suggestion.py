@@ -15,6 +15,9 @@ from linbandit_fast._tables.rewards import Mask
 
 Chooser = Model | TradeOffs
 
+# Once a batch has gone through every condition this often, their order is not worth a choice.
+_MOST_PASSES = 10
+
 
 @dataclass(frozen=True)
 class Suggestion:
@@ -92,11 +95,15 @@ def _fill(
     running = np.flatnonzero(experiment.rows_in(experiment.running))
     free, rows = free.copy(), np.empty(0, dtype=np.int64)
     offered = new = _first_rows(experiment, free, avoid=experiment.used)
+    passes = 0
     while len(rows) < size:
+        passes += 1
         if len(offered):
             count = min(size - len(rows), len(offered))
             share = stage(progress, *((len(rows) + n) / size for n in (0, count)))
-            chosen = chooser.choose(offered, np.concatenate([running, rows]), count, share)
+            chosen = offered[:count]
+            if passes <= _MOST_PASSES:
+                chosen = chooser.choose(offered, np.concatenate([running, rows]), count, share)
             rows, free[chosen] = np.concatenate([rows, chosen]), False
         # Conditions are repeated once each before any is repeated twice, and those set aside last.
         if not len(offered := _first_rows(experiment, free, avoid=experiment.set_aside)):
