@@ -33,6 +33,7 @@ class BatchPolicy(Saveable):
     """
 
     works_in_batches = True
+    _learns_noise = False
 
     def __init__(self, arms: ArmSet | ArrayLike, seed: checks.Seed) -> None:
         self._lock = Lock()
@@ -156,7 +157,7 @@ class BatchPolicy(Saveable):
 
     def _completed(self, before: History, batch: Batch, seen: Floats) -> History:
         """Return the history after `batch`, with which the rewards have the extremes `seen`."""
-        evidence = before.evidence.after_batch(batch, seen, self._misfit(batch))
+        evidence = before.evidence.after_batch(batch, seen, self._misfit(batch), self._learns_noise)
         history = History(before.key, before.verdict, (*before.batches, batch), None, evidence)
         return self._tested(replace(history, verdict=self._judge(history)), before)
 

@@ -37,8 +37,8 @@ class Evidence:
 
     - `repeats` is the scatter within batches, and `misfit` what a batch's own fit leaves of its
       averages.
-    - `pure_error` bounds the noise without a model, and `residual` with one. Neither counts
-      repeats that agree exactly, as zero yields do; `ties` does.
+    - `pure_error` bounds an unknown noise without a model, and `residual` with one. Neither
+      counts repeats that agree exactly, as zero yields do; `ties` does.
     """
 
     pulls: Batch = field(default_factory=Batch.empty)
@@ -49,18 +49,20 @@ class Evidence:
     residual: Squares = _NONE
     ties: float = 0.0
 
-    def after_batch(self, batch: Batch, seen: Floats, misfit: Squares) -> Evidence:
+    def after_batch(
+        self, batch: Batch, seen: Floats, misfit: Squares, learns_noise: bool
+    ) -> Evidence:
         """Add a batch that was fixed before its results. `seen` are the new `extremes`."""
+        repeats = Squares(float(batch.scatter.sum()), batch.size - len(batch.rows))
+        tests = self.pulls.plus(batch), seen, self.repeats.plus(repeats), self.misfit.plus(misfit)
+        if not learns_noise:
+            return Evidence(*tests)
         within, ties = _untied(batch, batch.scatter, batch.counts - 1)
-        single = batch.counts == 1
-        across, more_ties = self._against_forecasts(batch, single) if single.any() else (_NONE, 0)
+        across, more_ties = self._against_forecasts(batch, batch.counts == 1)
         # Both rest on the rows' averages, so only one of the two may count.
         of_averages = misfit if misfit.freedom and misfit.total else across
         return Evidence(
-            self.pulls.plus(batch),
-            seen,
-            self.repeats.plus(Squares(within.total, within.freedom + ties)),
-            self.misfit.plus(misfit),
+            *tests,
             self.pure_error.plus(within).plus(across),
             self.residual.plus(within).plus(of_averages),
             self.ties + ties + more_ties,

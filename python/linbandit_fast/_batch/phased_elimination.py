@@ -11,7 +11,7 @@ from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.engine import BatchPolicy
 from linbandit_fast._batch.noise import Noise
 from linbandit_fast._batch.pulls import MOST_PULLS, Batch
-from linbandit_fast._batch.records import History, Verdict, ranking
+from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._batch.refutation import Refutation, refute_noise
 from linbandit_fast._design import g_optimal_design, span_coordinates
 from linbandit_fast._support import checks
@@ -71,7 +71,7 @@ class PhasedElimination(BatchPolicy):
     ) -> None:
         self._delta = checks.probability(delta, "delta")
         self._noise = Noise(noise_sd, self._delta)
-        self._noise_sd = self._noise.given
+        self._noise_sd, self._learns_noise = self._noise.given, noise_sd is None
         self._misspecification = checks.non_negative(misspecification, "misspecification")
         super().__init__(arms, seed)
 
@@ -106,7 +106,7 @@ class PhasedElimination(BatchPolicy):
         # The bias depends on the whole pulls that were made, not on the ideal design.
         bias = self._misspecification * (1 + math.sqrt(batch.size * float(variances.max())))
         dropped = estimates.max() - estimates > 2 * (accuracy + bias)
-        return Verdict(survivors[~dropped], int(survivors[ranking(estimates, history.ties())[0]]))
+        return Verdict(survivors[~dropped], int(survivors[history.best(estimates)]))
 
     def _refute(self, history: History) -> Refutation | None:
         return refute_noise(history.evidence, self._noise, len(self._candidates))

@@ -38,7 +38,7 @@ class Batch:
     @classmethod
     def planned(cls, rows: Ints, counts: Ints) -> Batch:
         """Return the batch that pulls each of the increasing `rows` `counts` times, maybe none."""
-        pulled = np.flatnonzero(counts)
+        pulled = counts.nonzero()[0]
         zeros = np.zeros(len(pulled))
         return cls(rows[pulled], counts[pulled], zeros, zeros)
 
@@ -70,7 +70,9 @@ class Batch:
 
     def plus(self, later: Batch) -> Batch:
         """Return these pulls and the `later` ones as one batch."""
-        if np.array_equal(self.rows, later.rows):
+        if len(self.rows) == 0:
+            return later
+        if self.rows.tobytes() == later.rows.tobytes():
             scatter = self.scatter + later.scatter_added_to(self.counts, self.sums)
             return Batch(self.rows, self.counts + later.counts, self.sums + later.sums, scatter)
         rows = np.union1d(self.rows, later.rows)

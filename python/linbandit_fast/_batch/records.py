@@ -57,7 +57,9 @@ class Running:
         sums, scatter = self.batch.sums.copy(), self.batch.scatter.copy()
         # One addition per pull, in order, so the sums do not depend on how feedback was grouped.
         np.add.at(sums, places, rewards)
-        np.add.at(scatter, places, (rewards - origins[found].repeat(lengths)) ** 2)
+        errors = origins[found].repeat(lengths)
+        errors -= rewards
+        np.add.at(scatter, places, np.square(errors, out=errors))
         batch = Batch(self.batch.rows, self.batch.counts, sums, scatter)
         return Running(batch, owed, origins, extremes(self.extremes, rewards), self.order)
 
@@ -103,6 +105,15 @@ class History:
         """Return the generator that breaks ties after these batches."""
         return np.random.default_rng([*self.key, len(self.batches), 0])
 
+    def ranking(self, scores: Floats) -> Ints:
+        """Return the places of `scores` from best to worst, equal ones in random order."""
+        return np.lexsort((self.ties().random(len(scores)), -scores))
+
+    def best(self, scores: Floats) -> int:
+        """Return the first place in the `ranking`, which seldom needs a generator."""
+        tied = (scores == scores[scores.argmax()]).nonzero()[0]
+        return int(tied[0] if len(tied) == 1 else self.ranking(scores)[0])
+
     def start(self, batch: Batch) -> Running:
         """Return `batch` as the next one under way, with all of its pulls owed."""
         origins = np.zeros(len(batch.rows))
@@ -125,8 +136,3 @@ class History:
 
 def _key(rng: np.random.Generator) -> tuple[int, ...]:
     return tuple(rng.integers(2**32, size=KEY_LENGTH).tolist())
-
-
-def ranking(scores: Floats, ties: np.random.Generator) -> Ints:
-    """Return the places of `scores` from best to worst, equal ones in random order."""
-    return np.lexsort((ties.random(len(scores)), -scores))

@@ -9,7 +9,6 @@ import math
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from linbandit_fast._batch.evidence import ROUNDING, Evidence, Squares
 from linbandit_fast._batch.noise import Noise, noise_bound
@@ -20,8 +19,7 @@ from linbandit_fast._support.checks import Floats
 # No search makes more than five tests, so they share a chance of 0.001 of a false alarm.
 LOG_ODDS = math.log(5 / 0.001)
 # Each suits squares that are 1 / (1 - bet) times what the noise would give.
-_BETS = np.array([0.25, 0.5, 0.75, 0.95])
-_STAKES = np.log1p(-_BETS)
+_BETS = (0.25, 0.5, 0.75, 0.95)
 # The ρ of the test on all pulls, which then suits arms with a few pulls.
 _RHO = 0.25
 
@@ -59,15 +57,14 @@ def scale_for_tests(evidence: Evidence, noise: Noise) -> float:
     return max(sd, ROUNDING * max(map(abs, evidence.extremes.tolist()), default=0))
 
 
-def too_large(squares: ArrayLike, freedom: ArrayLike, sd: float) -> Floats:
-    """Return the log of a value that passes x, at any time, with chance at most 1 / x.
+def too_large(squares: Squares, sd: float, tests: int = 1) -> bool:
+    """Whether noise of this scale is too small to explain the squares, in one of so many `tests`.
 
-    For sub-Gaussian noise, (1 − bet)^(freedom / 2) · exp(bet · squares / 2σ²) is a supermartingale.
+    For sub-Gaussian noise, (1 − bet)^(freedom / 2) · exp(bet · total / 2σ²) is a supermartingale.
     """
-    with np.errstate(over="ignore"):
-        gains = np.multiply.outer(np.divide(squares, sd) / sd, _BETS)
-    logs: Floats = (gains + np.multiply.outer(freedom, _STAKES)).max(axis=-1) / 2
-    return logs - math.log(len(_BETS))
+    scaled, freedom = float(squares.total) / sd / sd, float(squares.freedom)
+    best = max([bet * scaled + freedom * math.log1p(-bet) for bet in _BETS]) / 2
+    return best >= LOG_ODDS + math.log(len(_BETS) * tests)
 
 
 def refute_noise(evidence: Evidence, noise: Noise, arms: int) -> Refutation | None:
@@ -75,16 +72,19 @@ def refute_noise(evidence: Evidence, noise: Noise, arms: int) -> Refutation | No
 
     Across batches, an arm's scatter is at most the sum of its squared errors.
     """
-    if noise.given is None or not (pulls := evidence.pulls).scatter.any():
+    if noise.given is None:
         return None
-    sd, total, repeats = scale_for_tests(evidence, noise), pulls.scatter.sum(), evidence.repeats
-    squares = np.concatenate([pulls.scatter, [total, repeats.total]])
-    logs = too_large(squares, np.concatenate([pulls.counts, [pulls.size, repeats.freedom]]), sd)
-    if logs[worst := logs[:-2].argmax()] >= LOG_ODDS + math.log(arms):
-        spread = math.sqrt(pulls.scatter[worst] / (pulls.counts[worst] - 1))
-        return Refutation("noise_sd", int(pulls.rows[worst]), spread)
-    if logs[-2:].max() >= LOG_ODDS:
-        return Refutation("noise_sd", None, math.sqrt(total / (pulls.size - len(pulls.rows))))
+    sd, pulls = scale_for_tests(evidence, noise), evidence.pulls
+    scatter, counts = pulls.scatter, pulls.counts
+    # No bet wins on an arm under this limit, which spares testing nearly all of them.
+    suspects = (scatter / (counts + 2 * LOG_ODDS) > sd * sd).nonzero()[0]
+    for arm in sorted(suspects, key=scatter.item, reverse=True):
+        if too_large(Squares(scatter[arm], counts[arm]), sd, arms):
+            spread = math.sqrt(scatter[arm] / (counts[arm] - 1))
+            return Refutation("noise_sd", int(pulls.rows[arm]), spread)
+    every = Squares(scatter.sum(), pulls.size)
+    if too_large(every, sd) or too_large(evidence.repeats, sd):
+        return Refutation("noise_sd", None, math.sqrt(every.total / (pulls.size - len(counts))))
     return None
 
 
@@ -102,7 +102,7 @@ def refute_model(
     pulls = evidence.pulls
     if len(pulls.rows) == fit.rank or math.isinf(sd := scale_for_tests(evidence, noise)):
         return None
-    if too_large(*evidence.misfit, sd) >= LOG_ODDS:
+    if too_large(evidence.misfit, sd):
         return Refutation("model")
 
     weights = pulls.counts / (1 + _RHO / pulls.counts)

@@ -73,7 +73,7 @@ class FixedConfidence(BatchIdentifier):
         self._delta = checks.probability(delta, "delta")
         self._epsilon = checks.non_negative(epsilon, "epsilon")
         self._noise = Noise(noise_sd, self._delta)
-        self._noise_sd = self._noise.given
+        self._noise_sd, self._learns_noise = self._noise.given, noise_sd is None
         super().__init__(arms, seed)
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from linbandit_fast._batch.noise import Noise
 from linbandit_fast._batch.pulls import Batch
-from linbandit_fast._batch.records import History, Verdict, ranking
+from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._design import g_optimal_design, xy_optimal_design
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._models.least_squares import LeastSquares
@@ -65,15 +65,15 @@ class GapRule:
     def judge(self, history: History) -> Verdict:
         """Choose the leader, drop the arms that it has beaten, and bound its gap."""
         survivors, leader = history.verdict.survivors, self.leader(history)
-        rivals = survivors[survivors != leader]
-        low = self._low(history, leader, rivals)
-        beaten = np.isin(survivors, rivals[low > 0])
+        is_rival, beaten = survivors != leader, np.zeros(len(survivors), dtype=bool)
+        low = self._low(history, leader, survivors[is_rival])
+        beaten[is_rival] = low > 0
         return Verdict(survivors[~beaten], leader, max(0.0, -float(low.min(initial=0))))
 
     def leader(self, history: History) -> int:
         """Return the survivor that is best under least squares on all the data."""
         survivors, fit = history.verdict.survivors, self._arms.fit(history.evidence.pulls)
-        return int(survivors[ranking(self._choices.at(survivors) @ fit.theta, history.ties())[0]])
+        return int(survivors[history.best(self._choices.at(survivors) @ fit.theta)])
 
     def batch_size(self, history: History, growth: float = GROWTH) -> int:
         """Return the size of the next batch, which adds this share to the pulls so far."""
@@ -122,7 +122,7 @@ class GapRule:
         unit = 1 / self.g_fit().variance(directions)
         with np.errstate(divide="ignore", over="ignore"):
             ideal = (scales / (self._epsilon / noise_sd)) ** 2
-        return np.clip(ideal, FEWEST_TUNING_PULLS * unit, MOST_TUNING_PULLS * unit)
+        return np.minimum(np.maximum(ideal, FEWEST_TUNING_PULLS * unit), MOST_TUNING_PULLS * unit)
 
 
 def _one_pull_per_dimension(arms: DistinctArms, weights: Floats) -> LeastSquares:

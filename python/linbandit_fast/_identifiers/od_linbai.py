@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.phased_elimination import estimate_in_span
 from linbandit_fast._batch.pulls import Batch
-from linbandit_fast._batch.records import History, Verdict, ranking
+from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._design import g_optimal_design, span_coordinates
 from linbandit_fast._identifiers.batch_identifier import BatchIdentifier, checked_budget
 from linbandit_fast._support import checks
@@ -59,7 +59,7 @@ class ODLinBAI(BatchIdentifier):
         estimates, _ = estimate_in_span(self._arms.features, survivors, history.batches[-1])
         is_last = round_ >= self._rounds or self._left(history) <= 0
         keep = 1 if is_last else math.ceil(self._distinct.rank / 2**round_)
-        best = survivors[ranking(estimates, history.ties())[:keep]]
+        best = survivors[history.ranking(estimates)[:keep]]
         return Verdict(np.sort(best), int(best[0]))
 
     def _left(self, history: History) -> int:

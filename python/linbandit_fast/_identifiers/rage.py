@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.phased_elimination import phase_growth, whole_pulls
 from linbandit_fast._batch.pulls import Batch
-from linbandit_fast._batch.records import History, Verdict, ranking
+from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._design import differences_design
 from linbandit_fast._identifiers.batch_identifier import FixedConfidence
 from linbandit_fast._models.least_squares import squared_norms
@@ -82,7 +82,7 @@ class RAGE(FixedConfidence):
         fit, survivors = self._distinct.fit(history.batches[-1]), history.verdict.survivors
         radius = self._noise.sd(history.evidence) * math.sqrt(2 * self._level(len(history.batches)))
         points = self._choices.at(survivors)
-        leader = ranking(points @ fit.theta, history.ties())[0]
+        leader = history.best(points @ fit.theta)
         if math.isinf(radius):
             return Verdict(survivors, int(survivors[leader]))
 

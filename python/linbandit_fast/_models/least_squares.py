@@ -20,7 +20,7 @@ class LeastSquares:
         root = np.sqrt(counts)
         # Factoring the points, and not A = sum of x x^T, keeps the condition number unsquared.
         left, singular, right = np.linalg.svd(points * root[:, None], full_matrices=False)
-        self.rank = int(np.sum(singular > _RANK_TOLERANCE * singular.max(initial=0.0)))
+        self.rank = int(np.count_nonzero(singular > _RANK_TOLERANCE * singular[:1]))
         self._singular = singular[: self.rank]
         self._basis = np.ascontiguousarray(right[: self.rank].T)
         self.theta: Floats = self._basis @ ((sums / root) @ left[:, : self.rank] / self._singular)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from linbandit_fast._batch.evidence import Evidence
+from linbandit_fast._batch.evidence import Evidence, Squares
 from linbandit_fast._batch.noise import Noise
 from linbandit_fast._batch.refutation import (
     LOG_ODDS,
@@ -24,7 +24,7 @@ def refute(bounds: Bounds, tally: Tally, evidence: Evidence, noise: Noise) -> Re
         return found
     # Most arms are pulled once, and would dilute a test of all the pulls.
     scatter, count = counted.scatter.sum(), counted.counts.sum()
-    if noise.given and too_large(scatter, count, sd) >= LOG_ODDS:
+    if noise.given and too_large(Squares(scatter, count), sd):
         freedom = count - np.count_nonzero(counted.counts)
         return Refutation("noise_sd", None, math.sqrt(scatter / freedom))
 

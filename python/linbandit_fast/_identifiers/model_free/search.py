@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.evidence import Squares
 from linbandit_fast._batch.pulls import MOST_PULLS, Batch
-from linbandit_fast._batch.records import History, Verdict, ranking
+from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._batch.refutation import Refutation
 from linbandit_fast._identifiers.batch_identifier import FixedConfidence
 from linbandit_fast._identifiers.model_free.bounds import Bounds, draw_audit
@@ -136,7 +136,7 @@ class ModelFreeSearch(FixedConfidence):
         lower = bounds.lower(tally)
         rows = np.flatnonzero(bounded if (bounded := lower > -np.inf).any() else tally.every.counts)
         scores = lower if bounded.any() else tally.every.means
-        leader = int(rows[ranking(scores[rows], history.ties())[0]])
+        leader = int(rows[history.best(scores[rows])])
         gap = bounds.gap(tally, leader, lower[leader]) if len(self._candidates) > 1 else 0.0
         return Findings(self._candidates, leader, float(gap), tally=tally)
 
