@@ -62,7 +62,7 @@ def test_an_absurd_arm_that_was_retired_leaves_no_trace(rounds_before):
 
 @pytest.mark.parametrize("size", [99_999, -1e100])
 @pytest.mark.parametrize("places", [[0], [1999], [5, 900]])
-def test_absurd_rewards_are_clipped(places, size):
+def test_absurd_rewards_are_set_aside(places, size):
     X, y = sum_of_two(2000)
     y[places] = size
     post = learnt(X, y)

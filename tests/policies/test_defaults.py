@@ -118,6 +118,21 @@ def test_one_absurd_reward_is_shrugged_off(kind, arm, reward):
 
 
 @pytest.mark.parametrize("kind", LEARNERS)
+def test_an_absurdly_low_reward_does_not_shut_out_the_best_arm_while_it_has_few_others(kind):
+    for seed in range(10):
+        policy, means = LEARNERS[kind](10, seed), np.arange(10.0)
+        policy.update_many(np.arange(10), np.random.default_rng(seed).normal(means))
+        policy.update(9, -9999)
+        assert np.mean(play(policy, means, 500, seed + 100, 1)[-100:] == 9) > 0.8
+
+
+@pytest.mark.parametrize("kind", LEARNERS)
+def test_an_arm_that_really_pays_absurdly_little_is_dropped_after_three_pulls(kind):
+    pulls = play(LEARNERS[kind](20, 0), np.r_[-9999, np.arange(19) / 10], 300, 0, 1)
+    assert np.sum(pulls == 0) <= 3
+
+
+@pytest.mark.parametrize("kind", LEARNERS)
 @pytest.mark.parametrize("is_sorted", [False, True])
 def test_real_jackpots_count_in_full(kind, is_sorted):
     arms, jackpots = np.repeat([0, 1], 2000), 1000.0 * (np.arange(2000) >= 1990)

@@ -57,8 +57,8 @@ class Posterior(Saveable):
     By default it is self-scaling: it adds an intercept, and learns the scale of each column, the
     prior and, unless `noise_sd` is given, the noise. That is a heuristic. Reading `noise_sd` and
     `prior_sd` gives the values in use, the second for the scaled columns. Every other answer is in
-    your own units, and `intercept` is the mean reward at x = 0. One or two absurd rewards are
-    clipped, and a few rows with an absurd feature are left out, until more like them come.
+    your own units, and `intercept` is the mean reward at x = 0. One or two absurd rewards, and a few
+    rows with an absurd feature, are set aside until more like them come.
 
     With `prior_sd`, `prior_mean` or `auto=False` it is the textbook model. A reward is ⟨x, θ⟩ plus
     normal noise of standard deviation `noise_sd`. Before any data, θ is normal around `prior_mean`

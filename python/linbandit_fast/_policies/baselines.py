@@ -88,7 +88,7 @@ class GaussianTS(FixedArms):
     the largest, so an arm is pulled with the posterior probability that it is best. `arms` may be
     a count. It assumes nothing about features, and so its regret grows with the number of arms.
 
-    Without `noise_sd` it learns one noise for all the arms, and clips a lone absurd reward as a
+    Without `noise_sd` it learns one noise for all the arms, and treats a lone absurd reward as a
     self-scaling `Posterior` does. Reading `noise_sd` gives the value in use.
 
     >>> policy = GaussianTS(3, seed=0)

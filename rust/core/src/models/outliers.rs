@@ -2,7 +2,7 @@
 //!
 //! Sums cannot unlearn a value of 10¹⁰⁰. So an observation that lies far from the others, in any
 //! column, is *held* as it came, and joins the sums, or *settles*, only once more like it have come.
-//! Until then a far reward is clipped, and a row with a far feature is left out.
+//! Until then a reward that is far too high is clipped, and any other far observation is left out.
 
 use crate::regression::{check_observation, check_values};
 use crate::support::memory::{TryCollect, copied, filled};
@@ -198,9 +198,10 @@ impl Outliers {
         let rewards = columns[dim].believed;
         for held in &mut self.held {
             let is_used = columns[..dim].iter().zip(&held.row).all(|(c, &x)| within(c.believed, x));
-            // A clipped reward stays the largest, so that its arm is tried again.
-            let (reward, margin) = (held.reward(), rewards.length());
-            let believed = is_used.then(|| reward.clamp(rewards.0 - margin, rewards.1 + margin));
+            // Either way its arm is tried again: a high reward stays the largest, and a low one,
+            // even clipped, could outweigh the best arm's few others and shut it out.
+            let (reward, highest) = (held.reward(), rewards.1 + rewards.length());
+            let believed = (is_used && reward >= rewards.0).then(|| reward.min(highest));
             let class = |believed: Option<f64>| believed.map(|believed| believed == reward);
             let is_new = Some((held.count, held.part)) == newest;
             if class(believed) != class(held.believed) {

@@ -85,7 +85,9 @@ impl GaussianTs {
     fn believed(&self) -> Cow<'_, Averages> {
         let mut averages = Cow::Borrowed(&self.averages);
         for held in self.outliers.held() {
-            averages.to_mut().add(held.part, held.believed.unwrap_or(held.reward()));
+            if let Some(reward) = held.believed {
+                averages.to_mut().add(held.part, reward);
+            }
         }
         averages
     }
