@@ -11,6 +11,7 @@ from harness import traced
 from saveables import change_field
 
 import linbandit_fast as lb
+from linbandit_fast._batch.records import History
 
 ARMS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.6, 0.5, 0], [1, 0, 0]])
 MEANS = ARMS @ [2.0, 0.5, -1.0]
@@ -118,7 +119,8 @@ def test_ctrl_c_while_a_batch_is_judged_applies_none_of_the_call(method, monkeyp
     policy, unbroken = method(ARMS, seed=0), method(ARMS, seed=0)
     rows = policy.select_many(10**6)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(np, "lexsort", interrupt)
+        patch.setattr(History, "best", interrupt)
+        patch.setattr(History, "ranking", interrupt)
         policy.update_many(rows, MEANS[rows])
     assert play(policy, 400, 400) == play(unbroken, 400, 400)
 

@@ -1,6 +1,7 @@
 """Results that refute a search's model or noise end it, with no guarantee."""
 
 import math
+import pickle
 from functools import partial
 
 import numpy as np
@@ -59,6 +60,21 @@ def test_a_line_with_no_intercept_is_rejected_after_three_more_arms(sd, noise_sd
             counts = play(search, 100 - LINE[:, 0], sd, seed)
         assert sorted(counts[:-1]) == [0] * 6 + [2] * 3
         assert (search.gap_bound, len(search.survivors)) == (math.inf, 10)
+
+
+@pytest.mark.parametrize("method", LINEAR.values(), ids=LINEAR)
+def test_no_search_that_learns_its_noise_ends_on_a_line_that_it_never_tested(method):
+    with pytest.warns(lb.MisfitWarning, match="reject the linear model"):
+        play(search := method(LINE), 100 - LINE[:, 0], 1)
+    assert search.gap_bound == math.inf
+
+    search, rng, pulled = method(LINE), np.random.default_rng(0), set()
+    while not search.done:
+        pulled.add(arm := search.select())
+        search.update(arm, rng.normal(LINE[arm, 0]))
+        search = pickle.loads(pickle.dumps(search))
+    assert (search.recommend(), search.gap_bound, search.rejected) == (9, 0, None)
+    assert len(pulled) > 1
 
 
 @pytest.mark.parametrize("size", [None, 1, 3])

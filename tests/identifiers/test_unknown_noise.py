@@ -103,27 +103,59 @@ def test_each_search_is_right_at_any_scale_and_on_clicks(name, sd):
         assert least <= search.noise_sd < 4 * least
 
 
-def names_the_worse_of_two(rng):
-    search = lb.GapElimination(np.eye(2), delta=0.001, epsilon=1)
-    search.add_batch([0, 0, 1, 1], rng.normal([1.01, 1.01, 0, 0]))
+def plain_estimate(freedom, log_odds):
+    return 1.0 if freedom else math.inf
+
+
+def names_the_worse_of_two(method, rng):
+    search = method(np.eye(2), delta=0.001, epsilon=1, seed=0)
+    rows = search.select_many(4)
+    search.update_many(rows, rng.normal(1.01 * (rows == 0)))
     return search.done and search.recommend() == 1
 
 
-def overrates_an_arm(rng):
-    search = lb.ModelFreeSearch(np.eye(2), delta=0.001, best_possible=100)
+def overrates_an_arm(method, rng):
+    search = method(np.eye(2), delta=0.001, best_possible=100)
     search.add_batch([1, 1], rng.normal(size=2))
     return search.gap_bound < 100
 
 
-@pytest.mark.parametrize(("errs", "runs"), [(names_the_worse_of_two, 250), (overrates_an_arm, 100)])
-def test_the_plain_estimate_in_place_of_the_bound_breaks_the_guarantee(errs, runs, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "errs", "runs"),
+    [
+        ("gap-elimination", names_the_worse_of_two, 250),
+        ("static-design", names_the_worse_of_two, 250),
+        ("model-free", overrates_an_arm, 100),
+    ],
+)
+def test_the_plain_estimate_for_the_bound_breaks_the_guarantee(name, errs, runs, monkeypatch):
     def errors():
         rng = np.random.default_rng(0)
-        return sum(errs(rng) for _ in range(runs))
+        return sum(errs(SEARCHES[name], rng) for _ in range(runs))
 
     assert errors() == 0
-    monkeypatch.setattr(noise, "margin", lambda freedom, log_odds: 1.0 if freedom else math.inf)
+    monkeypatch.setattr(noise, "margin", plain_estimate)
     assert errors() >= 3  # over ten times delta
+
+
+@pytest.mark.parametrize(("name", "gap"), [("rage", 0.6), ("lingape", 2), ("phased", 1.2)])
+def test_rules_with_room_to_spare_also_rest_on_the_bound(name, gap, monkeypatch):
+    """They would seldom err even so. What the plain estimate breaks is their proofs' premise."""
+    means = np.array([gap, 0.0])
+
+    def run(seed):
+        draw, pulls, least = gaussian(means, 1, seed), 0, math.inf
+        is_search = name in SEARCHES
+        it = build(name, means, seed=0) if is_search else lb.PhasedElimination(np.eye(2), seed=0)
+        while not (it.done if is_search else len(it.survivors) == 1):
+            it.update_many(rows := it.select_many(1 if name == "lingape" else 999), draw(rows))
+            pulls, least = pulls + len(rows), min(least, it.noise_sd)
+        return pulls, least < 1
+
+    pulls, too_low = np.sum([run(seed) for seed in range(20)], axis=0)
+    monkeypatch.setattr(noise, "margin", plain_estimate)
+    fewer, often = np.sum([run(seed) for seed in range(20)], axis=0)
+    assert too_low == 0 and often >= 5 and fewer < pulls
 
 
 def test_the_bound_holds_at_all_times_in_all_but_a_tenth_of_delta_of_runs():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,12 @@ from numpy.typing import ArrayLike
 from linbandit_fast._arms.arm_set import ArmSet, snapshot
 from linbandit_fast._batch.engine import BatchPolicy
 from linbandit_fast._batch.evidence import Squares
-from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.noise import ENOUGH_REPEATS, Noise
 from linbandit_fast._batch.pulls import MOST_PULLS, Batch
 from linbandit_fast._batch.records import History
 from linbandit_fast._batch.refutation import Refutation
 from linbandit_fast._design import checked_targets, target_coordinates
+from linbandit_fast._identifiers import lack_of_fit
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Ints
@@ -54,10 +56,12 @@ class FixedConfidence(BatchIdentifier):
     """An identifier that stops once its leader is within epsilon of all, or it is rejected.
 
     It pulls from `_distinct` and recommends from `_choices`, which differ only with `targets`.
+    If it `_tests_fit`, it does not stop on pulls that any means would have fitted.
     """
 
     delta = Setting[float]()
     epsilon = Setting[float]()
+    _tests_fit = False
 
     def __init__(
         self,
@@ -104,9 +108,24 @@ class FixedConfidence(BatchIdentifier):
         return int(arms.rows[np.argmax(arms.points @ theta)])
 
     def _stopped(self, history: History) -> bool:
-        verdict = history.verdict
-        settled = len(verdict.survivors) == 1 or verdict.gap_bound <= self._epsilon
-        return settled or verdict.rejected is not None
+        is_rejected = history.verdict.rejected is not None
+        return is_rejected or (self._is_settled(history) and not self._is_untested(history))
+
+    def _is_settled(self, history: History) -> bool:
+        return len(history.verdict.survivors) == 1 or history.verdict.gap_bound <= self._epsilon
+
+    def _is_untested(self, history: History) -> bool:
+        evidence = history.evidence
+        return self._tests_fit and lack_of_fit.is_untested(self._distinct, evidence, self._noise)
+
+    def _probe(self, history: History, size: int | None = None) -> Batch | None:
+        """Return the batch that tests the fit, if it is time for one."""
+        evidence = history.evidence
+        # While all results are equal they bound nothing, and other arms may differ.
+        is_stuck = evidence.ties >= ENOUGH_REPEATS and math.isinf(self._noise.sd(evidence))
+        if (is_stuck or self._is_settled(history)) and self._is_untested(history):
+            return lack_of_fit.probe(self._distinct, evidence, self._noise, size)
+        return None
 
     def _misfit(self, batch: Batch) -> Squares:
         return self._distinct.misfit(batch)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from linbandit_fast._arms.arm_set import ArmSet
-from linbandit_fast._batch.noise import ENOUGH_REPEATS
 from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._design import Design, xy_optimal_design
@@ -59,6 +57,7 @@ class GapElimination(FixedConfidence):
     """
 
     targets = Setting[Floats | None]()
+    _tests_fit = True
 
     def __init__(
         self,
@@ -71,7 +70,6 @@ class GapElimination(FixedConfidence):
         targets: ArrayLike | None = None,
     ) -> None:
         super().__init__(arms, delta, epsilon, noise_sd, seed, targets)
-        self._tests_fit = True
         # Two arms leave no union bound to save, and betting could then cost a sixth more.
         self._choose_rule(betting=self._epsilon == 0 and len(self._candidates) > 2)
 
@@ -119,21 +117,9 @@ class GapElimination(FixedConfidence):
         """
         self._add_batch(rows, rewards)
 
-    def _stopped(self, history: History) -> bool:
-        rejected = history.verdict.rejected is not None
-        return rejected or (super()._stopped(history) and not self._is_untested(history))
-
-    def _is_untested(self, history: History) -> bool:
-        arms, evidence = self._distinct, history.evidence
-        return self._tests_fit and lack_of_fit.is_untested(arms, evidence, self._noise)
-
     def _plan(self, history: History, size: int | None = None) -> Batch:
-        evidence = history.evidence
-        # While all results are equal they bound nothing, and other arms may differ.
-        is_stuck = evidence.ties >= ENOUGH_REPEATS and math.isinf(self._noise.sd(evidence))
-        if (is_stuck or super()._stopped(history)) and self._is_untested(history):
-            return lack_of_fit.probe(self._distinct, evidence, self._noise, size)
-
+        if probe := self._probe(history, size):
+            return probe
         growth, tolerance = GROWTH, design_tolerance(self._distinct.rank)
         if self._betting:
             growth = self._betting.growth(history)

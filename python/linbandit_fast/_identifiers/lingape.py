@@ -17,6 +17,7 @@ from linbandit_fast._batch import files
 from linbandit_fast._batch.engine import copied_pulls
 from linbandit_fast._batch.evidence import Evidence
 from linbandit_fast._batch.noise import Noise
+from linbandit_fast._identifiers import lack_of_fit
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._models.posterior import Posterior
 from linbandit_fast._policies.base import dump_random, restore_random
@@ -44,7 +45,8 @@ class LinGapE(Saveable):
     are linear, ‖θ‖ ≤ `theta_bound`, and the noise is either normal of one unknown size or
     `noise_sd`-sub-Gaussian. Results that refute the model or `noise_sd` make it `rejected`; with a
     `theta_bound` that is too small it stops early, and can be wrong. `prior_sd` sets the ridge, as
-    in `Posterior`. It is by default `theta_bound`, or 1 if `noise_sd` is given.
+    in `Posterior`. It is by default `theta_bound`, or 1 if `noise_sd` is given. Without
+    `noise_sd`, it pulls one more arm before it ends on pulls that any means would have fitted.
 
     >>> search = LinGapE([[1, 0], [0, 1]], theta_bound=1, seed=0)
     >>> while not search.done:
@@ -83,11 +85,12 @@ class LinGapE(Saveable):
         if not (active := self._arms.active).any():
             raise ValueError("every row of arms is retired; add one")
         # Identical arms count as one, so that they cannot challenge each other for ever.
-        distinct = DistinctArms(self._arms.features, active).rows
-        self._arms.retire(np.setdiff1d(np.arange(len(active)), distinct))
+        self._distinct = DistinctArms(self._arms.features, active)
+        self._arms.retire(np.setdiff1d(np.arange(len(active)), self._distinct.rows))
 
         self._evidence = Evidence()
         self._rejected: str | None = None
+        self._probe: int | None = None
         self._rows, self._rewards = array("q"), array("d")  # the pulls since the last review
         self._start(self._fitted(), checks.seed_state(seed))
 
@@ -95,7 +98,7 @@ class LinGapE(Saveable):
     def done(self) -> bool:
         """Whether the search has finished or is `rejected`. From then on, feedback is ignored."""
         with self._lock:
-            return self._rejected is not None or self._core.verdict()[1]
+            return self._rejected is not None or (self._core.verdict()[1] and self._probe is None)
 
     @property
     def rejected(self) -> str | None:
@@ -118,20 +121,25 @@ class LinGapE(Saveable):
 
     def select(self) -> int:
         """The row of the arm to pull."""
+        if (probe := self._probe) is not None:
+            return probe
         return self.recommend() if self._rejected else self._core.select()
 
     def select_many(self, n: int) -> Ints:
         """`n` independent choices, as from `n` calls of `select`."""
-        out = np.full(checks.count(n, "n", least=0), self.recommend(), np.int64)
-        if not self._rejected:
-            self._core.select_many(out)
+        out = np.empty(checks.count(n, "n", least=0), np.int64)
+        with self._lock:
+            if self._rejected or self._probe is not None:
+                out[:] = self.select()
+            else:
+                self._core.select_many(out)
         return out
 
     def update(self, arm: int, reward: float) -> None:
         """Reports the reward of one pull, of any arm and at any time."""
         row, reward = checks.row(arm, "arm", len(self._arms)), checks.number(reward, "reward")
         with self._lock:
-            if not (self._rejected or self._core.verdict()[1]):
+            if self._probe is not None or not (self._rejected or self._core.verdict()[1]):
                 self._core.update(row, reward)
                 self._rows.append(row)
                 self._rewards.append(reward)
@@ -155,7 +163,10 @@ class LinGapE(Saveable):
         with self._lock:
             while len(variates) and not self.done:
                 stretch = variates[: max(self._due - len(self._rows), 1)]
-                played.append(rows := self._core.play(means[np.newaxis], stretch, bernoulli))
+                if self._probe is None:
+                    played.append(rows := self._core.play(means[np.newaxis], stretch, bernoulli))
+                else:
+                    played.append(rows := np.array([self._probe]))
                 used, variates = variates[: len(rows)], variates[len(rows) :]
                 rewards = used < means[rows] if bernoulli else means[rows] + used
                 self._record(rows, rewards.astype(np.float64, copy=False))
@@ -183,8 +194,18 @@ class LinGapE(Saveable):
         self._due, self._rejected = _stretch(evidence), str(found) if found else None
         if self.noise_sd != before:
             self._start(self._fitted(), self._core.random_state())
+        self._probe = self._find_probe()
         if self._rejected:
             warnings.warn(self._rejected, warnings.MisfitWarning)
+
+    def _find_probe(self) -> int | None:
+        """Return an arm to pull, if the search would otherwise end with its fit untested."""
+        evidence, grounds = self._evidence, (self._distinct, self._evidence, self._noise)
+        if self._noise.given or self._rejected or not self._core.verdict()[1]:
+            return None
+        if self._arms.active[evidence.pulls.rows].all() and lack_of_fit.is_untested(*grounds):
+            return int(lack_of_fit.probe(*grounds, size=1).rows[0])
+        return None
 
     @cached_property
     def _every_arm(self) -> DistinctArms:
@@ -237,6 +258,7 @@ class LinGapE(Saveable):
         self._rows = array("q", rows.tobytes())
         self._rewards = array("d", files.rewards(saved, "recent_rewards", len(rows)).tobytes())
         self._start(posterior, restore_random(saved))
+        self._probe = self._find_probe()
 
 
 def _stretch(evidence: Evidence) -> int:

@@ -32,6 +32,7 @@ class RAGE(FixedConfidence):
     Suppose that the means are linear, and that the noise is independent, and either normal of one
     unknown size or `noise_sd`-sub-Gaussian. Then the chance that it finishes on an arm more than
     `epsilon` under the best is at most `delta`. Results that refute this make it `rejected`.
+    Without `noise_sd` it also tests its fit before it ends, as `GapElimination` does.
 
     `arms` is an `ArmSet` or a (K, d) array, in which identical arms count as one. `seed` orders the
     pulls and breaks ties.
@@ -63,6 +64,7 @@ class RAGE(FixedConfidence):
         targets: ArrayLike | None = None,
     ) -> None:
         super().__init__(arms, delta, epsilon, noise_sd, seed, targets)
+        self._tests_fit = self._learns_noise
 
     def _level(self, round_: int) -> float:
         """Return log(K^2 / delta_l) for round l = 1, 2, ..."""
@@ -70,6 +72,8 @@ class RAGE(FixedConfidence):
         return math.log(events) - math.log(self._noise.delta)
 
     def _plan(self, history: History) -> Batch:
+        if probe := self._probe(history):
+            return probe
         round_, arms = len(history.batches) + 1, self._distinct
         places = np.searchsorted(self._choices.rows, history.verdict.survivors)
         targets = None if self._targets is None else self._choices.points
@@ -79,6 +83,8 @@ class RAGE(FixedConfidence):
         return Batch.planned(arms.rows, design.round(size))
 
     def _judge(self, history: History) -> Verdict:
+        if self._is_settled(history):  # this batch only tested the fit
+            return history.verdict
         fit, survivors = self._distinct.fit(history.batches[-1]), history.verdict.survivors
         radius = self._noise.sd(history.evidence) * math.sqrt(2 * self._level(len(history.batches)))
         points = self._choices.at(survivors)

@@ -33,7 +33,8 @@ class StaticDesign(FixedConfidence):
     With a `budget`, of at least the arms' rank, it makes that many pulls in one batch and
     recommends the best arm under least squares; `sample_size` says how many are enough. Without
     one it pulls growing batches until the stopping rule of `GapElimination` is met, and then
-    `delta`, `epsilon` and `noise_sd` have the same meaning and guarantee as there.
+    `delta`, `epsilon` and `noise_sd` have the same meaning and guarantee as there. Without
+    `noise_sd` it then also tests its fit in the same way.
 
     `arms` is an `ArmSet` or a (K, d) array, in which identical arms count as one. `seed` orders
     the pulls and breaks ties.
@@ -79,6 +80,7 @@ class StaticDesign(FixedConfidence):
         super().__init__(arms, delta, epsilon, noise_sd, seed)
         self._budget = None if budget is None else checked_budget(budget, self._distinct.rank)
         self._rule = GapRule(self._distinct, self._distinct, self._noise, self._epsilon)
+        self._tests_fit = self._learns_noise and not (budget or self._on_space)
         if self._on_space and self._distinct.rank:  # even one point may stand for many arms
             verdict = replace(self._history.verdict, gap_bound=math.inf)
             self._history = replace(self._history, verdict=verdict)
@@ -122,17 +124,16 @@ class StaticDesign(FixedConfidence):
             vectors = checks.array(arms, "arms", (None, self._arms.dim))
             super().update_many(self._on_space.rows_of(vectors, "arms"), rewards)
 
-    def _stopped(self, history: History) -> bool:
+    def _is_settled(self, history: History) -> bool:
         if self._on_space is None:
-            return super()._stopped(history)
-        is_spent = bool(self._budget and history.batches)
-        return (
-            is_spent or history.verdict.gap_bound <= self._epsilon or bool(history.verdict.rejected)
-        )
+            return super()._is_settled(history)
+        return bool(self._budget and history.batches) or history.verdict.gap_bound <= self._epsilon
 
     def _plan(self, history: History) -> Batch:
         if self._on_space:
             return self._on_space.plan(history.evidence.pulls, self._noise_to_margin(history))
+        if probe := self._probe(history):
+            return probe
         design = self._rule.g_design() if self._criterion == "g" else self._rule.xy_design()
         size = self._budget or self._rule.batch_size(history)
         return Batch.planned(self._distinct.rows, design.round(size))
@@ -163,4 +164,4 @@ class StaticDesign(FixedConfidence):
         if saved["space"] is not None:
             if not (self._budget or self._epsilon):
                 raise ValueError("epsilon must be positive on a space, unless there is a budget")
-            self._on_space = OnSpace.restored(saved, self._arms.features)
+            self._on_space, self._tests_fit = OnSpace.restored(saved, self._arms.features), False
