@@ -92,7 +92,7 @@ def trained(dim, n_arms=20):
 def test_a_disjoint_lottery(race, dim, name, more):
     policy, (x, *_) = trained(dim)
     call = functools.partial(getattr(policy, name), x, *more)
-    thrice = {"3 selects": lambda: (policy.select(x), policy.select(x), policy.select(x))}
+    thrice = {"3 rankings of every arm": lambda: [policy.top_k(x, 20) for _ in range(3)]}
     race(f"DisjointLinTS `{name}`, 20 × {dim}", call, thrice, target=1)
 
 

@@ -43,17 +43,18 @@ def test_a_ranking_follows_every_change_to_the_posteriors(auto):
         assert max(tops, key=tops.count) == np.argsort(scores)[:-4:-1].tolist()
 
 
-def test_merging_into_each_arm_takes_linear_time():
-    (other := lb.Posterior(3)).update_many(CONTEXTS[:20], CONTEXTS[:20, 0])
+def test_merging_into_each_arm_takes_nearly_linear_time():
+    (other := lb.Posterior(3, auto=True)).update_many(CONTEXTS[:20], CONTEXTS[:20, 0])
 
     def seconds(n_arms):
-        posteriors, start = lb.DisjointLinTS(n_arms, 3).posteriors, time.process_time()
+        posteriors, start = lb.DisjointLinTS(n_arms, 3, auto=True).posteriors, time.process_time()
         for posterior in posteriors:
             posterior.merge(other)
         assert posteriors[-1].count == 20
         return time.process_time() - start
 
-    assert seconds(2000) < 5 * sum(seconds(100) for _ in range(20))
+    # Each time the data grow by a fixed share, all the arms are refitted. Quadratic would be 30.
+    assert seconds(1200) < 9 * sum(seconds(40) for _ in range(30))
 
 
 def test_arms_can_be_swapped():

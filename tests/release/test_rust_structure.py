@@ -35,3 +35,8 @@ def test_no_folders_import_each_other():
 
 def test_the_search_knows_no_model():
     assert not imports()["search"] & {"models", "regression", "policies"}
+
+
+def test_the_module_asks_for_the_gil_that_its_locks_rely_on():
+    """Only a free-threaded interpreter could observe this."""
+    assert "#[pymodule(gil_used = true)]" in (CORE / "../../bindings/src/lib.rs").read_text("utf-8")
