@@ -31,7 +31,10 @@ class Noise:
     """
 
     def __init__(self, noise_sd: float | None, delta: float) -> None:
-        self.given = None if noise_sd is None else _checked(noise_sd)
+        self.given = None if noise_sd is None else checks.positive(noise_sd, "noise_sd")
+        if self.given and not 1 / LARGEST_REWARD <= self.given <= LARGEST_REWARD:
+            limits = f"from {1 / LARGEST_REWARD:g} to {LARGEST_REWARD:g}"
+            raise ValueError(f"{named('noise_sd')} must be {limits}, not {self.given}")
         self.delta = delta * (1 - _SHARE) if self.given is None else delta
         self._log_odds = -math.log(_SHARE) - math.log(delta)
 
@@ -87,11 +90,3 @@ def _least(evidence: Evidence) -> float:
 
 def _half_range(evidence: Evidence) -> float:
     return max(float(evidence.extremes[-1] - evidence.extremes[0]) / 2, 1 / LARGEST_REWARD)
-
-
-def _checked(noise_sd: float) -> float:
-    noise_sd = checks.positive(noise_sd, "noise_sd")
-    if not 1 / LARGEST_REWARD <= noise_sd <= LARGEST_REWARD:
-        limits = f"from {1 / LARGEST_REWARD:g} to {LARGEST_REWARD:g}"
-        raise ValueError(f"{named('noise_sd')} must be {limits}, not {noise_sd}")
-    return noise_sd

@@ -12,7 +12,6 @@ import numpy as np
 
 from linbandit_fast._batch.evidence import ROUNDING, Evidence, Squares
 from linbandit_fast._batch.noise import Noise, noise_bound
-from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._models.least_squares import LeastSquares
 from linbandit_fast._support.checks import Floats
 
@@ -86,13 +85,6 @@ def refute_noise(evidence: Evidence, noise: Noise, arms: int) -> Refutation | No
     if too_large(every, sd) or too_large(evidence.repeats, sd):
         return Refutation("noise_sd", None, math.sqrt(every.total / (pulls.size - len(counts))))
     return None
-
-
-def misfit_of(batch: Batch, points: Floats, fit: LeastSquares) -> Squares:
-    """Return what its own `fit` leaves of the averages of `batch`, whose rows lie at `points`."""
-    if (freedom := len(batch.rows) - fit.rank) == 0:
-        return Squares()
-    return Squares(float(batch.counts @ (batch.means - points @ fit.theta) ** 2), freedom)
 
 
 def refute_model(

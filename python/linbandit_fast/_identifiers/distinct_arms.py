@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from linbandit_fast._batch.evidence import Evidence, Squares
 from linbandit_fast._batch.noise import Noise
 from linbandit_fast._batch.pulls import Batch
-from linbandit_fast._batch.refutation import Refutation, misfit_of, refute_model, refute_noise
+from linbandit_fast._batch.refutation import Refutation, refute_model, refute_noise
 from linbandit_fast._design import span_coordinates
 from linbandit_fast._models.interactions.factors import first_of_each
 from linbandit_fast._models.least_squares import LeastSquares
@@ -66,7 +66,10 @@ class DistinctArms:
 
     def misfit(self, batch: Batch) -> Squares:
         """Return what the linear model leaves of the averages of `batch`."""
-        return misfit_of(batch, self.at(batch.rows), self.fit(batch))
+        if (freedom := len(batch.rows) - (fit := self.fit(batch)).rank) == 0:
+            return Squares()
+        errors = batch.means - self.at(batch.rows) @ fit.theta
+        return Squares(float(batch.counts @ errors**2), freedom)
 
     def refute(self, evidence: Evidence, noise: Noise) -> Refutation | None:
         """Test the noise and then the linear model, since too much noise would fail both."""

@@ -30,7 +30,7 @@ class Replay(FixedConfidence):
     @property
     def learns_noise(self) -> bool:
         """Whether `noise_sd` is a bound from the results."""
-        return self._noise.given is None
+        return self._learns_noise
 
     @property
     def refutation(self) -> Refutation | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from linbandit_fast import _native
 from linbandit_fast._saving import Saveable, Saved
@@ -57,8 +57,8 @@ class Posterior(Saveable):
     By default it is self-scaling: it adds an intercept, and learns the scale of each column, the
     prior and, unless `noise_sd` is given, the noise. That is a heuristic. Reading `noise_sd` and
     `prior_sd` gives the values in use, the second for the scaled columns. Every other answer is in
-    your own units, and `intercept` is the mean reward at x = 0. One or two absurd rewards, and a few
-    rows with an absurd feature, are set aside until more like them come.
+    your own units, and `intercept` is the mean reward at x = 0. One or two absurd rewards, and a
+    few rows with an absurd feature, are set aside until more like them come.
 
     With `prior_sd`, `prior_mean` or `auto=False` it is the textbook model. A reward is ⟨x, θ⟩ plus
     normal noise of standard deviation `noise_sd`. Before any data, θ is normal around `prior_mean`
@@ -147,12 +147,13 @@ class Posterior(Saveable):
 
     def predict(self, X: ArrayLike) -> Any:
         """`X @ mean + intercept`: an array for a matrix `X`, a float for one vector."""
+        shape = (self.dim,)
         # The checks below would take as long as a product of a thousand short rows.
-        if type(X) is np.ndarray and X.shape[1:] == (self.dim,) and _is_plain(X):
+        if type(X) is np.ndarray and X.dtype is _FLOAT and X.flags.carray and X.shape[1:] == shape:
             self._core.predict(X, out := np.empty(len(X)))
             return out
         X = checks.numbers(self._aligned(X, "X"), "X")
-        rows = X if X.ndim > 1 else checks.array(X, "X", (self.dim,))[None]
+        rows = X if X.ndim > 1 else checks.array(X, "X", shape)[None]
         rows = checks.features(rows, "X", dim=self.dim, least=0, finite=False)
         out = np.empty(len(rows))
         self._core.predict(rows, out)
@@ -250,11 +251,6 @@ class Posterior(Saveable):
         }
         self._features = Features(dim, names.restored(saved["feature_names"], dim))
         self._core = _native.Posterior.from_state(state)
-
-
-def _is_plain(X: NDArray[Any]) -> bool:
-    """Whether the core can read it as it is."""
-    return X.dtype is _FLOAT and X.flags.carray
 
 
 def checked(posterior: object, name: str, features: Features) -> Posterior:

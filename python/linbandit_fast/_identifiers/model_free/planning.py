@@ -42,14 +42,6 @@ class Route:
         return float(self.repeats.sum()) + len(self.unaudited)
 
 
-@dataclass(frozen=True)
-class Shares:
-    """A batch: `counts` for each arm, and how many more untried arms the guide is to add."""
-
-    counts: Ints
-    search: int
-
-
 class Planner:
     """Plans from one `tally`, in which `leader` has the largest lower bound.
 
@@ -79,8 +71,8 @@ class Planner:
         costs = [self._by_audit(arm).cost for arm in self._hopefuls]
         return math.ceil(min(min(costs, default=len(self._unaudited) + 2), _PULLS[-1]))
 
-    def share(self, size: int, untried: int, rng: np.random.Generator) -> Shares:
-        """Share out `size` pulls, when this many arms are `untried`."""
+    def share(self, size: int, untried: int, rng: np.random.Generator) -> tuple[Ints, int]:
+        """Return `size` pulls, as counts by arm and how many of the `untried` the guide may add."""
         counts, none = np.zeros_like(self._tally.nominations), self._unaudited[:0]
         routes = [way(arm) for arm in self._hopefuls for way in (self._by_audit, self._by_bound)]
         first = Route(none, np.empty(0), self._unaudited)
@@ -100,7 +92,7 @@ class Planner:
         else:  # a first batch with more pulls than there are arms to try
             rows = self._bounds.audit
             counts[rows] += _apportion(size - search, np.ones(len(rows)), rng)
-        return Shares(counts, search)
+        return counts, search
 
     def _repeats(self, route: Route, size: int, rng: np.random.Generator) -> int:
         """Return how many pulls to keep for arms that have been tried."""

@@ -154,13 +154,12 @@ class ModelFreeSearch(FixedConfidence):
             if self._bounds.audits_all and self._best_possible is None and len(untried) > size:
                 size = len(untried)  # nothing can spare any arm its first pull
 
-        shares = self._planner(history).share(size, len(untried), rng)
-        counts = shares.counts
-        new = untried[counts[untried] == 0] if shares.search < len(untried) else untried
-        if 0 < shares.search < len(new):
+        counts, search = self._planner(history).share(size, len(untried), rng)
+        new = untried[counts[untried] == 0] if search < len(untried) else untried
+        if 0 < search < len(new):
             planned = np.flatnonzero(counts)
-            new = promising_arms(self._space, every, new, planned, shares.search, rng)
-        counts[new[: shares.search]] += 1
+            new = promising_arms(self._space, every, new, planned, search, rng)
+        counts[new[:search]] += 1
         return Batch.planned(np.arange(len(counts)), counts)
 
     def _planner(self, history: History) -> Planner:
