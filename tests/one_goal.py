@@ -2,14 +2,21 @@
 
 from types import SimpleNamespace
 
+import numpy as np
+
 from linbandit_fast._experiments import suggestion
 from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.goals import Goal
 from linbandit_fast._models.interactions.model import quiet
 
 
+def experiment(factors, goal, **parts):
+    unmarked = dict.fromkeys(["running", "set_aside"], np.zeros(len(goal.values), dtype=bool))
+    return Experiment(factors, [goal], **unmarked | parts)
+
+
 def suggest(factors, rewards, size, *, seed, progress=quiet, **rest):
-    experiment = Experiment(dict(enumerate(factors)), [Goal("y", rewards)], **rest)
-    batch = suggestion.suggest(experiment, size, seed=seed, progress=progress)
+    arrays = experiment(dict(enumerate(factors)), Goal("y", rewards), **rest)
+    batch = suggestion.choose_batch(arrays, size, np.zeros(len(rewards), dtype=int), seed, progress)
     [(predicted, uncertainty)] = batch.forecasts.values()
     return SimpleNamespace(**vars(batch), predicted=predicted, uncertainty=uncertainty)

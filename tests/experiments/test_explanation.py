@@ -2,15 +2,16 @@ import io
 import itertools
 
 import numpy as np
+import one_goal
 import pandas as pd
 import pytest
 
 import linbandit_fast as lb
-from linbandit_fast._experiments.experiment import Experiment
-from linbandit_fast._experiments.explanation import explain
+from linbandit_fast._experiments.explanation import explain_goal
 from linbandit_fast._experiments.goals import Goal
+from linbandit_fast._experiments.outcomes import RunOrder
 from linbandit_fast._experiments.report import Report
-from linbandit_fast._experiments.standings import RunOrder
+from linbandit_fast._models.interactions.model import quiet
 
 A, B, STEP = np.array(list(itertools.product(range(2), range(2), range(9)))).T
 TEMP = 40.0 + 10 * STEP
@@ -21,9 +22,10 @@ CURVED = 50 + 6 * A - (STEP - 3) ** 2 / 2
 
 def report(rewards, factors=FACTORS, levels=LEVELS, minimize=False, **options):
     goal = Goal("yield", np.asarray(rewards, dtype=float), -1 if minimize else 1)
-    experiment = Experiment(factors, [goal], levels, **options)
+    experiment = one_goal.experiment(factors, goal, levels=levels, **options)
     order = RunOrder(np.flatnonzero(experiment.done), None)
-    return Report(experiment, [explain(experiment, goal, seed=0)], order, range(len(experiment)))
+    found = explain_goal(experiment, goal, 0, quiet)
+    return Report(experiment, [found], order, range(len(experiment)))
 
 
 @pytest.mark.parametrize("features", [None, np.c_[A**0, A, B, STEP - 4, (STEP - 4) ** 2 / 4]])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from linbandit_fast._cli.goal_options import add_goal_options, table_and_wishes
+from linbandit_fast._cli.goal_options import add_goal_options, read_input
 from linbandit_fast._cli.output import add_plot_option, check_plot, save_plot, say
 from linbandit_fast._cli.run_sheet import add_run_sheet_options, check_run_sheet_options
 
@@ -34,8 +34,8 @@ def run(args: argparse.Namespace) -> int:
 
     check_run_sheet_options(args)
     check_plot(args.plot, args.file, args.output)
-    sheet, wishes, options = table_and_wishes(args)
-    report = make_report(sheet, wishes, options, args.seed, say)
+    sheet, wanted, options = read_input(args)
+    report = make_report(sheet, wanted, options, say, seed=args.seed)
     if args.output is not None:
         forecasts = {str(name): column.to_numpy() for name, column in report.predictions.items()}
         Runs(sheet, np.arange(len(sheet.cells)), added=forecasts).save(args.output)

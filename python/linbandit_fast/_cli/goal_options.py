@@ -1,16 +1,15 @@
 """The options that say what an experiment is after, which `suggest` and `explain` share."""
 
 import argparse
-import csv
 import re
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from linbandit_fast._cli.table_options import table_kwargs
+from linbandit_fast._cli.table_options import names, table_kwargs
 from linbandit_fast._support.extras import needs
 from linbandit_fast._tables.options import TableOptions
 
 if TYPE_CHECKING:
-    from linbandit_fast._experiments.goals import Wishes
+    from linbandit_fast._experiments.goals import GoalOptions
     from linbandit_fast._tables.io.sheet import Sheet
 
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)(?:\s*%)?\s*"
@@ -32,16 +31,16 @@ def add_goal_options(parser: argparse.ArgumentParser) -> None:
     add("--at-most", help="an upper limit", **limits)
 
 
-def table_and_wishes(args: argparse.Namespace) -> tuple["Sheet", "Wishes", TableOptions]:
+def read_input(args: argparse.Namespace) -> tuple["Sheet", "GoalOptions", TableOptions]:
     with needs("tables"):
-        from linbandit_fast._experiments.goals import Wishes
+        from linbandit_fast._experiments.goals import GoalOptions
         from linbandit_fast._tables.io.reading import open_sheet
 
     if args.minimize and args.smaller:
         raise ValueError("--minimize is for every reward, and --smaller for some; give only one")
-    wishes = Wishes(args.reward, args.smaller or args.minimize, args.at_least, args.at_most)
-    options = cast(TableOptions, table_kwargs(args))
-    return open_sheet(args.file, options), wishes, options
+    wanted = GoalOptions(args.reward, args.smaller or args.minimize, args.at_least, args.at_most)
+    options = table_kwargs(args)
+    return open_sheet(args.file, options), wanted, options
 
 
 class ByColumn(argparse.Action):
@@ -69,4 +68,4 @@ def range_or_levels(text: str) -> tuple[str, tuple[float, ...] | list[str]]:
     if not name or _SLIP.fullmatch(value):
         forms = "temp=20..100, temp=20..100:5 or base=KOH,CsF"
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form {forms}")
-    return name, next(csv.reader([value], skipinitialspace=True))  # quotes let a level hold a comma
+    return name, names(value)

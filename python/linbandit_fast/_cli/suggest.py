@@ -3,12 +3,7 @@
 import argparse
 from typing import Any
 
-from linbandit_fast._cli.goal_options import (
-    ByColumn,
-    add_goal_options,
-    range_or_levels,
-    table_and_wishes,
-)
+from linbandit_fast._cli.goal_options import ByColumn, add_goal_options, range_or_levels, read_input
 from linbandit_fast._cli.output import say
 from linbandit_fast._cli.run_sheet import add_run_sheet_options, check_run_sheet_options, write
 
@@ -46,9 +41,9 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from linbandit_fast._experiments.planning import Batch, plan_suggestions
+    from linbandit_fast._experiments.planning import plan_suggestions
 
     check_run_sheet_options(args)
-    batch = Batch(args.batch, args.same, args.vary)
-    write(plan_suggestions(*table_and_wishes(args), batch, args.seed, say), args)
+    asked = {name: getattr(args, name) for name in ("batch", "same", "vary", "seed")}
+    write(plan_suggestions(*read_input(args), say, **asked), args)
     return 0

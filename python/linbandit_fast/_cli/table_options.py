@@ -2,7 +2,7 @@
 
 import argparse
 import csv
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from linbandit_fast._cli.output import say
 from linbandit_fast._support.extras import needs
@@ -15,11 +15,9 @@ if TYPE_CHECKING:
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that say how a table is read, and how its columns become features."""
     add = parser.add_argument_group("factors (default: all but results and labels)").add_argument
-    add("--columns", type=_names, metavar="A,B", help="the columns that are factors")
-    add("--ignore", type=_names, action="extend", metavar="A,B", help="columns that are not")
-    add(
-        "--sequences", type=_names, metavar="COLUMN", help="make a factor of each letter's position"
-    )
+    add("--columns", type=names, metavar="A,B", help="the columns that are factors")
+    add("--ignore", type=names, action="extend", metavar="A,B", help="columns that are not")
+    add("--sequences", type=names, metavar="COLUMN", help="make a factor of each letter's position")
     add("--interactions", action="store_true", help="add products of two factors to a linear model")
     add("--formula", help="a linear model in full, such as 'base * ligand + log(dose)'")
     add = parser.add_argument_group("reading the file").add_argument
@@ -28,13 +26,14 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     add("--header-row", type=int, metavar="N", help="the line of the column names, from 1")
 
 
-def _names(text: str) -> list[str]:
-    return next(csv.reader([text], skipinitialspace=True))  # quotes let a name hold a comma
+def names(text: str) -> list[str]:
+    """Names between commas. As in CSV, quotes let one hold a comma."""
+    return next(csv.reader([text], skipinitialspace=True))
 
 
-def table_kwargs(args: argparse.Namespace) -> dict[str, Any]:
+def table_kwargs(args: argparse.Namespace) -> TableOptions:
     """Those options, as the library takes them."""
-    return {name: getattr(args, name) for name in TableOptions.__annotations__}
+    return cast(TableOptions, {name: getattr(args, name) for name in TableOptions.__annotations__})
 
 
 def load_table(path: str, reward: str | None, args: argparse.Namespace, **how: Any) -> "Table":

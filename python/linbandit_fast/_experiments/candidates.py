@@ -98,7 +98,7 @@ def _arranged(
 
 def _grid(sizes: NDArray[np.object_]) -> Floats:
     places = np.indices([*sizes]).reshape(len(sizes), math.prod(sizes))
-    return (places + 0.5) / sizes.astype(float)[:, None]
+    return np.asarray((places + 0.5) / sizes.astype(float)[:, None])
 
 
 def new_runs(sheet: Sheet, ranges: dict[str, Range], chosen: pd.DataFrame) -> Sheet:

@@ -42,9 +42,7 @@ class Descriptors:
         return f"{self.factor}: {len(self.columns):,} descriptors ({listed(self.columns, 3)})"
 
 
-def find_descriptors(
-    sheet: Sheet, owners: Collection[str], others: Collection[str]
-) -> list[Descriptors]:
+def find_descriptors(sheet: Sheet, owners: set[str], others: list[str]) -> list[Descriptors]:
     """The descriptors, among the columns `others`, of each of `owners` that is text."""
     if len(others) < _FEWEST or not len(sheet.cells):
         return []
@@ -117,9 +115,8 @@ def _text_factors(sheet: Sheet, names: list[str]) -> list[Column]:
     return sorted(recurring, key=lambda column: len(column.levels()[1]))
 
 
-def _is_label(
-    sheet: Sheet, owner: Column, numbers: Collection[str], others: Collection[str]
-) -> bool:
+def _is_label(sheet: Sheet, owner: Column, numbers: Collection[str], others: list[str]) -> bool:
+    """Whether `owner` only names samples, whose settings these `numbers` are."""
     if len(numbers) > _MOST_SETTINGS:
         return False
     rest = (Column(sheet, name) for name in others if name not in numbers and name != owner.name)
@@ -133,9 +130,8 @@ def _components(table: Floats) -> Floats:
     table = np.where(np.isfinite(table), table, np.nan)
     table = table / np.nanmax(np.abs(table), axis=0)
     spread = np.nanstd(table, axis=0)
-    scaled = np.nan_to_num(
-        (table - np.nanmean(table, axis=0)) / np.where(spread > 1e-12, spread, np.inf)
-    )
+    spread[~(spread > 1e-12)] = np.inf
+    scaled = np.nan_to_num((table - np.nanmean(table, axis=0)) / spread)
     left, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
     count = min(_COMPONENTS, int(np.sum(sizes > 1e-6 * sizes[0])))
     components: Floats = (left * sizes)[:, :count].round(9)

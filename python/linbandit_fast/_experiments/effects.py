@@ -34,19 +34,15 @@ def importances(
     """
     count, most = owners.max() + 1, min(2**12, 2**22 // len(owners))
     walks = _affordable(model, 1 + model.priors.space.variety.sum(), 256, most)
-    here, goal = (
-        np.take_along_axis(
-            points, rng.integers(points.shape[1], size=(count, walks))[owners], axis=1
-        )
-        for _ in range(2)
-    )
+    draws = (rng.integers(points.shape[1], size=(count, walks))[owners] for _ in range(2))
+    here, there = (np.take_along_axis(points, rows, axis=1) for rows in draws)
     first = model.predict(here)
     before, shares = first.copy(), np.zeros(count)
     for step, factors in enumerate(rng.random((count, walks)).argsort(axis=0)):
         progress(step / count)
-        changes = (owners[:, None] == factors) & (here != goal)
+        changes = (owners[:, None] == factors) & (here != there)
         moving = np.flatnonzero(changes.any(axis=0))
-        here[changes] = goal[changes]
+        here[changes] = there[changes]
         after = model.predict(here[:, moving])
         gains = (first[moving] - after) ** 2 - (first[moving] - before[moving]) ** 2
         shares += np.bincount(factors[moving], gains, count)
@@ -79,7 +75,6 @@ def averages(
     for j, rows in enumerate(rows_by_factor):
         progress(j / len(rows_by_factor))
         own = (owners == j)[:, None]
-        found.append(
-            np.array([model.average(np.where(own, points[:, [row]], sample)) for row in rows]).T
-        )
+        pairs = [model.average(np.where(own, points[:, [row]], sample)) for row in rows]
+        found.append(np.transpose(pairs))
     return found

@@ -8,7 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from linbandit_fast._experiments.goals import Goal
-from linbandit_fast._experiments.models import EveryInteraction, Linear, Measurements, Model
+from linbandit_fast._experiments.models import (
+    EveryInteraction,
+    FormulaModel,
+    GoalModel,
+    Measurements,
+)
 from linbandit_fast._models.interactions.factors import Factor, Space, conditions
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._tables.rewards import Mask
@@ -16,7 +21,7 @@ from linbandit_fast._tables.rewards import Mask
 
 @dataclass(frozen=True)
 class Experiment:
-    """Rows, with their `factors` and `goals`. A mask of None holds no row.
+    """Rows, with their `factors` and `goals`.
 
     `levels` names the codes of text factors, and `descriptors` has, for some of those, each level's
     coordinates. With `features` the model is linear in them, and the factors only tell conditions
@@ -25,18 +30,15 @@ class Experiment:
 
     factors: dict[str, Factor]
     goals: list[Goal]
+    running: Mask
+    set_aside: Mask
     levels: dict[str, list[str]] = field(default_factory=dict)
     descriptors: dict[str, Floats] = field(default_factory=dict)
     features: Floats | None = None
-    running: Mask | None = None
-    set_aside: Mask | None = None
     campaigns: dict[str, Mask] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return len(self.goals[0].values)
-
-    def rows_in(self, mask: Mask | None) -> Mask:
-        return np.zeros(len(self), dtype=bool) if mask is None else mask
+        return len(self.running)
 
     @property
     def rewards(self) -> list[Goal]:
@@ -57,12 +59,12 @@ class Experiment:
 
     @cached_property
     def used(self) -> Mask:
-        return self.done | self.rows_in(self.running) | self.rows_in(self.set_aside)
+        return self.done | self.running | self.set_aside
 
     @cached_property
     def current(self) -> Mask:
         """The rows that are not of an earlier campaign."""
-        return np.asarray(np.any([*self.campaigns.values()] or [~self.rows_in(None)], axis=0))
+        return np.asarray(np.any([*self.campaigns.values()] or [np.ones(len(self), bool)], axis=0))
 
     @property
     def scopes(self) -> dict[str, Mask]:
@@ -109,9 +111,9 @@ class Experiment:
     def space(self) -> Space:
         return Space([part for parts in self.parts.values() for part in parts])
 
-    def model(self, goal: Goal, rng: np.random.Generator) -> Model:
+    def model(self, goal: Goal, rng: np.random.Generator) -> GoalModel:
         """The model of a measured goal, turned so that larger is better."""
         data = Measurements(*self.conditions, goal.direction * goal.values)
         if self.features is not None:
-            return Linear(self.features, data, rng)
+            return FormulaModel(self.features, data, rng)
         return EveryInteraction(list(self.factors.values()), self.space, data, rng)

@@ -10,7 +10,7 @@ import pandas as pd
 from linbandit_fast._experiments import effects
 from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.goals import Goal
-from linbandit_fast._experiments.models import EveryInteraction, Model
+from linbandit_fast._experiments.models import EveryInteraction, GoalModel
 from linbandit_fast._models.interactions.factors import Space
 from linbandit_fast._models.interactions.model import InteractionModel, Progress, quiet, stage
 from linbandit_fast._models.interactions.results import Results
@@ -40,20 +40,17 @@ class Explanation:
     explained: float
 
 
-def explain(
-    experiment: Experiment, goal: Goal, *, seed: int, progress: Progress = quiet
-) -> Explanation:
+def explain_goal(experiment: Experiment, goal: Goal, seed: int, progress: Progress) -> Explanation:
     """Explain a measured goal, two of whose results must differ."""
     rng = np.random.default_rng(seed)
     model = experiment.model(goal, rng)
     pooled, unit = model.data.pooled, goal.direction * model.data.unit
     left_out = model.left_out(stage(progress, 0, 0.3))
     predicted, uncertainty = model.forecast(np.arange(len(experiment)), stage(progress, 0.3, 0.7))
-    surface = (
-        model.fit(pooled, quiet)
-        if isinstance(model, EveryInteraction)
-        else _copy_of(predicted, experiment.space, rng)
-    )
+    if isinstance(model, EveryInteraction):
+        surface = model.fit(pooled, quiet)
+    else:
+        surface = _copy_of(predicted, experiment.space, rng)
     settings = _settings(experiment, goal, model, surface, rng, stage(progress, 0.7, 0.85))
     factors = pd.DataFrame(index=pd.Index(list(settings), name="factor"))
     points = experiment.space.points[:, experiment.current]
@@ -77,37 +74,26 @@ def explain(
 def _settings(
     experiment: Experiment,
     goal: Goal,
-    model: Model,
+    model: GoalModel,
     surface: InteractionModel,
     rng: np.random.Generator,
     progress: Progress,
 ) -> dict[str, pd.DataFrame]:
-    current, found = np.flatnonzero(experiment.current), {}
+    """For each factor, a frame of its settings' `average`, `doubt` and `runs`."""
+    current, unit, found = np.flatnonzero(experiment.current), model.data.unit, {}
     chosen = [effects.settings(factor[current]) for factor in experiment.factors.values()]
-    points = experiment.space.points[:, current]
-    curves = effects.averages(
-        surface, points, experiment.owners, [rows for rows, _ in chosen], rng, progress
-    )
-    for (name, factor), (rows, places), (mean, doubt) in zip(
-        experiment.factors.items(), chosen, curves, strict=True
-    ):
+    points, examples = experiment.space.points[:, current], [rows for rows, _ in chosen]
+    curves = effects.averages(surface, points, experiment.owners, examples, rng, progress)
+    for name, (rows, places), (mean, doubt) in zip(experiment.factors, chosen, curves, strict=True):
         if not isinstance(model, EveryInteraction):  # the copy has none of the formula's doubt
             doubt = model.doubts(current, places)
-        values = factor[current[rows]]
-        labels = (
-            [experiment.levels[name][code] for code in values]
-            if name in experiment.levels
-            else values
-        )
         # An earlier campaign's runs count towards the settings that this one also has.
-        elsewhere = factor[model.data.done & ~experiment.current]
-        runs = np.bincount(places[model.data.done[current]], minlength=len(rows))
-        runs += np.bincount(
-            np.searchsorted(values, elsewhere[np.isin(elsewhere, values)]), minlength=len(rows)
-        )
-        unit = model.data.unit
+        factor = experiment.factors[name]
+        values, earlier = factor[current[rows]], factor[model.data.done & ~experiment.current]
+        shared = np.searchsorted(values, earlier[np.isin(earlier, values)])
+        runs = np.bincount(np.append(places[model.data.done[current]], shared), minlength=len(rows))
         columns = {"average": goal.direction * unit * mean, "doubt": unit * doubt, "runs": runs}
-        found[name] = pd.DataFrame(columns, labels)
+        found[name] = pd.DataFrame(columns, [experiment.setting(name, r) for r in current[rows]])
     return found
 
 

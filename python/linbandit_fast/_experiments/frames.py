@@ -5,8 +5,8 @@ from typing import Unpack
 
 import pandas as pd
 
-from linbandit_fast._experiments.goals import Limits, Wishes
-from linbandit_fast._experiments.planning import Batch, make_report, plan_design, plan_suggestions
+from linbandit_fast._experiments.goals import GoalOptions, Limits
+from linbandit_fast._experiments.planning import make_report, plan_design, plan_suggestions
 from linbandit_fast._experiments.ranges import Vary
 from linbandit_fast._experiments.report import Report
 from linbandit_fast._support.checks import Seed
@@ -88,11 +88,12 @@ def suggest(
     aside. `pending` means not yet run if no cell is empty, and otherwise under way. Rows with equal
     factors are one condition, which is repeated, with a warning, only when no new one is left.
     """
-    sheet, wishes = open_sheet(table, options), Wishes(reward, minimize, at_least, at_most)
+    sheet, wanted = open_sheet(table, options), GoalOptions(reward, minimize, at_least, at_most)
     notes = _Notes()
-    return notes.frame(
-        plan_suggestions(sheet, wishes, options, Batch(batch, same, vary), seed, notes)
+    runs = plan_suggestions(
+        sheet, wanted, options, notes, batch=batch, same=same, vary=vary, seed=seed
     )
+    return notes.frame(runs)
 
 
 def explain(
@@ -112,8 +113,8 @@ def explain(
     `uncertainty`. Printing the report, or its `plot()`, shows each level's effect with its doubt
     and its runs, how well each result is predicted when it is left out, and the best trade-offs.
     """
-    sheet, wishes = open_sheet(table, options), Wishes(reward, minimize, at_least, at_most)
-    return make_report(sheet, wishes, options, seed, _Notes())
+    sheet, wanted = open_sheet(table, options), GoalOptions(reward, minimize, at_least, at_most)
+    return make_report(sheet, wanted, options, _Notes(), seed=seed)
 
 
 class _Notes:

@@ -14,13 +14,13 @@ from linbandit_fast._support.checks import Floats
 from linbandit_fast._support.options import named, option
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.io.sheet import Sheet
-from linbandit_fast._tables.rewards import Mask
+from linbandit_fast._tables.rewards import Mask, results_column
 from linbandit_fast._tables.runs import is_forecast
 
 Limits = Mapping[str, float] | None
 
 
-class Wishes(NamedTuple):
+class GoalOptions(NamedTuple):
     """The goals as a user gives them."""
 
     rewards: str | Sequence[str]
@@ -53,6 +53,10 @@ class Goal:
         """The sign, or for a column that only has limits, the side on which they leave room."""
         return self.sign or (1 if self.low > -math.inf else -1)
 
+    @property
+    def aim(self) -> str:
+        return {1: "larger is better", -1: "smaller is better"}.get(self.sign, "")
+
     def admits(self, values: Floats) -> Mask:
         """Which of `values` break no limit by more than rounding. NaN breaks none."""
         low, high = self.low - 1e-12 * abs(self.low), self.high + 1e-12 * abs(self.high)
@@ -63,30 +67,25 @@ class Goal:
         return " and ".join(f"{words} {at:g}" for words, at in sides if math.isfinite(at))
 
 
-def read_goals(sheet: Sheet, wishes: Wishes, varied: Sequence[str] | None = None) -> list[Goal]:
+def read_goals(
+    sheet: Sheet, wanted: GoalOptions, varied: Sequence[str] | None = None
+) -> list[Goal]:
     """The rewards in their order, and then the columns that only have limits.
 
     If the conditions are `varied`, those columns are the known ones.
     """
-    signs = dict.fromkeys(columns_named(sheet, wishes.rewards, "reward"), 1)
+    signs = dict.fromkeys(columns_named(sheet, wanted.rewards, "reward"), 1)
     if not signs:
         raise ValueError(f"{named('reward')} must name at least one column of results")
-    for name in _minimized(sheet, wishes.minimize, list(signs)):
+    for name in _minimized(sheet, wanted.minimize, list(signs)):
         signs[name] = -1
-    lows, highs = (
-        _limits(sheet, wishes.at_least, "at_least"),
-        _limits(sheet, wishes.at_most, "at_most"),
-    )
-    goals = [
-        Goal(
-            name,
-            _values(sheet, name),
-            signs.get(name, 0),
-            lows.get(name, -math.inf),
-            highs.get(name, math.inf),
-        )
-        for name in signs | lows | highs
-    ]
+    lows = _limits(sheet, wanted.at_least, "at_least")
+    highs = _limits(sheet, wanted.at_most, "at_most")
+    goals = []
+    for name in signs | lows | highs:
+        values = results_column(sheet, name).numbers()
+        low, high = lows.get(name, -math.inf), highs.get(name, math.inf)
+        goals.append(Goal(name, values, signs.get(name, 0), low, high))
     for goal in goals:
         if goal.low > goal.high:
             raise sheet.error(f"no row can be {goal.limits()}; change a limit", column=goal.name)
@@ -123,12 +122,6 @@ def _limits(sheet: Sheet, limits: Limits, argument: str) -> dict[str, float]:
         sheet.find(name): checks.number(value, f"{named(argument)} for {name!r}")
         for name, value in limits.items()
     }
-
-
-def _values(sheet: Sheet, name: str) -> Floats:
-    advice = "write a number, or running, failed or skip, or empty it if there is no result"
-    column = Column(sheet, name, advice=advice).without_marks()
-    return column.numbers()
 
 
 def _is_known(sheet: Sheet, goal: Goal, goals: list[Goal]) -> bool:

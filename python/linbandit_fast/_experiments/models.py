@@ -104,7 +104,7 @@ class EveryInteraction:
         return self.fit(self.data.pooled, progress).left_out(progress)
 
 
-class Linear:
+class FormulaModel:
     """The model of a formula, on its features. It chooses by Thompson draws."""
 
     def __init__(self, features: Floats, data: Measurements, rng: np.random.Generator) -> None:
@@ -202,7 +202,7 @@ class _LinearBelief:
         return moves
 
 
-Model = EveryInteraction | Linear
+GoalModel = EveryInteraction | FormulaModel
 
 
 def _spanning_design(features: Floats, size: int) -> list[int]:

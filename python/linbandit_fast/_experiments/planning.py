@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 
 from linbandit_fast._design import g_optimal_design, span_coordinates
 from linbandit_fast._experiments.candidates import MOST_NEW, new_runs
 from linbandit_fast._experiments.experiment import Experiment
-from linbandit_fast._experiments.explanation import explain
-from linbandit_fast._experiments.goals import Wishes, columns_named
+from linbandit_fast._experiments.explanation import explain_goal
+from linbandit_fast._experiments.goals import GoalOptions, columns_named
+from linbandit_fast._experiments.outcomes import best_trade_offs, run_order
 from linbandit_fast._experiments.ranges import Vary
 from linbandit_fast._experiments.reading import Reading, read_listed, read_varied, shared_settings
 from linbandit_fast._experiments.report import Report
-from linbandit_fast._experiments.standings import best_trade_offs, run_order
-from linbandit_fast._experiments.suggestion import Suggestion, suggest
-from linbandit_fast._models.interactions.model import stage
+from linbandit_fast._experiments.suggestion import Suggestion, choose_batch
+from linbandit_fast._models.interactions.model import stages
 from linbandit_fast._models.least_squares import LeastSquares
 from linbandit_fast._support import checks
 from linbandit_fast._support.options import named, option
@@ -82,38 +81,34 @@ def _efficiency(span: checks.Floats, counts: checks.Ints) -> float:
     return float(fit.rank / fit.variance(span).max()) if fit.rank == span.shape[1] else 0.0
 
 
-class Batch(NamedTuple):
-    """What is asked of the next batch, besides the goals."""
-
-    size: int
-    same: str | Sequence[str] | None = None
-    vary: Vary | None = None
-
-
 def plan_suggestions(
-    sheet: Sheet, wishes: Wishes, options: TableOptions, batch: Batch, seed: checks.Seed, say: Say
+    sheet: Sheet,
+    wanted: GoalOptions,
+    options: TableOptions,
+    say: Say,
+    *,
+    batch: int,
+    same: str | Sequence[str] | None,
+    vary: Vary | None,
+    seed: checks.Seed,
 ) -> Runs:
     """The next rows to run, with a forecast for each."""
-    size = checks.count(
-        batch.size, named("batch"), most=MAX_RUNS if batch.vary is None else MOST_NEW
-    )
-    same = [] if batch.same is None else columns_named(sheet, batch.same, "same")
+    size = checks.count(batch, named("batch"), most=MAX_RUNS if vary is None else MOST_NEW)
+    same = [] if same is None else columns_named(sheet, same, "same")
     seed = checks.whole_seed(seed)
-    if batch.vary is None:
-        reading = read_listed(sheet, wishes, options)
+    if vary is None:
+        reading = read_listed(sheet, wanted, options)
     else:
-        reading = read_varied(sheet, wishes, options, batch.vary, same=same, batch=size, seed=seed)
+        reading = read_varied(sheet, wanted, options, vary, same=same, batch=size, seed=seed)
     say(*reading.notes)
     experiment, groups = reading.experiment, shared_settings(reading, same)
     _refuse_too_few(reading, size, groups, same)
     with _progress("suggest") as progress:
-        chosen = suggest(experiment, size, seed=seed, groups=groups, progress=progress)
+        chosen = choose_batch(experiment, size, groups, seed, progress)
     if chosen.repeats:
-        say(
-            f"warning: no new condition is left for {chosen.repeats:,} of these {size:,} runs, "
-            "so they repeat one"
-        )
-    say(_standing(experiment, chosen))
+        some = f"{chosen.repeats:,} of these {size:,} runs"
+        say(f"warning: no new condition is left for {some}, so they repeat one")
+    say(_summary(experiment, chosen))
     forecasts = {
         experiment.column(title, goal): values
         for goal, forecast in chosen.forecasts.items()
@@ -137,26 +132,20 @@ def _within_limits(reading: Reading, rows: Mask, which: str) -> Mask:
     return rows
 
 
-def _refuse_too_few(
-    reading: Reading, size: int, groups: checks.Ints | None, same: list[str]
-) -> None:
-    experiment, sheet = reading.experiment, reading.sheet
+def _refuse_too_few(reading: Reading, size: int, groups: checks.Ints, same: list[str]) -> None:
+    experiment = reading.experiment
     free = _within_limits(reading, ~experiment.used, "row that is left")
     which = _WITHIN * bool((free != ~experiment.used).any())
-    left = int(free.sum() if groups is None else np.bincount(groups, free).max())
+    left = int(np.bincount(groups, free).max())
     if size > left:
         which += f" with the same {listed(same, 5)}" * bool(same)
-        fix = (
-            f"use {option('batch', left)} or less"
-            if left
-            else "add candidates with an empty result"
-        )
-        raise sheet.error(
-            f"{left} rows are left to run{which}; {fix}", column=experiment.measured[0].name
-        )
+        fix = f"use {option('batch', left)} or less"
+        fix = fix if left else "add candidates with an empty result"
+        message = f"{left} rows are left to run{which}; {fix}"
+        raise reading.sheet.error(message, column=experiment.measured[0].name)
 
 
-def _standing(experiment: Experiment, chosen: Suggestion) -> str:
+def _summary(experiment: Experiment, chosen: Suggestion) -> str:
     if all(np.isnan(mean).all() for mean, _ in chosen.forecasts.values()):
         reason = "No two results differ yet" if experiment.done.any() else "No results yet"
         return f"{reason}, so these rows are a design: spread out, with no predictions."
@@ -175,10 +164,10 @@ def _standing(experiment: Experiment, chosen: Suggestion) -> str:
 
 
 def make_report(
-    sheet: Sheet, wishes: Wishes, options: TableOptions, seed: checks.Seed, say: Say
+    sheet: Sheet, wanted: GoalOptions, options: TableOptions, say: Say, *, seed: checks.Seed
 ) -> Report:
     """What the results so far say about each factor and each row."""
-    reading, seed = read_listed(sheet, wishes, options), checks.whole_seed(seed)
+    reading, seed = read_listed(sheet, wanted, options), checks.whole_seed(seed)
     say(*reading.notes)
     experiment = reading.experiment
     _within_limits(reading, experiment.current, "row")
@@ -187,15 +176,8 @@ def make_report(
         message = "no two results differ yet, so there is nothing to explain; run more rows"
         raise sheet.error(message, column=experiment.measured[0].name)
     with _progress("explain") as progress:
-        found = [
-            explain(
-                experiment,
-                goal,
-                seed=seed,
-                progress=stage(progress, i / len(goals), (i + 1) / len(goals)),
-            )
-            for i, goal in enumerate(goals)
-        ]
+        shares = zip(goals, stages(progress, len(goals)), strict=True)
+        found = [explain_goal(experiment, goal, seed, share) for goal, share in shares]
     order = run_order(reading.table.sheet, experiment.done & experiment.current)
     return Report(experiment, found, order, sheet.cells.index)
 

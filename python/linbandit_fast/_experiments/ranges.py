@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from linbandit_fast._experiments.goals import Goal
 from linbandit_fast._support import checks
-from linbandit_fast._support.checks import Floats
+from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._support.options import named
 from linbandit_fast._support.text import counted, listed
 from linbandit_fast._tables.columns import Column
@@ -81,10 +81,13 @@ class Levels:
         return column.numbers() if self.values.dtype.kind == "f" else column.texts
 
     def written(self, values: NDArray[Any]) -> NDArray[Any]:
-        return self.given[_places(self.shares(values), self.size).astype(np.intp)]
+        return self.given[self._places_of(values)]
 
     def shares(self, values: NDArray[Any]) -> Floats:
-        return (pd.Index(self.values).get_indexer(pd.Index(values)) + 0.5) / self.size
+        return (self._places_of(values) + 0.5) / self.size
+
+    def _places_of(self, values: NDArray[Any]) -> Ints:
+        return np.asarray(pd.Index(self.values).get_indexer(pd.Index(values)))
 
     def moved(self, shares: Floats, distances: Floats, rng: np.random.Generator) -> Floats:
         changes = (shares < 0) | (rng.random(len(shares)) < 0.1 + distances)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.explanation import Explanation, shortened
-from linbandit_fast._experiments.standings import RunOrder, best_trade_offs
+from linbandit_fast._experiments.outcomes import RunOrder, best_trade_offs
 from linbandit_fast._support.extras import needs
-from linbandit_fast._support.text import counted, listed
+from linbandit_fast._support.text import aligned, counted, listed
 from linbandit_fast._tables.rewards import Mask
 
 if TYPE_CHECKING:
@@ -34,11 +34,7 @@ class Report:
     """
 
     def __init__(
-        self,
-        experiment: Experiment,
-        found: list[Explanation],
-        order: RunOrder,
-        index: pd.Index[Any],
+        self, experiment: Experiment, found: list[Explanation], order: RunOrder, index: Any
     ) -> None:
         self._experiment, self._found, self._order = experiment, found, order
         self.factors, self.predictions = found[0].factors.copy(), pd.DataFrame(index=index)
@@ -51,11 +47,8 @@ class Report:
     def __repr__(self) -> str:
         experiment, explained = self._experiment, [each.goal for each in self._found]
         parts = [part for each in self._found for part in self._about(each)]
-        parts += [
-            [f"{g.name}: no two results differ yet."]
-            for g in experiment.measured
-            if g not in explained
-        ]
+        unexplained = [goal.name for goal in experiment.measured if goal not in explained]
+        parts += [[f"{name}: no two results differ yet."] for name in unexplained]
         if len(experiment.rewards) > 1 or experiment.rewards[0].known:
             parts += [self._trade_offs(title, rows) for title, rows in experiment.scopes.items()]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
@@ -72,9 +65,8 @@ class Report:
 
     def _about(self, found: Explanation) -> Iterator[list[str]]:
         goal, runs = found.goal, found.checks["runs"]
-        wishes = [{1: "larger is better", -1: "smaller is better"}.get(goal.sign), goal.limits()]
         results = f"{runs.sum():,} results on {counted(len(runs), 'condition')}"
-        yield [f"{goal.name}: {results}; {', '.join(filter(None, wishes))}"]
+        yield [f"{goal.name}: {results}; {', '.join(filter(None, [goal.aim, goal.limits()]))}"]
         yield _importances(found.factors)
         for name in found.factors.index[:_MOST_IN_DETAIL]:
             yield _settings(name, found.settings[name], goal.direction)
@@ -106,64 +98,49 @@ class Report:
             )
 
     def _trade_offs(self, title: str, among: Mask) -> list[str]:
-        experiment = self._experiment
-        if not len(best := best_trade_offs(experiment, among)):
+        if not len(best := best_trade_offs(self._experiment, among)):
             return [f"{title}No run has every result, within the limits, yet."]
         # A long list is thinned evenly, so that both ends are in it.
-        shown = best.iloc[
-            np.unique(np.linspace(0, len(best) - 1, _MOST_TRADE_OFFS).round().astype(int))
-        ]
+        shown = np.unique(np.linspace(0, len(best) - 1, _MOST_TRADE_OFFS).round().astype(int))
         factors = [name for name in self.factors.index[:_MOST_IN_DETAIL] if name not in best]
-        rows = [
-            [
-                str(row),
-                *(f"{v:.6g}" for v in values),
-                *(_text(experiment.setting(f, row)) for f in factors),
-            ]
-            for row, *values in shown.itertuples()
-        ]
+        rows = [["row", *best.columns, *factors]]
+        for row, *values in best.iloc[shown].itertuples():
+            settings = (_text(self._experiment.setting(name, row)) for name in factors)
+            rows.append([str(row), *map(_text, values), *settings])
         some = f" ({len(shown)} of {len(best):,})" * (len(shown) < len(best))
-        heading = (
-            f"{title}The best trade-offs so far, which no other run beats in every reward{some}:"
-        )
         return [
-            heading,
-            *_aligned([["row", *best.columns, *factors], *rows], right=range(1 + best.shape[1])),
+            f"{title}The best trade-offs so far, which no other run beats in every reward{some}:",
+            aligned(rows, left=0, also_left=range(1 + best.shape[1], len(rows[0]))),
         ]
 
 
 def _importances(factors: pd.DataFrame) -> list[str]:
-    shown = factors.head(_MOST_FACTORS).itertuples()
     rows = [
         [str(name), f"{share:.0%}", best if isinstance(best, str) else _text(best)]
-        for name, share, best in shown
+        for name, share, best in factors.head(_MOST_FACTORS).itertuples()
     ]
-    lines = _aligned([["factor", "importance", "best on average"], *rows], right=[1])
-    if hidden := len(factors) - len(rows):
-        lines.append(
-            f"and {hidden:,} more, with {factors['importance'].tail(hidden).sum():.0%} in all"
-        )
+    lines = [aligned([["factor", "importance", "best on average"], *rows], also_left=[2])]
+    if len(rest := factors["importance"].iloc[_MOST_FACTORS:]):
+        lines.append(f"and {len(rest):,} more, with {rest.sum():.0%} in all")
     return lines
 
 
 def _settings(name: str, settings: pd.DataFrame, direction: int) -> list[str]:
     """Levels from best to worst, and then those never run; or a number's few values."""
     if settings.index.dtype.kind != "f":
-        settings = settings.iloc[
-            np.lexsort([-direction * settings["average"], settings["runs"] == 0])
-        ]
+        order = np.lexsort([-direction * settings["average"], settings["runs"] == 0])
+        settings = settings.iloc[order]
     elif len(settings) > _MOST_SETTINGS:
         return []
     rows = [
         [_text(label), f"{average:.4g}", f"± {doubt:.2g}", f"{runs:,}" if runs else "never run"]
         for label, average, doubt, runs in settings.head(_MOST_SETTINGS).itertuples()
     ]
-    lines = _aligned([[name, "average", "doubt", "runs"], *rows], right=[1, 3])
+    lines = [aligned([[name, "average", "doubt", "runs"], *rows], also_left=[2])]
     if len(rest := settings.iloc[_MOST_SETTINGS:]):
         untried = [*rest.index[rest["runs"] == 0]]
-        lines.append(
-            f"and {len(rest):,} more" + f"; never run: {listed(untried, 5)}" * bool(untried)
-        )
+        never = f"; never run: {listed(untried, 5)}" * bool(untried)
+        lines.append(f"and {len(rest):,} more{never}")
     return lines
 
 
@@ -176,15 +153,3 @@ def _fit(found: Explanation) -> Iterator[str]:
 
 def _text(setting: object) -> str:
     return f"{setting:g}" if isinstance(setting, float) else shortened(str(setting), 40)
-
-
-def _aligned(rows: list[list[str]], right: Any) -> list[str]:
-    """Lines of columns, of which those in `right` are numbers."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pads = [str.rjust if place in right else str.ljust for place in range(len(widths))]
-    return [
-        "  ".join(
-            pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)
-        ).rstrip()
-        for row in rows
-    ]

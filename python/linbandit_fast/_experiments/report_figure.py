@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator
 from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.explanation import Explanation, shortened
 from linbandit_fast._experiments.goals import Goal
-from linbandit_fast._experiments.standings import RunOrder, best_trade_offs, outcomes
+from linbandit_fast._experiments.outcomes import RunOrder, best_trade_offs, outcomes
 from linbandit_fast._tables.rewards import Mask
 
 Panel = Callable[[Axes], None]
@@ -77,10 +77,8 @@ def _numbers(axes: Axes, settings: pd.DataFrame, best: Any) -> None:
     foot, heights = axes.get_xaxis_transform(), 0.07 * runs / max(runs.max(), 1)
     axes.vlines(values, 0, heights, color=_UNTRIED_COLOUR, linewidth=3, transform=foot)
     if len(values) <= _MOST_COUNTS:
-        for value, height, count in zip(values, heights, runs, strict=True):
-            axes.text(
-                value, height + 0.01, f"{count:,.0f}", ha="center", size="small", transform=foot
-            )
+        for value, top, count in zip(values, heights + 0.01, runs, strict=True):
+            axes.text(value, top, f"{count:,.0f}", ha="center", size="small", transform=foot)
 
 
 def _levels(axes: Axes, settings: pd.DataFrame, best: Any, direction: int) -> None:
@@ -92,9 +90,8 @@ def _levels(axes: Axes, settings: pd.DataFrame, best: Any, direction: int) -> No
     labels = []
     for place, (level, average, doubt, runs) in enumerate(settings.itertuples()):
         colour = _UNTRIED_COLOUR if not runs else _BEST_COLOUR if level == best else _COLOUR
-        axes.errorbar(
-            average, place, xerr=doubt, fmt="o", color=colour, mfc=colour if runs else "w"
-        )
+        face = colour if runs else "w"
+        axes.errorbar(average, place, xerr=doubt, fmt="o", color=colour, mfc=face)
         labels.append(f"{_label(level)} ({f'n = {runs:,}' if runs else 'never run'})")
     if untried := int(np.sum(settings["runs"] == 0)):
         axes.axhline(untried - 0.5, color=_UNTRIED_COLOUR, linestyle=":")
@@ -104,16 +101,11 @@ def _levels(axes: Axes, settings: pd.DataFrame, best: Any, direction: int) -> No
 
 
 def _fit(found: Explanation, axes: Axes) -> None:
-    results, left_out, many = (
-        found.checks["result"],
-        found.checks["left out"],
-        len(found.checks) > 1000,
-    )
-    axes.plot(results, left_out, ".", alpha=0.15 if many else 0.7, rasterized=many)
+    results, many = found.checks["result"], len(found.checks) > 1000
+    axes.plot(results, found.checks["left out"], ".", alpha=0.15 if many else 0.7, rasterized=many)
     axes.axline((results.mean(),) * 2, slope=1, color="grey", linewidth=1)
-    axes.set(
-        xlabel=f"measured {_label(found.goal.name)}", ylabel="predicted from the other results"
-    )
+    axes.set_xlabel(f"measured {_label(found.goal.name)}")
+    axes.set_ylabel("predicted from the other results")
     axes.set_title(f"Left out: {found.explained:.0%} of variance explained")
 
 
@@ -142,8 +134,7 @@ def _trade_offs(
     for row in best.index if len(best) <= _MOST_COUNTS else []:
         place = best[across.name][row], best[up.name][row]
         axes.annotate(str(row), place, (4, 3), textcoords="offset points", size="small")
-    better = {1: "larger is better", -1: "smaller is better"}
-    x, y = (f"{_label(goal.name)} ({better[goal.sign]})" for goal in (across, up))
+    x, y = (f"{_label(goal.name)} ({goal.aim})" for goal in (across, up))
     axes.set(xlabel=x, ylabel=y, title=f"{_label(scope)}Trade-offs")
     axes.margins(0.1)
     axes.legend(fontsize="small")

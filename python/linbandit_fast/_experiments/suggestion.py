@@ -7,13 +7,13 @@ import numpy as np
 
 from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.goals import Goal
-from linbandit_fast._experiments.models import Model
+from linbandit_fast._experiments.models import GoalModel
 from linbandit_fast._experiments.trade_offs import TradeOffs, affordable
-from linbandit_fast._models.interactions.model import Progress, quiet, stage
+from linbandit_fast._models.interactions.model import Progress, quiet, stage, stages
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._tables.rewards import Mask
 
-Chooser = Model | TradeOffs
+Chooser = GoalModel | TradeOffs
 
 # Once a batch has gone through every condition this often, their order is not worth a choice.
 _MOST_PASSES = 10
@@ -31,16 +31,10 @@ class Suggestion:
     repeats: int
 
 
-def suggest(
-    experiment: Experiment,
-    size: int,
-    *,
-    seed: int,
-    groups: Ints | None = None,
-    progress: Progress = quiet,
+def choose_batch(
+    experiment: Experiment, size: int, groups: Ints, seed: int, progress: Progress
 ) -> Suggestion:
     """`size` different allowed rows that have no result and no mark, all from one of `groups`."""
-    groups = np.zeros(len(experiment), dtype=np.int64) if groups is None else groups
     free = experiment.allowed & ~experiment.used
     if size > (left := np.bincount(groups, free).max()):
         raise ValueError(f"size must be at most {left:,.0f}, the rows that are left, not {size:,}")
@@ -55,16 +49,16 @@ def suggest(
     rows, repeats = _fill(experiment, chooser, free, size, stage(progress, 0, 0.7))
 
     forecasts = dict.fromkeys(models, (np.full(size, np.nan),) * 2)
-    for i, (goal, model) in enumerate(models.items()):
+    shares = stages(stage(progress, 0.7, 1), len(models))
+    for (goal, model), share in zip(models.items(), shares, strict=True):
         if model.data.vary:
-            share = stage(progress, *(0.7 + 0.3 * j / len(models) for j in (i, i + 1)))
             mean, sd = model.forecast(rows, share)
             forecasts[goal] = goal.direction * model.data.unit * mean, model.data.unit * sd
     return Suggestion(rows, forecasts, repeats)
 
 
 def _chooser(
-    experiment: Experiment, models: Mapping[Goal, Model], rng: np.random.Generator
+    experiment: Experiment, models: Mapping[Goal, GoalModel], rng: np.random.Generator
 ) -> Chooser:
     """A goal's own model chooses if there is nothing to weigh against it, or nothing known yet."""
     informed = {goal: model for goal, model in models.items() if model.data.vary}
@@ -92,7 +86,7 @@ def _fill(
     experiment: Experiment, chooser: Chooser, free: Mask, size: int, progress: Progress
 ) -> tuple[Ints, int]:
     """`size` of the `free` rows, and how many of them repeat a condition."""
-    running = np.flatnonzero(experiment.rows_in(experiment.running))
+    running = np.flatnonzero(experiment.running)
     free, rows = free.copy(), np.empty(0, dtype=np.int64)
     offered = new = _first_rows(experiment, free, avoid=experiment.used)
     passes = 0
@@ -100,19 +94,19 @@ def _fill(
         passes += 1
         if len(offered):
             count = min(size - len(rows), len(offered))
-            share = stage(progress, *((len(rows) + n) / size for n in (0, count)))
+            share = stage(progress, len(rows) / size, (len(rows) + count) / size)
             chosen = offered[:count]
             if passes <= _MOST_PASSES:
                 chosen = chooser.choose(offered, np.concatenate([running, rows]), count, share)
             rows, free[chosen] = np.concatenate([rows, chosen]), False
         # Conditions are repeated once each before any is repeated twice, and those set aside last.
         if not len(offered := _first_rows(experiment, free, avoid=experiment.set_aside)):
-            offered = _first_rows(experiment, free, avoid=None)
+            offered = _first_rows(experiment, free, avoid=np.zeros_like(free))
     return rows, max(size - len(new), 0)
 
 
-def _first_rows(experiment: Experiment, free: Mask, avoid: Mask | None) -> Ints:
+def _first_rows(experiment: Experiment, free: Mask, avoid: Mask) -> Ints:
     """The first free row of each condition that has no row to `avoid`."""
     conditions = experiment.conditions[1]
-    rows = np.flatnonzero(free & ~np.isin(conditions, conditions[experiment.rows_in(avoid)]))
+    rows = np.flatnonzero(free & ~np.isin(conditions, conditions[avoid]))
     return rows[np.unique(conditions[rows], return_index=True)[1]]

@@ -10,13 +10,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import reduce
 from statistics import NormalDist
 
 import numpy as np
+from numpy.random import Generator
 
 from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.goals import Goal
-from linbandit_fast._experiments.models import Model
+from linbandit_fast._experiments.models import GoalModel
 from linbandit_fast._models.interactions.model import Progress, quiet, sample
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._tables.rewards import Mask
@@ -62,7 +64,7 @@ class TradeOffs:
     """
 
     def __init__(
-        self, experiment: Experiment, models: Mapping[Goal, Model], rng: np.random.Generator
+        self, experiment: Experiment, models: Mapping[Goal, GoalModel], rng: Generator
     ) -> None:
         self._models, self._rng = models, rng
         self._rewards = [goal for goal in experiment.rewards if goal.known or goal in models]
@@ -80,13 +82,10 @@ class TradeOffs:
         values = np.array([results[goal] for goal in self._rewards])
         self._front = values[:, counted][:, unbeaten(values[:, counted].T)]
         # Whatever the models say of the rows that are left, a known reward spans all of them.
+        reached = values[:, counted] if counted.any() else values
         spans = [
-            self._known[goal][experiment.allowed]
-            if goal.known
-            else each[counted]
-            if counted.any()
-            else each
-            for goal, each in zip(self._rewards, values, strict=True)
+            self._known[goal][experiment.allowed] if goal.known else each
+            for goal, each in zip(self._rewards, reached, strict=True)
         ]
         self._references = np.array([np.quantile(span, _REFERENCES) for span in spans])
         heights = np.array([[span.max()] for span in spans]) - self._references
@@ -120,9 +119,8 @@ class TradeOffs:
         while (left := len(planned) + size - len(places)) > 0:
             progress(1 - left / size)
             sds = {goal: belief.sd for goal, belief in beliefs.items()}
-            scores = chance + scenarios.log_gains(
-                [(means[g], sds.get(g, 0.0)) for g in self._rewards]
-            )
+            moments = [(means[goal], sds.get(goal, 0.0)) for goal in self._rewards]
+            scores = chance + scenarios.log_gains(moments)
             scores[places] = -np.inf
             best = np.argsort(-scores.round(9), kind="stable")[: min(per_update, left)]
             places += best.tolist()
@@ -160,12 +158,7 @@ class _Scenarios:
     """Directions, and how far along each the results and the planned runs reach."""
 
     def __init__(
-        self,
-        front: Floats,
-        references: Floats,
-        heights: Floats,
-        count: int,
-        rng: np.random.Generator,
+        self, front: Floats, references: Floats, heights: Floats, count: int, rng: Generator
     ) -> None:
         turns = np.arange(count)[:, None] % references.shape[1]
         self._reference, self._rng = references[:, turns], rng
@@ -180,12 +173,9 @@ class _Scenarios:
         return self._rng.permutation(self._quantiles)[:, None]
 
     def _reach(self, values: list[Floats]) -> Floats:
-        reach = (values[0] - self._reference[0]) * self._slopes[0]
-        for each, reference, slope in zip(
-            values[1:], self._reference[1:], self._slopes[1:], strict=True
-        ):
-            np.minimum(reach, (each - reference) * slope, out=reach)
-        return np.asarray(reach)
+        axes = zip(values, self._reference, self._slopes, strict=True)
+        reach: Floats = reduce(np.minimum, ((each - at) * slope for each, at, slope in axes))
+        return reach
 
     def add(self, values: list[Floats], counts: Mask) -> None:
         """Add a run with these values in each scenario, in those in which it `counts`."""

@@ -1,7 +1,7 @@
 """Numbers and tables as plain text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 
 def figure(value: float, like: float | None = None) -> str:
@@ -16,12 +16,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def aligned(lines: Sequence[Sequence[str]], left: int = 1) -> str:
-    """Cells in columns. The first `left` columns are aligned to the left, the rest to the right."""
+def aligned(lines: Sequence[Sequence[str]], left: int = 1, also_left: Container[int] = ()) -> str:
+    """Cells in columns, aligned to the right but for the first `left` and those `also_left`."""
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
         "  ".join(
-            cell.ljust(width) if place < left else cell.rjust(width)
+            cell.ljust(width) if place < left or place in also_left else cell.rjust(width)
             for place, (cell, width) in enumerate(zip(line, widths, strict=True))
         ).rstrip()
         for line in lines

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from linbandit_fast._tables.columns import Column
+from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.io.spelling import is_number
 
 Mask = NDArray[np.bool_]
@@ -19,6 +20,12 @@ class Marks:
     running: Mask
     set_aside: Mask
     notes: list[str]
+
+
+def results_column(sheet: Sheet, name: str) -> Column:
+    """An experiment's results, among which a marked cell is empty."""
+    advice = "write a number, or running, failed or skip, or empty it if there is no result"
+    return Column(sheet, name, advice=advice).without_marks()
 
 
 def read_marks(reward: Column, second_results: list[Column]) -> Marks:
@@ -87,7 +94,10 @@ def unmarked_results(columns: list[Column], reward: Column) -> set[Column]:
     if not (follows := ranks.corr()[reward.name].drop(reward.name).abs().max()) >= 0.5:
         return set()
     codes = pd.DataFrame({column.name: column.levels()[0] for column in settings})
-    left, freedom = _unexplained(ranks, codes)
+    groups = [codes.groupby(list(codes)).ngroup()]
+    if groups[0].nunique() > 0.75 * rows:  # with few replicates, main effects must do
+        groups = [codes[name] for name in codes]
+    left, freedom = unexplained(ranks, groups)
     # For a factor that share is near 1, and its logarithm has a variance under 2 / freedom.
     depends = left < min(0.5, np.exp(-2 * np.sqrt(2 / freedom)))
     # Outside a planned design, factors often depend on one another too.
@@ -101,11 +111,10 @@ def unmarked_results(columns: list[Column], reward: Column) -> set[Column]:
     return set(varying) if freedom >= 4 and all(is_measured) else set()
 
 
-def _unexplained(values: pd.DataFrame, codes: pd.DataFrame) -> "tuple[pd.Series[float], int]":
-    """The share of each column's variance that `codes` leave, and its degrees of freedom."""
-    groups = [codes.groupby(list(codes)).ngroup()]
-    if groups[0].nunique() > 0.75 * len(values):  # with few replicates, main effects must do
-        groups = [codes[name] for name in codes]
+def unexplained(
+    values: pd.DataFrame, groups: "list[pd.Series[int]]"
+) -> "tuple[pd.Series[float], int]":
+    """The share of each column's variance that the groups' effects leave, and its freedom."""
     residuals = values
     for group in groups * 3:
         residuals = residuals - residuals.groupby(group).transform("mean")

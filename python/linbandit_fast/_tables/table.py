@@ -18,7 +18,7 @@ from linbandit_fast._tables.io.layout import refuse_second_header
 from linbandit_fast._tables.io.reading import Source, open_sheet
 from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.options import TableOptions
-from linbandit_fast._tables.rewards import Marks, Mask, read_marks
+from linbandit_fast._tables.rewards import Marks, Mask, read_marks, results_column
 from linbandit_fast._tables.selection import Selection
 from linbandit_fast._tables.terms import Input, Term, count_features, encode, standard_terms
 
@@ -215,8 +215,7 @@ def _find_reward(sheet: Sheet, reward: str, *, may_be_new: bool) -> str | None:
 
 def _results(sheet: Sheet, reward: str, *, may_lack: bool) -> Column:
     if may_lack:
-        advice = "write a number, or running, failed or skip, or empty it if there is no result"
-        return Column(sheet, reward, advice=advice).without_marks()
+        return results_column(sheet, reward)
     column = Column(sheet, reward, advice="write a number")
     column.refuse_empty_cells("every row needs a reward, so fill it in or delete the row")
     return column

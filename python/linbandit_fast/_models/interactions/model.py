@@ -31,6 +31,11 @@ def stage(progress: Progress, start: float, end: float) -> Progress:
     return lambda share: progress(start + share * (end - start))
 
 
+def stages(progress: Progress, count: int) -> list[Progress]:
+    """Return the progress of each of `count` equal stages."""
+    return [stage(progress, i / count, (i + 1) / count) for i in range(count)]
+
+
 class InteractionModel:
     """The posterior after `results` on rows of `space`.
 
