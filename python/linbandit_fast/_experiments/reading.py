@@ -21,11 +21,11 @@ from linbandit_fast._support.text import listed
 from linbandit_fast._tables.columns import Column
 from linbandit_fast._tables.io.sheet import Sheet
 from linbandit_fast._tables.options import TableOptions
-from linbandit_fast._tables.rewards import Mask
+from linbandit_fast._tables.rewards import Mask, unexplained
 from linbandit_fast._tables.runs import ROW, is_forecast
 from linbandit_fast._tables.table import Table, interpret
 
-_BINS, _SWEEPS = 12, 3
+_BINS = 12  # into which a number is cut, to fit its main effect
 
 
 @dataclass(frozen=True)
@@ -213,22 +213,15 @@ def _follows(values: Floats, factors: list[Factor]) -> bool:
 
     In a sparse table any column is a function of the rest, so there they must also predict it.
     """
-    if not factors or len(firsts := conditions(factors)[0]) < len(
-        conditions([*factors, values])[0]
-    ):
+    distinct = len(conditions(factors)[0]) if factors else 0
+    if distinct < len(conditions([*factors, values])[0]):
         return False
     codes = [np.unique(factor, return_inverse=True)[1] for factor in factors]
-    if np.prod([each.max() + 1.0 for each in codes]) <= 2 * len(firsts):
+    if np.prod([each.max() + 1.0 for each in codes]) <= 2 * distinct:
         return True
-    # Main effects, fitted in turn, on a few bins of each number.
     bins = [
-        each * _BINS // (each.max() + 1) if factor.dtype.kind == "f" else each
+        pd.Series(each * _BINS // (each.max() + 1) if factor.dtype.kind == "f" else each)
         for factor, each in zip(factors, codes, strict=True)
     ]
-    ranks = residuals = pd.Series(values).rank().to_numpy()
-    for each in bins * _SWEEPS:
-        residuals = (
-            residuals - (np.bincount(each, residuals) / np.maximum(np.bincount(each), 1))[each]
-        )
-    spare = len(values) - sum(len(np.unique(each)) - 1 for each in bins)
-    return bool(spare > 1 and np.sum(residuals**2) / spare <= ranks.var() / 2)
+    left, freedom = unexplained(pd.DataFrame(values).rank(), bins)
+    return bool(freedom > 1 and not left[0] > 0.5)
