@@ -17,6 +17,7 @@ from linbandit_fast._batch import files
 from linbandit_fast._batch.engine import copied_pulls
 from linbandit_fast._batch.evidence import Evidence
 from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._identifiers import lack_of_fit
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._models.posterior import Posterior
@@ -30,6 +31,8 @@ from linbandit_fast._support.settings import Setting
 _SETTINGS = ("delta", "epsilon", "noise_sd", "theta_bound", "prior_sd")
 # The noise and the fit are reviewed when the pulls have grown by this share, or by this many.
 _GROWTH, _LONGEST_STRETCH = 1 / 3, 1 << 15
+# With a given noise no choice waits for a review, so they are rarer.
+_FIRST_IF_GIVEN, _GROWTH_IF_GIVEN = 256, 7
 # A posterior's noise and prior may be nearly this far apart.
 _RATIO = 1e29
 
@@ -185,18 +188,25 @@ class LinGapE(Saveable):
         if not self._rows or (len(self._rows) < self._due and not self._core.verdict()[1]):
             return
         evidence, rows, rewards = self._evidence, np.array(self._rows), np.array(self._rewards)
-        while len(rows):
-            n = _stretch(evidence)
+        if self._noise.given:
+            evidence = evidence.after_unordered(Batch.of_pulls(rows, rewards), rewards)
+        while len(rows) and not self._noise.given:
+            n = self._stretch(evidence)
             evidence = evidence.after_sequence(rows[:n], rewards[:n])
             rows, rewards = rows[n:], rewards[n:]
         found, before = self._every_arm.refute(evidence, self._noise), self.noise_sd
         self._evidence, self._rows, self._rewards = evidence, array("q"), array("d")
-        self._due, self._rejected = _stretch(evidence), str(found) if found else None
+        self._due, self._rejected = self._stretch(evidence), str(found) if found else None
         if self.noise_sd != before:
             self._start(self._fitted(), self._core.random_state())
         self._probe = self._find_probe()
         if self._rejected:
             warnings.warn(self._rejected, warnings.MisfitWarning)
+
+    def _stretch(self, evidence: Evidence) -> int:
+        """Return after how many more pulls the next review is due."""
+        first, growth = (_FIRST_IF_GIVEN, _GROWTH_IF_GIVEN) if self._noise.given else (2, _GROWTH)
+        return min(first + int(growth * evidence.pulls.size), _LONGEST_STRETCH)
 
     def _find_probe(self) -> int | None:
         """Return an arm to pull, if the search would otherwise end with its fit untested."""
@@ -209,6 +219,8 @@ class LinGapE(Saveable):
 
     @cached_property
     def _every_arm(self) -> DistinctArms:
+        if self._arms.active.all():
+            return self._distinct
         return DistinctArms(self._arms.features, np.ones(len(self._arms), dtype=bool))
 
     def _fitted(self) -> Posterior:
@@ -231,7 +243,7 @@ class LinGapE(Saveable):
         delta, arms = self._noise.delta, self._arms._core
         core = _native.LinGapE(delta, theta_bound, epsilon, posterior._core, arms)
         core.set_random_state(random_state)
-        self._posterior, self._core, self._due = posterior, core, _stretch(self._evidence)
+        self._posterior, self._core, self._due = posterior, core, self._stretch(self._evidence)
 
     def _dump(self) -> dict[str, Any]:
         with self._lock:
@@ -259,8 +271,3 @@ class LinGapE(Saveable):
         self._rewards = array("d", files.rewards(saved, "recent_rewards", len(rows)).tobytes())
         self._start(posterior, restore_random(saved))
         self._probe = self._find_probe()
-
-
-def _stretch(evidence: Evidence) -> int:
-    """Return after how many more pulls the next review is due."""
-    return min(2 + int(_GROWTH * evidence.pulls.size), _LONGEST_STRETCH)
