@@ -4,7 +4,6 @@
 //! passes on its forecast of each row with that row left out, so that a flexible effect cannot
 //! pass off noise as signal.
 
-use super::history::Row;
 use super::regression::{Estimate, Observation};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,9 +37,10 @@ impl Backfit {
         Self { noise, effects, rewards, forecasts }
     }
 
-    pub fn push(&mut self, row: &Row, reward: f64) {
-        self.rewards.push((reward, row.count));
-        self.forecasts.extend([row.notes.shared, row.notes.curve]);
+    /// Adds a row, with its curve's forecast to start from.
+    pub fn push(&mut self, reward: f64, count: f64, curve: Estimate) {
+        self.rewards.push((reward, count));
+        self.forecasts.extend([Estimate::default(), curve]);
         self.forecasts.resize(self.rewards.len() * self.effects, Estimate::default());
     }
 

@@ -18,6 +18,8 @@ const LONG_SAMPLE: usize = 512;
 pub struct Tally<'a> {
     /// How many records have the field.
     pub present: usize,
+    /// How many there have been since the first that had it.
+    pub age: usize,
     pub is_tags: bool,
     pub levels: HashMap<u64, usize>,
     /// Numbers or vectors, drawn evenly.
@@ -85,10 +87,11 @@ pub async fn take<'a>(
     pace: &mut Pace,
 ) -> Vec<Tally<'a>> {
     let mut tallies = Vec::<Tally>::new();
-    for record in records.iter().rev() {
+    for (age, record) in (1..).zip(records.iter().rev()) {
         let mut steps = 50;
         for (field, value) in record.values() {
             tallies.resize_with(tallies.len().max(field as usize + 1), Tally::default);
+            tallies[field as usize].age = age;
             steps += tallies[field as usize].add(value, random);
         }
         pace.spend(steps).await;

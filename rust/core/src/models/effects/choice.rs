@@ -1,14 +1,15 @@
 //! Scores the arms in one context.
 //!
-//! The shared effect and the tastes together are one direction among profiles, which is drawn at
-//! random. An arm's score is how far it lies along that, plus the mean of its own effects, plus a
-//! multiple of their standard deviation. Only a curve's doubt is costly, so it is worked out in the
+//! The shared effect and the tastes together are one direction among profiles, which is perturbed
+//! at random. An arm's score is how far it lies along that, plus the mean of its own effects, plus a
+//! multiple of their standard deviation. Only a curve is costly, so curves are worked out in the
 //! order of the scores' upper bounds, and only until no other arm can win.
 
+use std::collections::BinaryHeap;
+
+use super::card::{Card, Contender, Known};
 use super::catalogue::Direction;
-use super::covariance::Query;
 use super::fit::{Arm, Fit};
-use super::knob;
 use super::lanes::Vector;
 use super::layout::Point;
 use super::regression::{Estimate, Workspace};
@@ -21,27 +22,8 @@ use crate::search::ranking::Ranking;
 
 /// With fewer arms than this, those that have had very few rewards are owed a share of the choices.
 const FEW_ARMS: usize = 50;
-
-/// One arm's own effects in the context.
-#[derive(Debug, Clone, Copy, Default)]
-struct Card {
-    /// The turn that it is for.
-    turn: u64,
-    /// All but the curve's doubt.
-    known: Estimate,
-    /// What the curve's doubt is multiplied by.
-    scale: f64,
-    /// Bounds on the standard deviation, which are equal once it is worked out.
-    widths: (f64, f64),
-}
-
-/// An arm whose score may be among the best.
-#[derive(Debug, Clone, Copy)]
-struct Contender {
-    slot: u32,
-    mean: f64,
-    highest: f64,
-}
+/// The size of the perturbation, as a share of a draw from the shared effect's posterior.
+const DRAW: f32 = 0.3;
 
 /// A context, and what has been worked out for it. Nothing in it affects the model.
 #[derive(Debug, Default)]
@@ -56,11 +38,12 @@ pub struct Turn {
     theta: Vector,
     /// The covariance of the shared effect's direction, once a prediction has needed it.
     covariance: Vec<Vector>,
-    /// By place among the arms shown.
-    cards: Vec<Card>,
+    /// By place among the arms shown, each with the number of the turn that it is for.
+    cards: Vec<(u64, Card)>,
     contenders: Vec<Contender>,
     drawn: Vector,
     direction: Direction,
+
     work: Workspace,
 }
 
@@ -68,7 +51,7 @@ impl Turn {
     pub fn start(&mut self, fit: &Fit, record: &Record) {
         let basis = &fit.basis;
         self.number += 1;
-        self.cards.resize(fit.shown.len(), Card::default());
+        self.cards.resize(fit.shown.len(), Default::default());
         self.covariance.clear();
         basis.layout.place(record, &mut self.point);
         basis.axes.project(&self.point, &mut self.context);
@@ -99,76 +82,88 @@ impl Turn {
         if fit.basis.scale.is_flat() {
             return eligible.rows().for_each(|slot| ranking.offer(slot, 0.0));
         }
-        let z = random.normal();
-        let optimism = if knob("abs", 0.0) > 0.0 {
-            (knob("opt", 1.0) + knob("abs", 0.0) * z).abs()
+        let optimism = random.normal().max(1.0);
+        self.drawn.0.clone_from(&self.theta.0);
+        if fit.basis.coder.size() > 1 {
+            fit.shared.add_deviation(DRAW, &self.context, &mut self.drawn, random, &mut self.work);
+        }
+        fit.catalogue.profiles.aim(&self.drawn, &mut self.direction);
+        self.scan(fit, eligible, optimism, ranking);
+        let mut heap = BinaryHeap::from(std::mem::take(&mut self.contenders));
+        if in_full {
+            heap.iter().for_each(|arm| ranking.offer(arm.slot, self.score(fit, arm, optimism)));
         } else {
-            z.max(knob("opt", 1.0))
-        };
-        self.draw_direction(fit, random);
-        let Self { point, tastes, ids, cards, contenders, direction, work, .. } = self;
-        let (query, tastes) = (fit.basis.covariance.query(point), &mut tastes[..*ids]);
-        let unshown = Card::new(fit, &Arm::default(), None, &query, tastes);
-        let unshown = optimism * unshown.widths.1;
+            self.settle(fit, &mut heap, optimism, ranking);
+        }
+        self.contenders = heap.into_vec();
+    }
 
+    /// Offers the arms that were never shown, and makes contenders of the others.
+    fn scan(&mut self, fit: &Fit, eligible: &Eligible, optimism: f64, ranking: &mut Ranking) {
+        let Self { number, point, tastes, ids, cards, contenders, direction, .. } = self;
+        let (query, tastes) = (fit.basis.covariance.query(point), &mut tastes[..*ids]);
+        let unshown = Card::new(fit, &Arm::default(), None, &query, tastes).highest(0.0, optimism);
         contenders.clear();
         dispatch!(|_simd| for slot in eligible.rows() {
             let along = fit.catalogue.profiles.along(slot as usize, direction);
             let place = fit.places[slot as usize] as usize;
-            if let Some(card) = cards.get_mut(place) {
-                if card.turn != self.number {
-                    let new = Card::new(fit, &fit.shown[place], Some(slot), &query, tastes);
-                    *card = Card { turn: self.number, ..new };
+            if let Some((turn, card)) = cards.get_mut(place) {
+                if std::mem::replace(turn, *number) != *number {
+                    *card = Card::new(fit, &fit.shown[place], Some(slot), &query, tastes);
                 }
-                let mean = along + card.known.mean;
-                let highest = mean + optimism * card.widths.1;
-                contenders.push(Contender { slot, mean, highest });
-            } else if in_full || along + unshown >= ranking.floor() {
+                contenders.push(Contender { highest: card.highest(along, optimism), along, slot });
+            } else if along + unshown >= ranking.floor() {
                 ranking.offer(slot, along + unshown);
             }
         });
+    }
 
-        let (mut rest, mut batch) = (&mut contenders[..], 2 * ranking.k() + 6);
-        let mut is_first = true;
-        while !rest.is_empty() {
-            let order = |a: &Contender, b: &Contender| b.highest.total_cmp(&a.highest);
-            if batch < rest.len() {
-                rest.select_nth_unstable_by(batch, order);
-            }
-            let (next, later) = rest.split_at_mut(batch.min(rest.len()));
-            next.sort_unstable_by(order);
-            for (i, &Contender { slot, mean, highest }) in next.iter().enumerate() {
-                let place = fit.places[slot as usize] as usize;
-                if !in_full {
-                    if highest < ranking.floor() {
-                        return;
-                    }
-                    let lowest = mean + optimism * cards[place].widths.0;
-                    let rival = next.get(i + 1).map_or(f64::MIN, |rival| rival.highest);
-                    let is_sole = std::mem::take(&mut is_first) && ranking.k() == 1;
-                    if is_sole && lowest > rival.max(ranking.floor()) {
-                        return ranking.offer(slot, lowest);
-                    }
-                }
-                let width = cards[place].width(&fit.shown[place], &query, work);
-                ranking.offer(slot, mean + optimism * width);
+    /// Tightens the highest bound, again and again, until no contender can enter `ranking`.
+    fn settle(
+        &mut self,
+        fit: &Fit,
+        heap: &mut BinaryHeap<Contender>,
+        optimism: f64,
+        ranking: &mut Ranking,
+    ) {
+        let query = fit.basis.covariance.query(&self.point);
+        // Where one arm is wanted, the first to lead by its mean may win without its width.
+        let (mut leader, mut lowest, mut may_lead) = (None, f64::NEG_INFINITY, ranking.k() == 1);
+        ranking.trim();
+        while let Some(arm) = heap.pop().filter(|arm| arm.highest >= ranking.floor().max(lowest)) {
+            let place = fit.places[arm.slot as usize] as usize;
+            let card = &mut self.cards[place].1;
+            if card.known == Known::Both {
+                ranking.offer(arm.slot, arm.highest);
                 ranking.trim();
+            } else if card.known == Known::Mean && std::mem::take(&mut may_lead) {
+                (leader, lowest) = (Some(arm), card.lowest(arm.along, optimism));
+            } else {
+                card.refine(&fit.shown[place], &query, &mut self.work);
+                heap.push(Contender { highest: card.highest(arm.along, optimism), ..arm });
             }
-            (rest, batch) = (later, 4 * batch);
+            if ranking.floor() >= lowest {
+                heap.extend(leader.take());
+            }
+        }
+        if let Some(arm) = leader {
+            ranking.offer(arm.slot, lowest);
         }
     }
 
-    fn draw_direction(&mut self, fit: &Fit, random: &mut Random) {
-        self.drawn.0.clone_from(&self.theta.0);
-        if fit.basis.coder.size() > 1 {
-            let (drawn, work) = (&mut self.drawn, &mut self.work);
-            fit.shared.add_deviation(knob("draw", 0.5) as f32, &self.context, drawn, random, work);
-            for taste in &self.tastes[..self.ids] {
-                taste.regression.deviate(random, work);
-                drawn.add_scaled(knob("drawtaste", 0.5) as f32, &work.spare);
-            }
+    /// A contender's score, worked out afresh.
+    fn score(&mut self, fit: &Fit, contender: &Contender, optimism: f64) -> f64 {
+        self.full_card(fit, contender.slot).highest(contender.along, optimism)
+    }
+
+    fn full_card(&mut self, fit: &Fit, slot: u32) -> Card {
+        let (query, unshown) = (fit.basis.covariance.query(&self.point), Arm::default());
+        let arm = fit.arm(slot).unwrap_or(&unshown);
+        let mut card = Card::new(fit, arm, Some(slot), &query, &mut self.tastes[..self.ids]);
+        while card.known != Known::Both {
+            card.refine(arm, &query, &mut self.work);
         }
-        fit.catalogue.profiles.aim(&self.drawn, &mut self.direction);
+        card
     }
 
     /// The belief about an arm's mean reward, in standard units.
@@ -176,48 +171,20 @@ impl Turn {
         if self.covariance.is_empty() {
             self.covariance = fit.shared.covariance(&self.context, &mut self.work);
         }
-        let (query, tastes) =
-            (fit.basis.covariance.query(&self.point), &mut self.tastes[..self.ids]);
-        let unshown = Arm::default();
-        let arm = fit.shown.get(fit.places[slot as usize] as usize).unwrap_or(&unshown);
-        let mut card = Card::new(fit, arm, Some(slot), &query, tastes);
-        let mut variance = card.width(arm, &query, &mut self.work).powi(2);
-        for taste in tastes {
-            let (both, pair) =
-                (taste.forecast(slot, &fit.catalogue), taste.pair_effect(slot, &fit.catalogue));
+        let card = self.full_card(fit, slot);
+        let mut variance = card.width * card.width;
+        for taste in &mut self.tastes[..self.ids] {
+            let (both, pair) = (
+                taste.forecast(slot, &fit.catalogue),
+                taste.pair_effect(Some(slot), &fit.catalogue),
+            );
             variance += both.variance - pair.variance;
         }
         let profile = &mut self.work.features;
         fit.catalogue.profiles.read(slot as usize, profile);
         let terms = self.covariance.iter().zip(profile.iter());
         variance += terms.map(|(row, own)| f64::from(own) * row.dot(profile)).sum::<f64>();
-        Estimate { mean: card.known.mean + self.theta.dot(profile), variance: variance.max(0.0) }
-    }
-}
-
-impl Card {
-    /// The card of the arm in `slot`, or with none, of any arm that was never shown.
-    #[inline(never)]
-    fn new(fit: &Fit, arm: &Arm, slot: Option<u32>, query: &Query, tastes: &mut [Taste]) -> Self {
-        let mut known = arm.level.at(fit.time, fit.basis.rate);
-        known.mean += arm.curve.mean(query);
-        for taste in tastes {
-            known = known + taste.pair_effect(slot.unwrap_or(u32::MAX), &fit.catalogue);
-        }
-        // An arm whose forecasts have erred more than the others' is more doubtful than they are.
-        let pooled = fit.basis.misfit;
-        let scale = ((arm.misfit + knob("pool", 4.0) * pooled) / (arm.rows + knob("pool", 4.0)))
-            .max(knob("scalefloor", 0.3) * pooled);
-        let widths = (known.variance.sqrt(), (known.variance + scale * query.variance).sqrt());
-        Self { turn: 0, known, scale, widths }
-    }
-
-    fn width(&mut self, arm: &Arm, query: &Query, work: &mut Workspace) -> f64 {
-        if self.widths.0 < self.widths.1 {
-            let width = (self.known.variance + self.scale * arm.curve.variance(query, work)).sqrt();
-            self.widths = (width, width);
-        }
-        self.widths.0
+        Estimate { mean: card.mean + self.theta.dot(profile), variance: variance.max(0.0) }
     }
 }
 
@@ -228,12 +195,9 @@ pub fn starved(fit: &Fit, eligible: &Eligible) -> Option<(Vec<u32>, f64)> {
     if fit.catalogue.live >= FEW_ARMS || fit.basis.scale.is_flat() {
         return None;
     }
-    let pulls =
-        |slot: u32| fit.shown.get(fit.places[slot as usize] as usize).map_or(0.0, |arm| arm.pulls);
-    let slots: Vec<_> = eligible
-        .rows()
-        .filter(|&slot| pulls(slot).powi(2) < knob("starve", 0.05) * time / arms)
-        .collect();
+    let pulls = |slot: u32| fit.arm(slot).map_or(0.0, |arm| arm.pulls);
+    let slots: Vec<_> =
+        eligible.rows().filter(|&slot| pulls(slot).powi(2) < 0.05 * time / arms).collect();
     let share = (2.0 * slots.len() as f64 / (time * arms).sqrt()).min(0.5);
     (!slots.is_empty()).then_some((slots, share))
 }

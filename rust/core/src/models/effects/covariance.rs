@@ -23,6 +23,8 @@ pub struct Query<'a> {
     point: &'a Point,
     /// Its weighted distance from the point whose columns are all zero.
     mass: f32,
+    /// The length of the centred point.
+    pub length: f32,
     /// Its covariance with itself.
     pub variance: f64,
 }
@@ -36,7 +38,7 @@ impl Covariance {
         }
         let square = (square - 2.0 * point.offset).max(0.0);
         let variance = (self.constant + self.linear * square + self.similar).into();
-        Query { covariance: self, point, mass, variance }
+        Query { covariance: self, point, mass, length: square.sqrt(), variance }
     }
 
     pub fn is_sound(&self, columns: usize) -> bool {
@@ -80,6 +82,8 @@ impl Query<'_> {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Centres {
     len: usize,
+    /// The greatest length of any, centred.
+    pub reach: f32,
     blocks: Vec<Lanes>,
 }
 
@@ -97,6 +101,7 @@ impl Centres {
             self.blocks[start + column as usize].0[lane] = value;
         }
         self.len += 1;
+        self.reach = self.reach.max(query.length);
     }
 
     #[inline(always)]
@@ -115,12 +120,12 @@ impl Centres {
 
     /// The sum of those, each times its coefficient.
     pub fn combine(&self, query: &Query, coefficients: &Vector) -> f64 {
-        dispatch!(|_simd| {
+        dispatch!(|simd| {
             let mut sum = Lanes::ZERO;
             for (&coefficients, block) in coefficients.0.iter().zip(self.blocks(query)) {
                 sum = sum + query.with(block) * coefficients;
             }
-            sum.sum().into()
+            sum.sum(simd)
         })
     }
 
@@ -147,5 +152,6 @@ impl Centres {
     pub fn is_sound(&self, columns: usize) -> bool {
         self.len.div_ceil(WIDTH).checked_mul(columns + 2) == Some(self.blocks.len())
             && Lanes::are_finite(&self.blocks)
+            && self.reach.is_finite()
     }
 }

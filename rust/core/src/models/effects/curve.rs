@@ -7,13 +7,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::backfit::{Backfit, Effect};
+use super::batch::{self, Sums};
 use super::covariance::{Centres, Covariance, Query};
-use super::knob;
-use super::lanes::{Triangle, Vector};
+use super::lanes::{Lanes, Vector};
 use super::layout::Point;
 use super::pace::Pace;
-use super::regression::{Estimate, Regression, Sums, Workspace};
+use super::regression::{Estimate, Observation, Regression, Workspace};
+use super::triangle::Triangle;
 use crate::Result;
+use crate::kernels::dispatch;
+use crate::linalg::Dense;
 
 pub const CENTRES: usize = 256;
 /// A context becomes a centre only if the others miss more than this share of its variance.
@@ -21,12 +24,18 @@ const TOLERANCE: f64 = 3e-4;
 /// The share of its variance that a centre has to itself, which outweighs rounding.
 const NUGGET: f64 = 2e-5;
 
+/// The share of what growing centres miss that counts as doubt. With all of it, exploration goes on
+/// for long where contexts are varied.
+const MISSED: f64 = 0.3;
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Curve {
     centres: Centres,
     /// The Cholesky factor of the centres' covariances, while there is room for more of them.
     root: Triangle,
     regression: Regression,
+    /// The sums of the coefficients and of their sizes, which bound the mean.
+    sums: (f64, f64),
 }
 
 impl Curve {
@@ -56,22 +65,27 @@ impl Curve {
         }
         curve.drop_root_if_full();
         let (size, centres) = (prior.len(), &curve.centres);
-        let steps = query(rows[0]).steps(size);
-        let describe = |row, features: &mut Vector| {
-            centres.covariances(&query(row), features);
-            backfit.observation(row, Effect::CURVE)
-        };
-        let mut sums = Sums::of(size, rows.iter().copied(), describe, steps, pace).await?;
-        for (i, (covariances, variance)) in prior.iter().enumerate() {
-            (0..i).for_each(|j| sums.precision.row_mut(j)[i] += f64::from(covariances[j]));
-            sums.precision.row_mut(i)[i] += variance;
-        }
-        curve.regression = sums.solve(pace).await?;
+        let features = |row, out: &mut Vector| centres.covariances(&query(row), out);
+        let (steps, mut sums) = (query(rows[0]).steps(size), Sums::new(size, rows.len())?);
         for &row in rows {
-            curve.centres.covariances(&query(row), &mut work.features);
-            backfit.note_fitted(row, Effect::CURVE, curve.regression.forecast(&mut work));
-            pace.spend(steps + Regression::steps(size)).await;
+            features(row, &mut work.features);
+            pace.spend(steps + sums.add(&work.features, backfit.observation(row, Effect::CURVE))?)
+                .await;
         }
+        let add_prior = |precision: &mut Dense| {
+            for (i, (covariances, variance)) in prior.iter().enumerate() {
+                (0..i).for_each(|j| precision.row_mut(j)[i] += f64::from(covariances[j]));
+                precision.row_mut(i)[i] += variance;
+            }
+        };
+        curve.regression = sums.solve(add_prior, pace).await?;
+        let forecasts =
+            batch::forecast(&curve.regression, rows.iter().copied(), features, steps, pace).await;
+        for (&row, forecast) in rows.iter().zip(forecasts) {
+            backfit.note_fitted(row, Effect::CURVE, forecast);
+            pace.spend(30).await;
+        }
+        curve.add_up();
         Ok(curve)
     }
 
@@ -101,8 +115,20 @@ impl Curve {
         self.centres.len()
     }
 
+    /// A bound on the mean that reads no centre: a similarity is from 0 to 1, and a dot product is
+    /// at most the product of the lengths.
+    #[inline]
+    pub fn highest_mean(&self, query: &Query) -> f64 {
+        let (Covariance { constant, linear, similar, .. }, (sum, sizes)) =
+            (query.covariance, self.sums);
+        f64::from(*constant) * sum
+            + f64::from(linear * query.length * self.centres.reach) * sizes
+            + f64::from(*similar) * 0.5 * (sum + sizes)
+    }
+
     pub fn mean(&self, query: &Query) -> f64 {
-        self.centres.combine(query, &self.regression.mean)
+        // The bound then holds whatever rounding does.
+        self.centres.combine(query, &self.regression.mean).min(self.highest_mean(query))
     }
 
     /// The doubt at `query`, which never exceeds its prior variance.
@@ -111,9 +137,8 @@ impl Curve {
             return query.variance;
         }
         self.centres.covariances(query, &mut work.features);
-        // Counting all that the centres miss would explore for long where contexts are varied.
-        let missed =
-            if self.is_full() { 0.0 } else { knob("missed", 0.3) * self.missed(query, work) };
+
+        let missed = if self.is_full() { 0.0 } else { MISSED * self.missed(query, work) };
         (self.regression.forecast(work).variance + missed).min(query.variance)
     }
 
@@ -134,8 +159,20 @@ impl Curve {
         self.regression.forecast(work)
     }
 
-    pub fn regression_mut(&mut self) -> &mut Regression {
-        &mut self.regression
+    /// Learns from the context that was last prepared in `work`.
+    pub fn learn(&mut self, seen: Observation, work: &mut Workspace) {
+        self.regression.learn(seen, work);
+        self.add_up();
+    }
+
+    fn add_up(&mut self) {
+        self.sums = dispatch!(|simd| {
+            let (mut sum, mut sizes) = (Lanes::ZERO, Lanes::ZERO);
+            for &lanes in &self.regression.mean.0 {
+                (sum, sizes) = (sum + lanes, sizes.with(lanes, |sum, lane| sum + lane.abs()));
+            }
+            (sum.sum(simd), sizes.sum(simd))
+        });
     }
 
     pub fn is_sound(&self, columns: usize) -> bool {
@@ -143,6 +180,7 @@ impl Curve {
             && self.centres.is_sound(columns)
             && self.regression.is_sound(self.size())
             && self.root.is_sound()
+            && (self.sums.0 + self.sums.1).is_finite()
             && self.root.size() == self.size() % CENTRES
     }
 }

@@ -22,8 +22,10 @@ use super::taste::{self, Pair, Taste};
 use super::tuning::Settings;
 use crate::records::Record;
 
-/// A row with a field or a category that the layout lacks brings the next refit this much nearer.
-const NOVELTY: u64 = 8;
+/// A row brings the next refit this much nearer if it has a field or a category that the layout
+/// lacks, or if its squared error is more than `SURPRISE` times its variance.
+const NOVELTY: u64 = 6;
+const SURPRISE: f64 = 25.0;
 /// The place of a slot whose arm has had no reward.
 pub const UNSHOWN: u32 = u32::MAX;
 
@@ -112,6 +114,11 @@ pub struct Scratch {
 }
 
 impl Fit {
+    /// What is known of the arm in `slot`, if it has had a reward.
+    pub fn arm(&self, slot: u32) -> Option<&Arm> {
+        self.shown.get(self.places[slot as usize] as usize)
+    }
+
     /// Takes in a sound event. The notes are empty unless it is a reward.
     pub fn apply(&mut self, event: &Event, scratch: &mut Scratch) -> Notes {
         match *event {
@@ -170,7 +177,7 @@ impl Fit {
         };
 
         self.shared.regression.learn(seen_by(shared), &mut scratch.shared);
-        arm.curve.regression_mut().learn(seen_by(curve), &mut scratch.curve);
+        arm.curve.learn(seen_by(curve), &mut scratch.curve);
         arm.level = Level::after(level, now, seen_by(level));
         for &(place, id, own) in &scratch.ids {
             let archived = || basis.ids[place].archive.pairs(id).to_vec();
@@ -178,9 +185,11 @@ impl Fit {
             taste::add(pairs, slot, now, seen_by(own), catalogue);
         }
         arm.rows += 1.0;
-        arm.misfit += error * error / (basis.noise + sum.variance);
+        let surprise = error * error / (basis.noise + sum.variance);
+        arm.misfit += surprise;
+        self.staleness += NOVELTY * u64::from(surprise > SURPRISE);
         let unexplained = (error * error - 2.0 * sum.variance) as f32;
-        Notes { error: error.abs() as f32, unexplained, shared, curve }
+        Notes { error: error.abs() as f32, unexplained, curve }
     }
 
     /// Frees its memory a little at a time.

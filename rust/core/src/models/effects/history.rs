@@ -47,9 +47,22 @@ pub struct Notes {
     pub error: f32,
     /// The part of its square that doubt about the effects did not account for.
     pub unexplained: f32,
-    /// Two effects' forecasts, which have not seen the row. The next refit starts from them.
-    pub shared: Estimate,
+    /// The curve's forecast, which has not seen the row. The next refit starts from it.
     pub curve: Estimate,
+}
+
+impl Notes {
+    /// The same in new units, of which an old one is `ratio`.
+    pub fn rescaled(self, ratio: f64) -> Self {
+        let Self { error, unexplained, curve: Estimate { mean, variance } } = self;
+        // A far larger ratio means that the old units came from an absurd reward.
+        if !(1e-6..4.0).contains(&ratio) {
+            return Self { error: 1.0, ..Self::default() };
+        }
+        let curve = Estimate { mean: mean * ratio, variance: variance * ratio * ratio };
+        let ratio = ratio as f32;
+        Self { error: error * ratio, unexplained: unexplained * ratio * ratio, curve }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -123,13 +136,12 @@ impl History {
 
     pub fn is_sound(&self) -> bool {
         let is_sound = |row: &Row| {
-            let Notes { error, unexplained, shared, curve } = row.notes;
+            let Notes { error, unexplained, curve } = row.notes;
             row.context.is_sound()
                 && row.attributes.is_sound()
                 && row.time < self.time
                 && (row.reward + f64::from(error + unexplained)).is_finite()
                 && (1.0..f64::INFINITY).contains(&row.count)
-                && shared.is_sound()
                 && curve.is_sound()
         };
         self.rows.summaries <= self.rows.all.len()

@@ -9,7 +9,6 @@ use super::archive::{Archive, Pairs};
 use super::backfit::{Backfit, Effect};
 use super::catalogue::Catalogue;
 use super::history::{GONE, History};
-use super::knob;
 use super::pace::Pace;
 use super::regression::Evidence;
 use super::taste::{self, Pair, Priors, START, Taste};
@@ -19,6 +18,8 @@ use crate::records::{Record, Value};
 pub const MOST_FIELDS: usize = 8;
 /// The priors are learnt from ids that have about this many pairs in all.
 const TESTIMONY: usize = 8192;
+/// The updates of the priors in a sweep.
+const STEPS: usize = 3;
 
 /// What a field of ids keeps from one refit to the next.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -98,7 +99,7 @@ impl<'a> IdFit<'a> {
     /// Improves the priors, and notes each row's forecast.
     pub async fn sweep(&mut self, backfit: &mut Backfit, pace: &mut Pace) {
         let (mut taste, steps) = (Taste::default(), Taste::steps(self.catalogue));
-        for _ in 0..knob("idsteps", 1.0) as usize {
+        for _ in 0..STEPS {
             let (mut evidence, mut heard) = ([Evidence::default(); 3], 0);
             for (&id, rows) in &self.rows {
                 let pairs = self.pairs(id, rows, backfit, pace).await;

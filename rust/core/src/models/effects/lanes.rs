@@ -1,4 +1,4 @@
-//! Vectors and triangles of `f32`, stored in whole cache lines.
+//! Vectors of `f32`, stored in whole cache lines.
 //!
 //! Loops over [`Lanes`] are compiled for each instruction set by `dispatch!`. They use no fused
 //! multiply-add and fix the order of every sum, so they round alike in every kernel.
@@ -10,7 +10,7 @@ use std::ops::{Add, Index, IndexMut, Mul, Sub};
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernels::dispatch;
+use crate::kernels::{LANES, Simd, dispatch};
 
 pub const WIDTH: usize = 16;
 
@@ -27,7 +27,7 @@ impl Lanes {
     }
 
     #[inline(always)]
-    fn with(mut self, other: Self, combine: impl Fn(f32, f32) -> f32) -> Self {
+    pub fn with(mut self, other: Self, combine: impl Fn(f32, f32) -> f32) -> Self {
         for i in 0..WIDTH {
             self.0[i] = combine(self.0[i], other.0[i]);
         }
@@ -39,16 +39,19 @@ impl Lanes {
         self.with(other, |a, b| if a < b { a } else { b })
     }
 
+    /// The sum of its two halves.
     #[inline(always)]
-    pub fn sum(self) -> f32 {
-        // Without the barrier, the compiler narrows the caller's loop to suit the last additions.
-        let mut a = std::hint::black_box(self).0;
-        for half in [8, 4, 2, 1] {
-            for i in 0..half {
-                a[i] += a[i + half];
-            }
+    pub fn folded(self) -> [f32; LANES] {
+        let mut half = [0.0; LANES];
+        for i in 0..LANES {
+            half[i] = self.0[i] + self.0[LANES + i];
         }
-        a[0]
+        half
+    }
+
+    #[inline(always)]
+    pub fn sum(self, simd: impl Simd) -> f64 {
+        simd.sum(simd.widen(&self.folded()))
     }
 
     /// exp(−x), to about seven digits, for x that is not negative.
@@ -96,17 +99,7 @@ impl Mul<f32> for Lanes {
     }
 }
 
-/// The dot product, over the shorter of the two. Call it inside `dispatch!`.
-#[inline(always)]
-pub fn dot(a: &[Lanes], b: &[Lanes]) -> f32 {
-    let mut sum = Lanes::ZERO;
-    for (&a, &b) in a.iter().zip(b) {
-        sum = sum + a * b;
-    }
-    sum.sum()
-}
-
-/// `to += factor · from`, likewise.
+/// `to += factor · from`, over the shorter of the two. Call it inside `dispatch!`.
 #[inline(always)]
 pub fn add_scaled(to: &mut [Lanes], factor: f32, from: &[Lanes]) {
     for (to, &from) in to.iter_mut().zip(from) {
@@ -140,11 +133,38 @@ impl Vector {
     }
 
     pub fn dot(&self, other: &Self) -> f64 {
-        dispatch!(|_simd| dot(&self.0, &other.0)).into()
+        dispatch!(|simd| {
+            let mut sum = Lanes::ZERO;
+            for (&a, &b) in self.0.iter().zip(&other.0) {
+                sum = sum + a * b;
+            }
+            sum.sum(simd)
+        })
     }
 
     pub fn add_scaled(&mut self, factor: f32, other: &Self) {
         dispatch!(|_simd| add_scaled(&mut self.0, factor, &other.0));
+    }
+
+    /// Writes its first numbers, each times `factor`, to `out`.
+    pub fn widen(&self, factor: f64, out: &mut [f64]) {
+        let (whole, rest) = out.as_chunks_mut::<WIDTH>();
+        dispatch!(|_simd| for (out, lanes) in whole.iter_mut().zip(&self.0) {
+            for i in 0..WIDTH {
+                out[i] = factor * f64::from(lanes.0[i]);
+            }
+        });
+        for (out, i) in rest.iter_mut().zip(whole.len() * WIDTH..) {
+            *out = factor * f64::from(self[i]);
+        }
+    }
+
+    /// Makes this `values`, rounded.
+    pub fn narrow(&mut self, values: &[f64]) {
+        self.reset(values.len());
+        dispatch!(|_simd| for (lanes, values) in self.0.iter_mut().zip(values.chunks(WIDTH)) {
+            lanes.0.iter_mut().zip(values).for_each(|(lane, &value)| *lane = value as f32);
+        });
     }
 
     pub fn is_sound(&self, len: usize) -> bool {
@@ -165,107 +185,5 @@ impl IndexMut<usize> for Vector {
     #[inline(always)]
     fn index_mut(&mut self, i: usize) -> &mut f32 {
         &mut self.0[i / WIDTH].0[i % WIDTH]
-    }
-}
-
-/// A lower triangular matrix L, which can grow by a row. Each row is padded with zeros.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Triangle {
-    size: usize,
-    rows: Vec<Lanes>,
-}
-
-impl Triangle {
-    #[inline(always)]
-    fn start(row: usize) -> usize {
-        let (band, within) = (row / WIDTH, row % WIDTH);
-        (band + 1) * (band * WIDTH / 2 + within)
-    }
-
-    /// Makes this `size` rows of zeros.
-    pub fn reset(&mut self, size: usize) {
-        self.size = size;
-        self.rows.clear();
-        self.rows.resize(Self::start(size), Lanes::ZERO);
-    }
-
-    #[inline(always)]
-    pub fn size(&self) -> usize {
-        self.size
-    }
-
-    #[inline(always)]
-    pub fn row(&self, i: usize) -> &[Lanes] {
-        &self.rows[Self::start(i)..][..i / WIDTH + 1]
-    }
-
-    #[inline(always)]
-    pub fn row_mut(&mut self, i: usize) -> &mut [Lanes] {
-        &mut self.rows[Self::start(i)..][..i / WIDTH + 1]
-    }
-
-    #[inline(always)]
-    pub fn set(&mut self, i: usize, j: usize, value: f32) {
-        self.row_mut(i)[j / WIDTH].0[j % WIDTH] = value;
-    }
-
-    /// Adds a row: `before`, which is zero from the diagonal on, and then `diagonal`.
-    pub fn push(&mut self, before: &Vector, diagonal: f32) {
-        self.rows.extend(&before.0);
-        self.size += 1;
-        self.rows.resize(Self::start(self.size), Lanes::ZERO);
-        self.set(self.size - 1, self.size - 1, diagonal);
-    }
-
-    /// `out = L x`.
-    pub fn times(&self, x: &Vector, out: &mut Vector) {
-        out.reset(self.size);
-        dispatch!(|_simd| for i in 0..self.size {
-            out[i] = dot(self.row(i), &x.0);
-        });
-    }
-
-    /// `out = Lᵀ x`.
-    pub fn transpose_times(&self, x: &Vector, out: &mut Vector) {
-        out.reset(self.size);
-        dispatch!(|_simd| for i in 0..self.size {
-            add_scaled(&mut out.0, x[i], self.row(i));
-        });
-    }
-
-    /// `out = L⁻¹ x`.
-    pub fn solve(&self, x: &Vector, out: &mut Vector) {
-        out.reset(self.size);
-        dispatch!(|_simd| for band in 0..self.size.div_ceil(WIDTH) {
-            let (first, mut left) = (band * WIDTH, x.0[band].0);
-            let height = WIDTH.min(self.size - first);
-            for i in 0..height {
-                left[i] -= dot(self.row(first + i), &out.0[..band]);
-            }
-            for i in 0..height {
-                let row = &self.row(first + i)[band].0;
-                for j in 0..i {
-                    left[i] -= row[j] * left[j];
-                }
-                left[i] /= row[i];
-                out.0[band].0[i] = left[i];
-            }
-        });
-    }
-
-    /// `out = L⁻ᵀ x`. It uses `x` up.
-    pub fn transpose_solve(&self, x: &mut Vector, out: &mut Vector) {
-        out.reset(self.size);
-        dispatch!(|_simd| for i in (0..self.size).rev() {
-            let row = self.row(i);
-            out[i] = x[i] / row[i / WIDTH].0[i % WIDTH];
-            add_scaled(&mut x.0, -out[i], row);
-        });
-    }
-
-    pub fn is_sound(&self) -> bool {
-        self.size <= self.rows.len()
-            && self.rows.len() == Self::start(self.size)
-            && Lanes::are_finite(&self.rows)
     }
 }

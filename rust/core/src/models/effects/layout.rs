@@ -21,7 +21,7 @@ const NUMBER_FIELDS: usize = 1024;
 const VECTOR_WEIGHT: f32 = 16.0;
 /// The most records from which the columns' means and variances are taken.
 const SAMPLE: usize = 4096;
-/// The name, within its field, of the column that says whether a number is missing.
+/// The name, within its field, of the column that says whether a number or an id is missing.
 const MISSING: u64 = u64::MAX;
 
 #[derive(Debug, Clone, Default)]
@@ -55,12 +55,20 @@ struct Field {
     has_mark: bool,
 }
 
+impl Field {
+    fn note_presence(&mut self, tally: &Tally, records: usize) {
+        (self.is_common, self.has_mark) = (2 * tally.present > records, tally.present < records);
+    }
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Layout {
     fields: Vec<Field>,
     pub columns: Vec<Column>,
     /// The fields that have had many levels, in the order in which they were found to.
     pub ids: Vec<u32>,
+    /// How many records there have been since the newest field came, of those that come often.
+    pub newest: usize,
     /// Half the squared length of the mean point.
     half_square: f32,
 }
@@ -76,7 +84,9 @@ impl Layout {
         pace: &mut Pace,
     ) -> Self {
         let tallies = census::take(records, random, pace).await;
-        let mut layout = Self { ids: previous.ids.clone(), ..Self::default() };
+        let often = tallies.iter().filter(|tally| 8 * tally.present > tally.age);
+        let newest = often.map(|tally| tally.age).min().unwrap_or(records.len());
+        let mut layout = Self { newest, ids: previous.ids.clone(), ..Self::default() };
         for (field, tally) in (0..).zip(&tallies) {
             if !tally.is_tags && tally.levels.len() > MOST_LEVELS && !layout.ids.contains(&field) {
                 layout.ids.push(field);
@@ -85,6 +95,13 @@ impl Layout {
         }
         layout.choose_levels(&tallies, id_effects, pace).await;
         layout.fit_places(&tallies, records.len(), pace).await;
+        for &id in &layout.ids {
+            if let Some((field, tally)) =
+                layout.fields.get_mut(id as usize).zip(tallies.get(id as usize))
+            {
+                field.note_presence(tally, records.len());
+            }
+        }
         layout.name_columns();
         layout.standardise(records, random, pace).await;
         layout
@@ -117,8 +134,7 @@ impl Layout {
         numeric.sort_by_key(|&i| Reverse(tallies[i].present));
         for i in numeric.into_iter().take(NUMBER_FIELDS) {
             let (field, tally) = (&mut self.fields[i], &tallies[i]);
-            field.is_common = 2 * tally.present > records;
-            field.has_mark = tally.present < records;
+            field.note_presence(tally, records);
             for j in 0..tally.length() {
                 let mut values = tally.coordinate(j);
                 field.places.push(Place::fit(&mut values));
@@ -191,12 +207,13 @@ impl Layout {
                     }
                 }
                 None if field.is_common => {
+                    is_new |= !field.has_mark;
                     (first..).zip(&field.places).for_each(|(j, place)| put(j, place.usual));
                 }
                 None => {}
             }
-            if field.has_mark && value.is_some() != field.is_common {
-                put(first + field.places.len(), 1.0);
+            if value.is_some() != field.is_common && field.has_mark {
+                put(first + field.levels.len() + field.places.len(), 1.0);
             }
         }
         is_new || values.peek().is_some()

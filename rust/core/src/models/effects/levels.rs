@@ -6,12 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::backfit::{Backfit, Effect};
 use super::history::Row;
-use super::knob;
 use super::pace::Pace;
 use super::regression::{Estimate, Observation};
 
 /// The variances that a level may gain with each reward. A refit takes the likeliest.
 const RATES: [f64; 6] = [0.0, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3];
+
+/// On top of that, it gains about this over t + 1,000 at time t. The gain halves by `FADE`, when
+/// there are rows enough to tell a true rate, and then keeps falling.
+const LEAST_RATE: f64 = 0.03;
+const FADE: f64 = 1e5;
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Level {
@@ -26,7 +30,7 @@ impl Level {
     #[inline]
     fn least_gain(&self, time: u64) -> f64 {
         let (then, now) = (self.time as f64 + 1000.0, time as f64 + 1000.0);
-        knob("least", 0.03) * 2.0 * (now - then).max(0.0) / (now + then)
+        LEAST_RATE * (now - then).max(0.0) / (now * then).sqrt() / (1.0 + now / FADE)
     }
 
     /// The belief at `time`, which is no earlier than its own.

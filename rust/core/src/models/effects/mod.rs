@@ -16,6 +16,8 @@
 mod archive;
 mod axes;
 mod backfit;
+mod batch;
+mod card;
 mod catalogue;
 mod census;
 mod choice;
@@ -35,7 +37,9 @@ mod rewards;
 mod shared;
 mod state;
 mod summaries;
+mod table;
 mod taste;
+mod triangle;
 mod tuning;
 
 use std::sync::Arc;
@@ -53,11 +57,6 @@ use crate::{Error, Random, Result, ensure};
 
 /// Starts what [`Effects::save`] writes. It changes whenever the rest does.
 const FORMAT: u8 = 1;
-
-#[inline(always)]
-fn knob(_name: &str, value: f64) -> f64 {
-    value
-}
 
 /// Arms are known by their slots, which count from 0. The model depends only on its key, and on the
 /// updates and changes of arms in their order.
@@ -145,8 +144,7 @@ impl Effects {
 
     /// About how many multiply-adds a choice takes.
     pub fn work(&self) -> usize {
-        let Self { state, .. } = self;
-        let (fit, basis) = (state.fit(), &state.fit().basis);
+        let (fit, basis) = (self.state.fit(), &self.state.fit().basis);
         let centres = (fit.time as usize).min(curve::CENTRES * fit.shown.len());
         self.slots() * basis.coder.size() + centres * (16 + basis.layout.columns.len())
     }

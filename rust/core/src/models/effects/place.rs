@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::knob;
-
 /// The most values whose ranks are kept.
 const KNOTS: usize = 128;
+/// Ranks are used if their correlation with the values is under this. Normal values have 0.98.
+const AGREEMENT: f64 = 0.95;
 /// Numbers are cut to this size, so that their differences are finite.
 const LARGEST: f64 = 1e300;
 
@@ -44,7 +44,7 @@ impl Place {
             (equal[0], (below as f64 - equal.len() as f64 / 2.0) / n as f64, equal.len() as f64)
         };
         let distinct: Vec<_> = values.chunk_by(|a, b| a == b).map(rank).collect();
-        if distinct.len() > 2 && place.agreement(&distinct, n as f64) < knob("agree", 0.95) {
+        if distinct.len() > 2 && place.agreement(&distinct, n as f64) < AGREEMENT {
             let (last, kept) = (distinct.len() - 1, distinct.len().min(KNOTS));
             let (bottom, top) = (distinct[0].1, distinct[last].1);
             let knots = (0..kept).map(|i| distinct[i * last / (kept - 1)]);
@@ -55,7 +55,7 @@ impl Place {
     }
 
     /// The correlation of places with ranks, given each distinct value, its rank and its count.
-    /// It is 0.98 for normal values.
+
     fn agreement(&self, distinct: &[(f64, f64, f64)], n: f64) -> f64 {
         let (mut sum, mut squares, mut products, mut rank_squares) = (0.0, 0.0, 0.0, 0.0);
         for &(value, rank, count) in distinct {

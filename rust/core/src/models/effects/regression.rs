@@ -7,14 +7,11 @@ use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{Triangle, Vector};
-use super::pace::{PER_STEP, Pace};
+use super::lanes::{Lanes, Vector, WIDTH};
+use super::pace::PER_STEP;
+use super::triangle::Triangle;
+use crate::Random;
 use crate::kernels::dispatch;
-use crate::linalg::{Cholesky, Dense, add_scaled};
-use crate::{Interrupt, Random, Result};
-
-/// Rows whose products are summed together.
-const CHUNK: usize = 64;
 
 /// A normal belief about one number. Effects are independent, so their estimates add.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -47,7 +44,7 @@ pub struct Observation {
 /// Coefficients that are normal, with covariance `factorᵀ factor`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Regression {
-    factor: Triangle,
+    pub factor: Triangle,
     pub mean: Vector,
 }
 
@@ -88,15 +85,22 @@ impl Regression {
         let error = seen.target - self.mean.dot(&work.features);
         let (gain, mut total) = (&mut work.spare, seen.noise as f32);
         gain.reset(self.size());
-        dispatch!(|_simd| for i in 0..self.size() {
-            let image = work.image[i];
-            let next = total + image * image;
-            let kept = (total / next).sqrt();
-            let taken = kept * image / total;
-            for (entry, gain) in self.factor.row_mut(i).iter_mut().zip(&mut gain.0) {
-                (*entry, *gain) = (*entry * kept - *gain * taken, *gain + *entry * image);
+        dispatch!(|_simd| for (band, images) in work.image.0.iter().enumerate() {
+            // The variance of the reward, before and after each source of doubt is counted.
+            let mut before = Lanes::ZERO;
+            for (before, image) in before.0.iter_mut().zip(&images.0) {
+                (*before, total) = (total, total + image * image);
             }
-            total = next;
+            let kept = before.with(before + *images * *images, |a, b| (a / b).sqrt());
+            let taken = (kept * *images).with(before, |a, b| a / b);
+            for i in 0..WIDTH.min(self.size() - band * WIDTH) {
+                let (image, kept, taken) = (images.0[i], kept.0[i], taken.0[i]);
+                for (entry, gain) in
+                    self.factor.row_mut(band * WIDTH + i).iter_mut().zip(&mut gain.0)
+                {
+                    (*entry, *gain) = (*entry * kept - *gain * taken, *gain + *entry * image);
+                }
+            }
         });
         self.mean.add_scaled(error as f32 / total, gain);
     }
@@ -127,68 +131,6 @@ impl Regression {
 
     pub fn is_sound(&self, size: usize) -> bool {
         self.factor.is_sound() && self.size() == size && self.mean.is_sound(size)
-    }
-}
-
-/// What many rows say about a regression's coefficients, in double precision.
-pub struct Sums {
-    /// Only its upper triangle counts. The prior's precision is added to it before solving.
-    pub precision: Dense,
-    moment: Vec<f64>,
-}
-
-impl Sums {
-    /// Sums `rows`. `describe` gives a row's features and observation, in about `steps`.
-    pub async fn of(
-        size: usize,
-        rows: impl ExactSizeIterator<Item = usize>,
-        mut describe: impl FnMut(usize, &mut Vector) -> Observation,
-        steps: usize,
-        pace: &mut Pace,
-    ) -> Result<Self> {
-        let (mut precision, mut moment) = (Dense::zeros(size, size)?, vec![0.0; size]);
-        let (count, mut features) = (rows.len(), Vector::default());
-        let mut chunk = Dense::zeros(CHUNK.min(count), size)?;
-        for (n, row) in rows.enumerate() {
-            let seen = describe(row, &mut features);
-            let (scale, scaled) = (seen.noise.sqrt().recip(), chunk.row_mut(n % CHUNK));
-            dispatch!(|_simd| for (to, from) in scaled.chunks_mut(16).zip(&features.0) {
-                to.iter_mut().zip(&from.0).for_each(|(to, &from)| *to = scale * f64::from(from));
-            });
-            add_scaled(&mut moment, scale * seen.target, scaled);
-            let filled = n % CHUNK + 1;
-            if filled == CHUNK || n + 1 == count {
-                let data = &chunk.data()[..filled * chunk.stride()];
-                precision.add_upper_products(data, data, &mut Interrupt::never())?;
-                pace.spend(filled * (steps + Regression::steps(size))).await;
-            }
-        }
-        Ok(Self { precision, moment })
-    }
-
-    pub fn try_clone(&self) -> Result<Self> {
-        Ok(Self { precision: self.precision.try_clone()?, moment: self.moment.clone() })
-    }
-
-    pub async fn solve(self, pace: &mut Pace) -> Result<Regression> {
-        let (Self { precision, mut moment }, mut solved) = (self, Regression::default());
-        let size = moment.len();
-        let steps = 500 + size * size * (size + 100) / (4 * PER_STEP);
-        // The shift is far below what the rows determine, and above what rounding does.
-        let cholesky = Cholesky::new(precision, 1e-13, &mut Interrupt::never())?;
-        cholesky.solve(&mut moment);
-        pace.spend(steps).await;
-        let inverse = cholesky.upper.inverse_of_upper(&mut Interrupt::never())?;
-        solved.mean.reset(size);
-        solved.factor.reset(size);
-        for (j, &mean) in moment.iter().enumerate() {
-            solved.mean[j] = mean as f32;
-            for (i, &entry) in inverse.row(j).iter().enumerate().skip(j) {
-                solved.factor.set(i, j, entry as f32);
-            }
-        }
-        pace.spend(steps).await;
-        Ok(solved)
     }
 }
 

@@ -81,6 +81,12 @@ impl Scale {
         if self.is_flat() { 0.0 } else { standard.clamp(-1e4, 1e4) }
     }
 
+    /// How far the mean is above the lowest trusted reward, in standard units.
+    pub fn height(&self) -> f64 {
+        let (low, high) = self.bounds;
+        -self.standardise(low + (high - low) * MARGIN / (1.0 + 2.0 * MARGIN))
+    }
+
     pub fn restore(&self, standard: f64) -> f64 {
         self.mean + self.unit * standard
     }

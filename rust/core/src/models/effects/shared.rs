@@ -2,29 +2,37 @@
 //!
 //! Its features are the products of a context's vector and an arm's profile, each of which starts
 //! with a 1. They fall into four groups, each with one prior variance: the constant, the profile
-//! alone, the context alone, and the true products.
+//! alone, the context alone, and the true products. The constant's is small and fixed. So unless
+//! many arms say otherwise, an arm is expected to pay what the policy earns, which is optimistic.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::axes::Axes;
 use super::backfit::{Backfit, Effect};
+use super::batch::{self, Sums};
 use super::catalogue::Profiles;
-use super::knob;
+use super::history::GONE;
 use super::lanes::Vector;
 use super::layout::Point;
 use super::pace::Pace;
-use super::regression::{Estimate, Evidence, Regression, Sums, Workspace};
+use super::regression::{Estimate, Evidence, Regression, Workspace};
+
+use crate::linalg::Dense;
 use crate::{Random, Result};
 
 pub type Priors = [f64; 4];
-pub const START: Priors = [0.1, 0.02, 0.02, 0.02];
+pub const START: Priors = [0.005, 0.02, 0.02, 0.02];
 /// The most features, and the most axes of a context.
 const MOST_FEATURES: usize = 1200;
 const MOST_AXES: usize = 64;
+/// The updates of the priors in a refit.
+const STEPS: usize = 2;
 
 /// How many axes of a context it can take, beside profiles of this size, after so many rows.
 pub fn room_for_axes(profile: usize, rows: usize) -> usize {
-    ((4 * rows).clamp(256, MOST_FEATURES) / profile - 1).min(MOST_AXES)
+    ((2 * rows).clamp(256, MOST_FEATURES) / profile - 1).min(MOST_AXES)
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,41 +50,142 @@ impl Default for Shared {
     }
 }
 
+/// The rows of a refit, as the shared effect sees them.
+pub struct Rows<'a> {
+    pub axes: &'a Axes,
+    pub points: &'a [Point],
+    pub profiles: &'a Profiles,
+    /// The rows of each slot.
+    pub slots: &'a BTreeMap<u32, Vec<usize>>,
+    /// The prior variance of an arm's own constant.
+    pub spread: f64,
+}
+
+/// Sums over one arm's rows, each weighed by its precision.
+#[derive(Default)]
+struct Totals {
+    /// The prior variance of the arm's constant.
+    spread: f64,
+    weight: f64,
+    /// What the arm's own effects took, and what is left with that put back.
+    own: f64,
+    target: f64,
+}
+
+impl Rows<'_> {
+    fn shape(&self) -> (usize, usize) {
+        (self.axes.size(), self.profiles.size())
+    }
+
+    fn size(&self) -> usize {
+        self.axes.size() * self.profiles.size()
+    }
+
+    /// What makes a row's features, and about the steps that it takes.
+    fn features(&self) -> (impl FnMut(usize, &mut Vector), usize) {
+        let (mut context, mut profile) = Default::default();
+        let make = move |row: usize, out: &mut Vector| {
+            self.axes.project(&self.points[row], &mut context);
+            self.profiles.read(row, &mut profile);
+            multiply(self.shape(), &context, &profile, out);
+        };
+        (make, 50 + self.size() + self.points.first().map_or(0, |point| self.axes.steps(point)))
+    }
+
+    /// Adds an arm's rows to `sums`, with its constant integrated out: a share of the arm's means
+    /// is taken from each of them.
+    async fn add(
+        &self,
+        slot: u32,
+        sums: &mut Sums,
+        backfit: &Backfit,
+        pace: &mut Pace,
+    ) -> Result<Totals> {
+        let ((mut make, steps), rows) = (self.features(), &self.slots[&slot]);
+        let (mut features, mut total) = (Vector::default(), Vector::zeros(self.size()));
+        let mut totals = Totals { spread: self.spread, ..Totals::default() };
+        for &row in rows {
+            let seen = backfit.observation(row, Effect::SHARED);
+            let own = backfit.forecast(row, Effect::CURVE) + backfit.forecast(row, Effect::LEVEL);
+            make(row, &mut features);
+            total.add_scaled(seen.noise.recip() as f32, &features);
+            totals.weight += seen.noise.recip();
+            totals.own += own.mean / seen.noise;
+            totals.target += (seen.target + own.mean) / seen.noise;
+            pace.spend(steps).await;
+        }
+        if slot == GONE {
+            // These are of many arms, each of which keeps the forecasts that it had.
+            totals = Totals { weight: totals.weight, ..Totals::default() };
+        }
+        let share = (1.0 - (1.0 + totals.spread * totals.weight).sqrt().recip()) / totals.weight;
+        for &row in rows {
+            let mut seen = backfit.observation(row, Effect::SHARED);
+            seen.target += totals.own / totals.weight - share * totals.target;
+            make(row, &mut features);
+            features.add_scaled(-share as f32, &total);
+            pace.spend(steps + sums.add(&features, seen)?).await;
+        }
+        Ok(totals)
+    }
+}
+
+impl Totals {
+    /// Notes the forecasts of an arm's rows, and moves its curve by the change in its constant.
+    async fn note(
+        &self,
+        rows: &[usize],
+        forecasts: &[Estimate],
+        backfit: &mut Backfit,
+        pace: &mut Pace,
+    ) {
+        let mut left = self.target;
+        for &row in rows {
+            left -= forecasts[row].mean / backfit.observation(row, Effect::SHARED).noise;
+            pace.spend(20).await;
+        }
+        let shift = self.spread * left / (1.0 + self.spread * self.weight) - self.own / self.weight;
+        for &row in rows {
+            let curve = backfit.forecast(row, Effect::CURVE);
+            backfit.note(row, Effect::CURVE, Estimate { mean: curve.mean + shift, ..curve });
+            // The more other rows the arm has, the more of this doubt its constant takes up.
+            let others = self.weight - backfit.observation(row, Effect::SHARED).noise.recip();
+            let variance = forecasts[row].variance / (1.0 + self.spread * others.max(0.0));
+            backfit.note_fitted(row, Effect::SHARED, Estimate { variance, ..forecasts[row] });
+            pace.spend(50).await;
+        }
+    }
+}
+
 impl Shared {
-    /// Fits all the rows, each of which has a point and a profile, and improves `priors`.
+    /// Fits `rows`, and improves `priors`.
+    ///
+    /// An arm's own constant and its profile's effect can stand in for each other, and fitted in
+    /// turn they would take very long to settle. So the constants are integrated out here.
     pub async fn fit(
-        axes: &Axes,
-        points: &[Point],
-        profiles: &Profiles,
+        rows: Rows<'_>,
         priors: &mut Priors,
         backfit: &mut Backfit,
         pace: &mut Pace,
     ) -> Result<Self> {
-        let mut shared = Self { shape: (axes.size(), profiles.size()), ..Self::default() };
-        let (shape, size) = (shared.shape, axes.size() * profiles.size());
-        let (mut context, mut profile) = (Vector::default(), Vector::default());
-        let mut features = |row: usize, out: &mut Vector| {
-            axes.project(&points[row], &mut context);
-            profiles.read(row, &mut profile);
-            multiply(shape, &context, &profile, out);
-        };
-        let steps = size + points.first().map_or(0, |point| axes.steps(point));
-        let describe = |row, out: &mut Vector| {
-            features(row, out);
-            backfit.observation(row, Effect::SHARED)
-        };
-        let sums = Sums::of(size, 0..points.len(), describe, steps, pace).await?;
-        for _ in 0..knob("sharedsteps", 2.0) as usize {
-            let mut sums = sums.try_clone()?;
-            (0..size).for_each(|i| sums.precision.row_mut(i)[i] += priors[shared.group(i)].recip());
-            shared.regression = sums.solve(pace).await?;
+        let mut shared = Self { shape: rows.shape(), ..Self::default() };
+        let (mut sums, mut totals) = (Sums::new(rows.size(), rows.points.len())?, Vec::new());
+        for &slot in rows.slots.keys() {
+            totals.push(rows.add(slot, &mut sums, backfit, pace).await?);
+        }
+        for _ in 0..STEPS {
+            let add_prior = |precision: &mut Dense| {
+                for i in 0..rows.size() {
+                    precision.row_mut(i)[i] += priors[shared.group(i)].recip();
+                }
+            };
+            shared.regression = sums.solve(add_prior, pace).await?;
             *priors = shared.likelier(priors);
         }
-        let mut work = Workspace::default();
-        for row in 0..points.len() {
-            features(row, &mut work.features);
-            backfit.note_fitted(row, Effect::SHARED, shared.regression.forecast(&mut work));
-            pace.spend(steps + Regression::steps(size)).await;
+        let ((make, steps), all) = (rows.features(), 0..rows.points.len());
+        let forecasts = batch::forecast(&shared.regression, all, make, steps, pace).await;
+        for (rows, totals) in rows.slots.values().zip(totals) {
+            totals.note(rows, &forecasts, backfit, pace).await;
         }
         Ok(shared)
     }
@@ -93,6 +202,7 @@ impl Shared {
             let (mean, variance) = (self.regression.mean[i].into(), variances[i].into());
             evidence[self.group(i)].add(Estimate { mean, variance }, priors[self.group(i)]);
         }
+        evidence[0] = Evidence::default();
         std::array::from_fn(|group| evidence[group].variance(START[group]))
     }
 

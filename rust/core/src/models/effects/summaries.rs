@@ -17,8 +17,9 @@ use super::rewards::Scale;
 use crate::Random;
 
 /// The recent rows that a refit keeps: as many as hold `NUMBERS` numbers, within these bounds.
-const MOST_RECENT: usize = 1 << 15;
-const LEAST_RECENT: usize = 1 << 11;
+/// Unit tests keep few, so that they reach the summaries soon.
+const MOST_RECENT: usize = if cfg!(test) { 300 } else { 1 << 15 };
+const LEAST_RECENT: usize = MOST_RECENT / 16;
 const NUMBERS: usize = 1 << 22;
 /// The most summaries of one arm.
 const MOST_OF_ARM: usize = 1024;
@@ -26,12 +27,7 @@ const MOST_OF_ARM: usize = 1024;
 /// How many recent rows to keep, if `rows` rows hold `numbers` numbers. Half as many summaries are
 /// kept, or one for each arm.
 pub fn recent_rows(rows: usize, numbers: usize) -> usize {
-    if cfg!(test) {
-        return 300;
-    }
-    (super::knob("recent", 0.0) as usize)
-        .checked_sub(1)
-        .unwrap_or((NUMBERS * rows / numbers.max(1)).clamp(LEAST_RECENT, MOST_RECENT))
+    (NUMBERS * rows / numbers.max(1)).clamp(LEAST_RECENT, MOST_RECENT)
 }
 
 /// The largest share, and at least 1, such that `counts` cut to it add up to at most `budget`.
@@ -70,7 +66,7 @@ pub async fn draw(
 
 /// How much a row is worth keeping as a centre: more, the more it surprised.
 pub fn interest(row: &Row) -> f64 {
-    f64::from(row.notes.error) + super::knob("interest", 0.02)
+    f64::from(row.notes.error) + 0.02
 }
 
 pub struct Merger<'a> {

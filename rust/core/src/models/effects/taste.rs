@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::catalogue::Catalogue;
-use super::lanes::Vector;
+
 use super::regression::{Estimate, Evidence, Observation, Regression, Workspace};
 
 /// The prior variances of an id's constant, of each other coefficient, and of a pair's effect.
@@ -72,7 +72,7 @@ pub struct Taste {
     pub regression: Regression,
     /// The pairs that it was worked out from.
     pairs: Vec<Pair>,
-    pub work: Workspace,
+    work: Workspace,
 }
 
 impl Taste {
@@ -100,13 +100,13 @@ impl Taste {
         self.pairs.binary_search_by_key(&slot, |pair| pair.slot).ok().map(|i| self.pairs[i])
     }
 
-    /// The pair's own effect, if the taste is taken to be its mean.
+    /// The pair's own effect, if the taste is taken to be its mean. No slot means a new arm.
     #[inline]
-    pub fn pair_effect(&mut self, slot: u32, catalogue: &Catalogue) -> Estimate {
-        let Some(pair) = self.pair(slot) else {
+    pub fn pair_effect(&mut self, slot: Option<u32>, catalogue: &Catalogue) -> Estimate {
+        let Some(pair) = slot.and_then(|slot| self.pair(slot)) else {
             return Estimate { mean: 0.0, variance: self.priors[2] };
         };
-        catalogue.profiles.read(slot as usize, &mut self.work.features);
+        catalogue.profiles.read(pair.slot as usize, &mut self.work.features);
         let departure = f64::from(pair.mean) - self.regression.mean.dot(&self.work.features);
         let share = pair.share(&self.priors);
         Estimate { mean: share * departure, variance: (1.0 - share) * self.priors[2] }
@@ -116,7 +116,7 @@ impl Taste {
     pub fn forecast(&mut self, slot: u32, catalogue: &Catalogue) -> Estimate {
         let (taste, share) = self.at(slot, catalogue);
         let variance = (1.0 - share).powi(2) * taste.variance;
-        Estimate { variance, ..taste } + self.pair_effect(slot, catalogue)
+        Estimate { variance, ..taste } + self.pair_effect(Some(slot), catalogue)
     }
 
     /// The belief about the taste alone, and the pair's share.
@@ -128,7 +128,7 @@ impl Taste {
 
     /// Adds what this id says about the priors.
     pub fn testify(&mut self, evidence: &mut [Evidence; 3], catalogue: &Catalogue) {
-        let variances: &mut Vector = &mut self.work.spare;
+        let variances = &mut self.work.spare;
         self.regression.variances(variances);
         for i in 0..self.regression.size() {
             let (mean, variance) = (self.regression.mean[i].into(), variances[i].into());
@@ -136,7 +136,7 @@ impl Taste {
         }
         for i in 0..self.pairs.len() {
             let (taste, share) = self.at(self.pairs[i].slot, catalogue);
-            let mut effect = self.pair_effect(self.pairs[i].slot, catalogue);
+            let mut effect = self.pair_effect(Some(self.pairs[i].slot), catalogue);
             effect.variance += share * share * taste.variance;
             evidence[2].add(effect, self.priors[2]);
         }

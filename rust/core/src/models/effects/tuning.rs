@@ -1,16 +1,16 @@
 //! Learns the curves' covariance and the noise, by Adam's steps on the evidence of blocks of rows.
 
 use std::collections::BTreeMap;
+use std::f64::consts::LN_2;
 
 use serde::{Deserialize, Serialize};
 
 use super::backfit::{Backfit, Effect};
 use super::covariance::{Centres, Covariance};
-use super::knob;
 use super::lanes::{Lanes, Vector};
 use super::layout::{Layout, Point};
 use super::pace::{PER_STEP, Pace};
-use crate::linalg::{Cholesky, Dense};
+use crate::linalg::{Cholesky, Dense, add_scaled};
 use crate::{Interrupt, Random, Result};
 
 /// The settings, by their places. Each column's relevance follows them.
@@ -24,6 +24,14 @@ const SETTINGS: usize = 5;
 const MEDIANS: [f64; SETTINGS] = [0.1, 0.3, 0.5, 0.3, 1.0];
 const SPREADS: [f64; SETTINGS] = [2.0, 2.0, 2.0, 2.0, 0.7];
 const LEAST_NOISE: f64 = 1e-3;
+
+const STEPS: i32 = 8;
+const STEP_SIZE: f64 = 0.3;
+/// The most rows in a block. A step takes blocks that cost about as much as `BLOCKS` full ones.
+const BLOCK: usize = 128;
+const BLOCKS: usize = 4;
+/// Against the prior, a step's blocks weigh as this many rows would, if there are so many.
+const EVIDENCE: usize = 2048;
 
 /// The logs of the settings, and of each column's relevance by its name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -106,23 +114,25 @@ impl<'a> Tuner<'a> {
         let blocks = blocks(arms, backfit, random, pace).await;
         let total: usize = blocks.iter().map(Vec::len).sum();
         let (mut turns, mut moments) = (blocks.iter().cycle(), vec![(0.0, 0.0); self.logs.len()]);
-        for step in 1..=knob("steps", 8.0) as i32 {
+        let cost_of = |rows: usize| rows * (rows + 32);
+        for step in 1..=STEPS {
             let (covariance, mut slopes, mut rows) =
                 (self.covariance(), vec![0.0; moments.len()], 0);
-            while rows < total.min(knob("steprows", 1024.0) as usize) {
+            let mut cost = 0;
+            while rows < total && cost < BLOCKS * cost_of(BLOCK) {
                 let Some(block) = turns.next() else { break };
                 self.add_slopes(block, &covariance, backfit, &mut slopes, pace).await?;
-                rows += block.len();
+                (rows, cost) = (rows + block.len(), cost + cost_of(block.len()));
             }
-            // The evidence weighs as this many rows would, against the prior.
-            let weight = total.min(knob("evidence", 2048.0) as usize) as f64 / rows.max(1) as f64;
+
+            let weight = total.min(EVIDENCE).max(rows) as f64 / rows.max(1) as f64;
             for (i, (log, (first, second))) in self.logs.iter_mut().zip(&mut moments).enumerate() {
                 let pull = MEDIANS.get(i).map_or(*log, |m| (*log - m.ln()) / SPREADS[i].powi(2));
                 let slope = weight * slopes[i] - pull;
                 (*first, *second) =
                     (0.6 * *first + 0.4 * slope, 0.8 * *second + 0.2 * slope * slope);
                 let size = (*second / (1.0 - 0.8_f64.powi(step))).sqrt() + 0.5;
-                *log += knob("rate", 0.3) * *first / (1.0 - 0.6_f64.powi(step)) / size;
+                *log += STEP_SIZE * *first / (1.0 - 0.6_f64.powi(step)) / size;
             }
             self.restrain();
         }
@@ -136,7 +146,7 @@ impl<'a> Tuner<'a> {
         settings.iter_mut().for_each(|log| *log = log.min(3.0));
         settings[LENGTH] = settings[LENGTH].max(0.0);
         let mean = relevances.iter().map(|log| log.exp()).sum::<f64>() / relevances.len() as f64;
-        let excess = (mean.ln() - settings[LENGTH] - knob("local", 0.7)).max(0.0);
+        let excess = (mean.ln() - settings[LENGTH] - LN_2).max(0.0);
         relevances.iter_mut().for_each(|log| *log -= excess);
     }
 
@@ -154,13 +164,15 @@ impl<'a> Tuner<'a> {
             block.iter().map(|&row| covariance.query(&self.points[row])).collect();
         queries.iter().for_each(|query| centres.push(query));
         let (mut matrix, mut solved, mut parts) = (Dense::zeros(n, n)?, vec![0.0; n], Vec::new());
-        let Covariance { constant, linear, similar, .. } = *covariance;
+        let (Covariance { constant, linear, similar, .. }, mut row) =
+            (covariance, Vector::zeros(n));
         for (a, query) in queries.iter().enumerate() {
             let (mut dots, mut similarities) = (Vector::default(), Vector::default());
             centres.compare(query, &mut dots, &mut similarities);
-            for (b, entry) in matrix.row_mut(a).iter_mut().enumerate().skip(a) {
-                *entry = (constant + linear * dots[b] + similar * similarities[b]).into();
-            }
+            row.0.fill(Lanes::splat(*constant));
+            row.add_scaled(*linear, &dots);
+            row.add_scaled(*similar, &similarities);
+            row.widen(1.0, matrix.row_mut(a));
             let seen = backfit.observation(block[a], Effect::CURVE);
             matrix.row_mut(a)[a] += seen.noise - backfit.noise + self.noise();
             solved[a] = seen.target;
@@ -168,29 +180,26 @@ impl<'a> Tuner<'a> {
         }
         let steps = n * queries[0].steps(n) + n * n * n / (3 * PER_STEP);
         pace.spend(1000 + steps).await;
-        let inverse = invert(matrix, &mut solved)?;
+        let mut inverse = invert(matrix, &mut solved)?;
         pace.spend(steps).await;
 
         // The slope with respect to the matrix is (ssᵀ − inverse)/2, where s is `solved`.
-        let (mut sums, mut change) = ([Lanes::ZERO; 3], Vector::zeros(n));
-        let mut excesses = vec![Lanes::ZERO; covariance.weights.len()];
+        let (mut excesses, change) = (vec![Lanes::ZERO; covariance.weights.len()], &mut row);
+        let ones = Vector(vec![Lanes::splat(1.0); change.0.len()]);
         for (a, (dots, similarities)) in parts.iter().enumerate() {
-            for (b, entry) in inverse.row(a).iter().enumerate() {
-                change[b] = (0.5 * (solved[a] * solved[b] - entry)) as f32;
-            }
-            slopes[NOISE] += f64::from(change[a]) * self.logs[NOISE].exp();
-            for (i, change) in change.0.iter_mut().enumerate() {
-                sums[CONSTANT] = sums[CONSTANT] + *change * constant;
-                sums[LINEAR] = sums[LINEAR] + *change * dots.0[i] * linear;
-                *change = *change * similarities.0[i] * similar;
-                sums[SIMILAR] = sums[SIMILAR] + *change;
-            }
-            centres.add_excesses(&queries[a], &change, &mut excesses);
+            let doubled = inverse.row_mut(a);
+            add_scaled(doubled, -solved[a], &solved);
+            change.narrow(doubled);
+            slopes[NOISE] -= 0.5 * self.logs[NOISE].exp() * doubled[a];
+            slopes[CONSTANT] -= 0.5 * f64::from(*constant) * change.dot(&ones);
+            slopes[LINEAR] -= 0.5 * f64::from(*linear) * change.dot(dots);
+            slopes[SIMILAR] -= 0.5 * f64::from(*similar) * change.dot(similarities);
+            change.0.iter_mut().zip(&similarities.0).for_each(|(a, &b)| *a = *a * b);
+            centres.add_excesses(&queries[a], change, &mut excesses);
         }
-        slopes.iter_mut().zip(sums).for_each(|(slope, sum)| *slope += f64::from(sum.sum()));
         for (j, (excess, weight)) in excesses.iter().zip(&covariance.weights).enumerate() {
             // A distance is the excess of one point over the other, and each pair comes twice.
-            let slope = f64::from(-2.0 * weight * excess.sum());
+            let slope = f64::from(similar * weight * excess.0.iter().sum::<f32>());
             slopes[SETTINGS + j] += slope;
             slopes[LENGTH] -= slope;
         }
@@ -214,28 +223,27 @@ async fn blocks(
     random: &mut Random,
     pace: &mut Pace,
 ) -> Vec<Vec<usize>> {
-    let (size, total) =
-        (knob("block", 128.0) as usize, arms.iter().map(|rows| rows.len()).sum::<usize>());
+    let total: usize = arms.iter().map(|rows| rows.len()).sum();
     let mut blocks = Vec::new();
     for rows in arms.iter().filter(|rows| !rows.is_empty()) {
-        let (mut rows, count) = (rows.to_vec(), rows.len().div_ceil(size));
-        let (length, share) =
-            (rows.len() / count, knob("share", 32.0) as usize * rows.len() / total);
+        let (mut rows, count) = (rows.to_vec(), rows.len().div_ceil(BLOCK));
+        let (length, share) = (rows.len() / count, STEPS as usize * BLOCKS * rows.len() / total);
         for block in 0..count.min(share.max(2)) {
             for i in block * length..(block + 1) * length {
                 let other = i + random.below(rows.len() - i);
                 rows.swap(i, other);
             }
             let block = rows[block * length..][..length].to_vec();
-            let is_flat = block.iter().all(|&row| backfit.reward(row) == backfit.reward(block[0]));
+            let is_flat = length >= BLOCK / 4
+                && block.iter().all(|&row| backfit.reward(row) == backfit.reward(block[0]));
             blocks.push((is_flat, -(1.0 - random.uniform()).ln() / length as f64, block));
             pace.spend(200 + 20 * length).await;
         }
     }
-    // A block of equal rewards would only say that there is no noise.
+    // A long block of equal rewards would only say that there is no noise.
     if blocks.iter().any(|block| !block.0) {
         blocks.retain(|block| !block.0);
     }
-    blocks.sort_by(|a, b| a.1.total_cmp(&b.1));
+    blocks.sort_unstable_by(|a, b| a.1.total_cmp(&b.1));
     blocks.into_iter().map(|block| block.2).collect()
 }

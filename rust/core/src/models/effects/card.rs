@@ -1,0 +1,109 @@
+//! What has been worked out about one arm's own effects in one context.
+
+use std::cmp::Ordering;
+
+use super::covariance::Query;
+use super::fit::{Arm, Fit};
+use super::regression::{Estimate, Workspace};
+use super::taste::Taste;
+
+/// An arm's own errors outweigh those of all arms once it has this many rows.
+const POOLED_ROWS: f64 = 16.0;
+/// However well an arm has been forecast, its curve keeps this share of the usual doubt.
+const LEAST_SCALE: f64 = 0.3;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Card {
+    /// Its level and its pairs.
+    rest: Estimate,
+    /// What the curve's variance is multiplied by.
+    scale: f64,
+    /// The mean and the standard deviation, or upper bounds on them.
+    pub mean: f64,
+    pub width: f64,
+    pub known: Known,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Known {
+    #[default]
+    Neither,
+    Mean,
+    Both,
+}
+
+impl Card {
+    /// The card of the arm in `slot`, or with none, of any arm that was never shown.
+    #[inline]
+    pub fn new(
+        fit: &Fit,
+        arm: &Arm,
+        slot: Option<u32>,
+        query: &Query,
+        tastes: &mut [Taste],
+    ) -> Self {
+        let mut rest = arm.level.at(fit.time, fit.basis.rate);
+        for taste in tastes {
+            rest = rest + taste.pair_effect(slot, &fit.catalogue);
+        }
+        // An arm whose forecasts have erred more than the others' is more doubtful than they are.
+        let pooled = fit.basis.misfit;
+        let scale = (arm.misfit + POOLED_ROWS * pooled) / (arm.rows + POOLED_ROWS);
+        let scale = scale.max(LEAST_SCALE * pooled);
+        let mean = rest.mean + arm.curve.highest_mean(query);
+        let width = (rest.variance + scale * query.variance).sqrt();
+        Self { rest, scale, mean, width, known: Known::Neither }
+    }
+
+    /// The most that the score can be. Once both are known, it is the score.
+    #[inline(always)]
+    pub fn highest(&self, along: f64, optimism: f64) -> f64 {
+        along + self.mean + optimism * self.width
+    }
+
+    /// The least that it can be, once the mean is known.
+    pub fn lowest(&self, along: f64, optimism: f64) -> f64 {
+        along + self.mean + optimism * self.rest.variance.sqrt()
+    }
+
+    /// Works out the mean, or if that is known, the width.
+    pub fn refine(&mut self, arm: &Arm, query: &Query, work: &mut Workspace) {
+        if self.known == Known::Neither {
+            (self.mean, self.known) = (self.rest.mean + arm.curve.mean(query), Known::Mean);
+        } else {
+            let variance = self.rest.variance + self.scale * arm.curve.variance(query, work);
+            (self.width, self.known) = (variance.sqrt(), Known::Both);
+        }
+    }
+}
+
+/// An arm whose score may be among the best. They are ordered by an upper bound on that score.
+#[derive(Debug, Clone, Copy)]
+pub struct Contender {
+    pub highest: f64,
+    /// How far its profile lies along the direction.
+    pub along: f64,
+    pub slot: u32,
+}
+
+impl Ord for Contender {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.highest.total_cmp(&other.highest)
+    }
+}
+
+impl PartialOrd for Contender {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Contender {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Contender {}
