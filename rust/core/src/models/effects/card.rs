@@ -11,6 +11,27 @@ use super::taste::Taste;
 const POOLED_ROWS: f64 = 16.0;
 /// However well an arm has been forecast, its curve keeps this share of the usual doubt.
 const LEAST_SCALE: f64 = 0.3;
+/// The share of what growing centres miss that counts as doubt. With all of it, exploration goes on
+/// for long where contexts are varied.
+const MISSED: f64 = 0.3;
+/// That share grows by up to this, as an arm falls short of an even share of the rewards.
+const NEGLECT: f64 = 0.7;
+
+/// Turns a mean and a standard deviation into a score.
+#[derive(Debug, Clone, Copy)]
+pub struct Rule {
+    pub optimism: f64,
+    /// The mean that stands for the lowest reward. A forecast below it only comes of extrapolating,
+    /// and would keep an arm from ever being tried there.
+    pub least: f64,
+}
+
+impl Rule {
+    #[inline(always)]
+    fn score(self, mean: f64, width: f64) -> f64 {
+        (if mean > self.least { mean } else { self.least }) + self.optimism * width
+    }
+}
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Card {
@@ -18,6 +39,8 @@ pub struct Card {
     rest: Estimate,
     /// What the curve's variance is multiplied by.
     scale: f64,
+    /// The weight of what its centres miss.
+    missed: f64,
     /// The mean and the standard deviation, or upper bounds on them.
     pub mean: f64,
     pub width: f64,
@@ -51,19 +74,24 @@ impl Card {
         let scale = (arm.misfit + POOLED_ROWS * pooled) / (arm.rows + POOLED_ROWS);
         let scale = scale.max(LEAST_SCALE * pooled);
         let mean = rest.mean + arm.curve.highest_mean(query);
-        let width = (rest.variance + scale * query.variance).sqrt();
-        Self { rest, scale, mean, width, known: Known::Neither }
+        // An arm that failed in its first few contexts may be the best in others, so it must come
+        // to be tried wherever no other arm is known to be good.
+        let share = arm.pulls * fit.catalogue.live as f64 / fit.time.max(1) as f64;
+        let missed =
+            if arm.curve.size() == 0 { 1.0 } else { MISSED + NEGLECT * (1.0 - share).max(0.0) };
+        let width = (rest.variance + scale * missed.max(1.0) * query.variance).sqrt();
+        Self { rest, scale, missed, mean, width, known: Known::Neither }
     }
 
     /// The most that the score can be. Once both are known, it is the score.
     #[inline(always)]
-    pub fn highest(&self, along: f64, optimism: f64) -> f64 {
-        along + self.mean + optimism * self.width
+    pub fn highest(&self, along: f64, rule: Rule) -> f64 {
+        rule.score(along + self.mean, self.width)
     }
 
     /// The least that it can be, once the mean is known.
-    pub fn lowest(&self, along: f64, optimism: f64) -> f64 {
-        along + self.mean + optimism * self.rest.variance.sqrt()
+    pub fn lowest(&self, along: f64, rule: Rule) -> f64 {
+        rule.score(along + self.mean, self.rest.variance.sqrt())
     }
 
     /// Works out the mean, or if that is known, the width.
@@ -71,8 +99,9 @@ impl Card {
         if self.known == Known::Neither {
             (self.mean, self.known) = (self.rest.mean + arm.curve.mean(query), Known::Mean);
         } else {
-            let variance = self.rest.variance + self.scale * arm.curve.variance(query, work);
-            (self.width, self.known) = (variance.sqrt(), Known::Both);
+            let (own, missed) = arm.curve.variances(query, work);
+            let variance = self.rest.variance + self.scale * (own + self.missed * missed);
+            (self.width, self.known) = (variance.sqrt().min(self.width), Known::Both);
         }
     }
 }

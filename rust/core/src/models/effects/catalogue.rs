@@ -8,6 +8,7 @@ use super::history::Listing;
 use super::lanes::{Vector, WIDTH};
 use super::layout::{Layout, Point, sample};
 use super::pace::Pace;
+use crate::kernels::{Simd, dispatch};
 use crate::records::Record;
 use crate::{Random, Result};
 
@@ -135,26 +136,34 @@ impl Profiles {
         out.weights.resize(self.groups() * WIDTH, 0);
     }
 
-    /// How far a profile lies along `direction`. Call it inside `dispatch!`.
-    #[inline(always)]
-    pub fn along(&self, number: usize, direction: &Direction) -> f64 {
-        #[inline(always)]
-        fn dot<const LENGTH: usize>(codes: &[i8], weights: &[i16]) -> i32 {
-            let (codes, weights, mut sum) = (&codes[..LENGTH], &weights[..LENGTH], 0);
+    /// Fills `out` with how far each of some profiles lies along `direction`.
+    pub fn along(&self, numbers: &[u32], direction: &Direction, out: &mut [f64]) {
+        match self.groups() {
+            0 => out[..numbers.len()].fill(0.0),
+            1 => self.along_with::<16>(numbers, direction, out),
+            2 => self.along_with::<32>(numbers, direction, out),
+            3 => self.along_with::<48>(numbers, direction, out),
+            _ => self.along_with::<MOST_AXES>(numbers, direction, out),
+        }
+    }
+
+    fn along_with<const LENGTH: usize>(
+        &self,
+        numbers: &[u32],
+        direction: &Direction,
+        out: &mut [f64],
+    ) {
+        let (profiles, mut weights) =
+            (self.codes.as_flattened().as_chunks::<LENGTH>().0, [0; LENGTH]);
+        weights.copy_from_slice(&direction.weights);
+        dispatch!(|simd| for (out, &number) in out.iter_mut().zip(numbers) {
+            simd.prefetch(profiles, number as usize + 32);
+            let (codes, mut sum) = (&profiles[number as usize], 0);
             for j in 0..LENGTH {
                 sum += i32::from(codes[j]) * i32::from(weights[j]);
             }
-            sum
-        }
-        let (codes, weights) = (self.codes(number), &direction.weights[..]);
-        let sum = match self.groups() {
-            0 => 0,
-            1 => dot::<16>(codes, weights),
-            2 => dot::<32>(codes, weights),
-            3 => dot::<48>(codes, weights),
-            _ => dot::<MOST_AXES>(codes, weights),
-        };
-        f64::from(sum) * direction.unit
+            *out = f64::from(sum) * direction.unit;
+        });
     }
 }
 

@@ -7,7 +7,7 @@
 
 use std::collections::BinaryHeap;
 
-use super::card::{Card, Contender, Known};
+use super::card::{Card, Contender, Known, Rule};
 use super::catalogue::Direction;
 use super::fit::{Arm, Fit};
 use super::lanes::Vector;
@@ -15,7 +15,7 @@ use super::layout::Point;
 use super::regression::{Estimate, Workspace};
 use super::taste::Taste;
 use crate::Random;
-use crate::kernels::dispatch;
+
 use crate::records::Record;
 use crate::search::active_rows::Eligible;
 use crate::search::ranking::Ranking;
@@ -24,6 +24,8 @@ use crate::search::ranking::Ranking;
 const FEW_ARMS: usize = 50;
 /// The size of the perturbation, as a share of a draw from the shared effect's posterior.
 const DRAW: f32 = 0.3;
+/// Profiles that are scanned together.
+const BATCH: usize = 128;
 
 /// A context, and what has been worked out for it. Nothing in it affects the model.
 #[derive(Debug, Default)]
@@ -43,6 +45,7 @@ pub struct Turn {
     contenders: Vec<Contender>,
     drawn: Vector,
     direction: Direction,
+    alongs: Vec<f64>,
 
     work: Workspace,
 }
@@ -82,40 +85,55 @@ impl Turn {
         if fit.basis.scale.is_flat() {
             return eligible.rows().for_each(|slot| ranking.offer(slot, 0.0));
         }
-        let optimism = random.normal().max(1.0);
+        // Scores leave out what all arms have in common.
+        let least = -fit.basis.scale.height() - f64::from(self.theta[0]);
+        let rule = Rule { optimism: random.normal().max(1.0), least };
         self.drawn.0.clone_from(&self.theta.0);
         if fit.basis.coder.size() > 1 {
             fit.shared.add_deviation(DRAW, &self.context, &mut self.drawn, random, &mut self.work);
         }
         fit.catalogue.profiles.aim(&self.drawn, &mut self.direction);
-        self.scan(fit, eligible, optimism, ranking);
+        self.scan(fit, eligible, rule, ranking);
         let mut heap = BinaryHeap::from(std::mem::take(&mut self.contenders));
         if in_full {
-            heap.iter().for_each(|arm| ranking.offer(arm.slot, self.score(fit, arm, optimism)));
+            heap.iter().for_each(|arm| ranking.offer(arm.slot, self.score(fit, arm, rule)));
         } else {
-            self.settle(fit, &mut heap, optimism, ranking);
+            self.settle(fit, &mut heap, rule, ranking);
         }
         self.contenders = heap.into_vec();
     }
 
     /// Offers the arms that were never shown, and makes contenders of the others.
-    fn scan(&mut self, fit: &Fit, eligible: &Eligible, optimism: f64, ranking: &mut Ranking) {
-        let Self { number, point, tastes, ids, cards, contenders, direction, .. } = self;
+    fn scan(&mut self, fit: &Fit, eligible: &Eligible, rule: Rule, ranking: &mut Ranking) {
+        let Self { number, point, tastes, ids, cards, contenders, direction, alongs, .. } = self;
         let (query, tastes) = (fit.basis.covariance.query(point), &mut tastes[..*ids]);
-        let unshown = Card::new(fit, &Arm::default(), None, &query, tastes).highest(0.0, optimism);
+        let unshown = Card::new(fit, &Arm::default(), None, &query, tastes);
         contenders.clear();
-        dispatch!(|_simd| for slot in eligible.rows() {
-            let along = fit.catalogue.profiles.along(slot as usize, direction);
-            let place = fit.places[slot as usize] as usize;
-            if let Some((turn, card)) = cards.get_mut(place) {
-                if std::mem::replace(turn, *number) != *number {
-                    *card = Card::new(fit, &fit.shown[place], Some(slot), &query, tastes);
+        let mut visit = |slots: &[u32]| {
+            alongs.resize(slots.len(), 0.0);
+            fit.catalogue.profiles.along(slots, direction, alongs);
+            for (&slot, &along) in slots.iter().zip(&*alongs) {
+                let place = fit.places[slot as usize] as usize;
+                if let Some((turn, card)) = cards.get_mut(place) {
+                    if std::mem::replace(turn, *number) != *number {
+                        *card = Card::new(fit, &fit.shown[place], Some(slot), &query, tastes);
+                    }
+                    let highest = card.highest(along, rule);
+                    contenders.push(Contender { highest, along, slot });
+                } else if unshown.highest(along, rule) >= ranking.floor() {
+                    ranking.offer(slot, unshown.highest(along, rule));
                 }
-                contenders.push(Contender { highest: card.highest(along, optimism), along, slot });
-            } else if along + unshown >= ranking.floor() {
-                ranking.offer(slot, along + unshown);
+            }
+        };
+        let (mut batch, mut filled) = ([0; BATCH], 0);
+        eligible.rows().for_each(|slot| {
+            batch[filled % BATCH] = slot;
+            filled += 1;
+            if filled == BATCH {
+                visit(&batch[..std::mem::take(&mut filled)]);
             }
         });
+        visit(&batch[..filled]);
     }
 
     /// Tightens the highest bound, again and again, until no contender can enter `ranking`.
@@ -123,7 +141,7 @@ impl Turn {
         &mut self,
         fit: &Fit,
         heap: &mut BinaryHeap<Contender>,
-        optimism: f64,
+        rule: Rule,
         ranking: &mut Ranking,
     ) {
         let query = fit.basis.covariance.query(&self.point);
@@ -137,10 +155,10 @@ impl Turn {
                 ranking.offer(arm.slot, arm.highest);
                 ranking.trim();
             } else if card.known == Known::Mean && std::mem::take(&mut may_lead) {
-                (leader, lowest) = (Some(arm), card.lowest(arm.along, optimism));
+                (leader, lowest) = (Some(arm), card.lowest(arm.along, rule));
             } else {
                 card.refine(&fit.shown[place], &query, &mut self.work);
-                heap.push(Contender { highest: card.highest(arm.along, optimism), ..arm });
+                heap.push(Contender { highest: card.highest(arm.along, rule), ..arm });
             }
             if ranking.floor() >= lowest {
                 heap.extend(leader.take());
@@ -152,8 +170,8 @@ impl Turn {
     }
 
     /// A contender's score, worked out afresh.
-    fn score(&mut self, fit: &Fit, contender: &Contender, optimism: f64) -> f64 {
-        self.full_card(fit, contender.slot).highest(contender.along, optimism)
+    fn score(&mut self, fit: &Fit, contender: &Contender, rule: Rule) -> f64 {
+        self.full_card(fit, contender.slot).highest(contender.along, rule)
     }
 
     fn full_card(&mut self, fit: &Fit, slot: u32) -> Card {

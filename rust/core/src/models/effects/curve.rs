@@ -24,10 +24,6 @@ const TOLERANCE: f64 = 3e-4;
 /// The share of its variance that a centre has to itself, which outweighs rounding.
 const NUGGET: f64 = 2e-5;
 
-/// The share of what growing centres miss that counts as doubt. With all of it, exploration goes on
-/// for long where contexts are varied.
-const MISSED: f64 = 0.3;
-
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Curve {
     centres: Centres,
@@ -131,15 +127,13 @@ impl Curve {
         self.centres.combine(query, &self.regression.mean).min(self.highest_mean(query))
     }
 
-    /// The doubt at `query`, which never exceeds its prior variance.
-    pub fn variance(&self, query: &Query, work: &mut Workspace) -> f64 {
-        if self.centres.len() == 0 {
-            return query.variance;
-        }
+    /// The regression's variance at `query`, and what the centres miss there while they can still
+    /// grow. Together they are at most its prior variance.
+    pub fn variances(&self, query: &Query, work: &mut Workspace) -> (f64, f64) {
         self.centres.covariances(query, &mut work.features);
-
-        let missed = if self.is_full() { 0.0 } else { MISSED * self.missed(query, work) };
-        (self.regression.forecast(work).variance + missed).min(query.variance)
+        let missed =
+            if self.is_full() { 0.0 } else { self.missed(query, work).min(query.variance) };
+        (self.regression.forecast(work).variance.min(query.variance - missed), missed)
     }
 
     /// The belief at a context that is about to be learnt from, which may become a centre.

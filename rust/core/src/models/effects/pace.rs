@@ -36,6 +36,8 @@ impl Pace {
         self.spent += steps;
         if self.spent >= self.slice {
             self.spent = 0;
+            // glibc tidies up small freed blocks only at the next large request, all at once.
+            drop(std::hint::black_box(Vec::<u8>::with_capacity(2048)));
             let mut has_paused = false;
             let pause = |_: &mut Context| match std::mem::replace(&mut has_paused, true) {
                 true => Poll::Ready(()),

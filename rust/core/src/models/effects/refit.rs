@@ -81,7 +81,7 @@ pub async fn refit(history: History, previous: Arc<Basis>, key: u64) -> Result<(
     let rows = table.rows_to_keep(&covariance, &backfit, random, pace).await?;
 
     let sum = |part: fn(&Arm) -> f64| shown.iter().map(part).sum::<f64>() + 2.0;
-    let (misfit, gap) = (sum(|arm| arm.misfit) / sum(|arm| arm.rows), table.gap(rows.all.len()));
+    let (misfit, gap) = (sum(|arm| arm.misfit) / sum(|arm| arm.rows), table.gap(&rows));
     let Table { layout, axes, points, scale, old_rewards, .. } = table;
     pace.discard(points, 40).await;
     let basis = Arc::new(Basis {

@@ -114,10 +114,12 @@ impl<'a> Table<'a> {
         shared::Rows { axes, points, profiles, slots, spread }
     }
 
-    /// How many rewards the next refit waits for: half as many as there are rows, or as many as the
-    /// newest field has had if that is less.
-    pub fn gap(&self, rows: usize) -> u64 {
-        self.layout.newest.clamp(rows / 16, rows / 2).max(2) as u64
+    /// How many rewards the next refit waits for: half as many as the rows `kept`, or all as many
+    /// once some are summaries, but no more than the newest field has had.
+    pub fn gap(&self, kept: &Rows) -> u64 {
+        let (rows, newest) = (kept.all.len(), self.layout.newest);
+        let usual = if kept.summaries == 0 { rows / 2 } else { rows };
+        newest.clamp(rows / 16, usual).max(2) as u64
     }
 
     /// The slot and the rows of each arm that has any.
@@ -186,7 +188,7 @@ impl<'a> Table<'a> {
         let counts: Vec<_> = self.slots.values().map(old).collect();
         let (share, mut kept) = (fair_share(&counts, self.recent / 2), Vec::new());
         // With room for the rows that come before the next refit, no update has to move these.
-        kept.try_reserve_exact(2 * all.len())?;
+        kept.try_reserve_exact(3 * all.len())?;
         for ((&slot, rows), count) in self.slots.iter().zip(counts) {
             let summaries = merger.merge(slot, &rows[..count], share, random, pace).await;
             kept.extend(summaries.into_iter().map(|(i, summary)| noted(i, summary)));

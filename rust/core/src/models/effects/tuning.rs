@@ -32,6 +32,8 @@ const BLOCK: usize = 128;
 const BLOCKS: usize = 4;
 /// Against the prior, a step's blocks weigh as this many rows would, if there are so many.
 const EVIDENCE: usize = 2048;
+/// A block of equal rewards is left out once their squares add up to this, or it has 32 of them.
+const FLAT: f64 = 2.0;
 
 /// The logs of the settings, and of each column's relevance by its name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -234,13 +236,15 @@ async fn blocks(
                 rows.swap(i, other);
             }
             let block = rows[block * length..][..length].to_vec();
-            let is_flat = length >= BLOCK / 4
-                && block.iter().all(|&row| backfit.reward(row) == backfit.reward(block[0]));
+            let reward = backfit.reward(block[0]);
+            let is_long = length as f64 * (reward * reward).max(1.0 / 16.0) >= FLAT;
+            let is_flat = is_long && block.iter().all(|&row| backfit.reward(row) == reward);
             blocks.push((is_flat, -(1.0 - random.uniform()).ln() / length as f64, block));
             pace.spend(200 + 20 * length).await;
         }
     }
-    // A long block of equal rewards would only say that there is no noise.
+    // A run of equal rewards that chance would seldom give says that there is no noise, and that
+    // an arm which has failed a few times fails everywhere. Short runs stay, or the noise is overrated.
     if blocks.iter().any(|block| !block.0) {
         blocks.retain(|block| !block.0);
     }
