@@ -8,14 +8,14 @@ use super::regression::{Estimate, Workspace};
 use super::taste::Taste;
 
 /// An arm's own errors outweigh those of all arms once it has this many rows.
-const POOLED_ROWS: f64 = 16.0;
+const POOLED_ROWS: f64 = 8.0;
 /// However well an arm has been forecast, its curve keeps this share of the usual doubt.
-const LEAST_SCALE: f64 = 0.3;
+const LEAST_SCALE: f64 = 0.2;
 /// The share of what growing centres miss that counts as doubt. With all of it, exploration goes on
 /// for long where contexts are varied.
 const MISSED: f64 = 0.3;
 /// That share grows by up to this, as an arm falls short of an even share of the rewards.
-const NEGLECT: f64 = 0.7;
+const NEGLECT: f64 = 0.5;
 
 /// Turns a mean and a standard deviation into a score.
 #[derive(Debug, Clone, Copy)]

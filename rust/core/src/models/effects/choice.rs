@@ -23,7 +23,7 @@ use crate::search::ranking::Ranking;
 /// With fewer arms than this, those that have had very few rewards are owed a share of the choices.
 const FEW_ARMS: usize = 50;
 /// The size of the perturbation, as a share of a draw from the shared effect's posterior.
-const DRAW: f32 = 0.3;
+const DRAW: f32 = 0.25;
 /// Profiles that are scanned together.
 const BATCH: usize = 128;
 

@@ -14,7 +14,7 @@ const RATES: [f64; 6] = [0.0, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3];
 
 /// On top of that, it gains about this over t + 1,000 at time t. The gain halves by `FADE`, when
 /// there are rows enough to tell a true rate, and then keeps falling.
-const LEAST_RATE: f64 = 0.03;
+const LEAST_RATE: f64 = 0.01;
 const FADE: f64 = 1e5;
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]

@@ -108,9 +108,8 @@ pub async fn refit(history: History, previous: Arc<Basis>, key: u64) -> Result<(
 ///
 /// With under 1/K, one unlucky reward could shut an arm out. And where most rewards are the lowest,
 /// as with clicks, a few arms are often several times as good as most, which a normal prior that
-/// fits the many would miss. There arms may differ by as much as the mean exceeds the lowest.
+/// fits the many would miss. There arms may differ by somewhat more than the mean exceeds the lowest.
 fn least_constant(arms: usize, scale: &Scale) -> f32 {
     let height = Some(scale.height()).filter(|&height| height < 1.0).unwrap_or(0.0);
-    (height * height * LIFT).min(0.25).max(1.0 / arms.max(1) as f64) as f32
+    (2.0 * height * height).min(0.25).max(1.0 / arms.max(1) as f64) as f32
 }
-const LIFT: f64 = 1.0;
