@@ -16,7 +16,7 @@ from one_goal import suggest
 
 import linbandit_fast as lb
 from linbandit_fast._models.interactions.batch_choice import spread_rows
-from linbandit_fast._models.interactions.factors import Space
+from linbandit_fast._models.interactions.factors import FactorSpace
 
 SEEDS = range(300, 330)
 
@@ -101,7 +101,7 @@ def test_ten_batches_of_five(note, noise, labels, target):
 
 def spread_at_first(method, factors):
     """`method`, but with a first batch that is only spread out, and so differs with the seed."""
-    space, none = Space(factors), np.empty(0, np.int64)
+    space, none = FactorSpace(factors), np.empty(0, np.int64)
 
     def choose(rewards, size, seed):
         if np.isfinite(rewards).any():

@@ -7,13 +7,13 @@ import pytest
 
 from linbandit_fast._models.interactions import batch_choice
 from linbandit_fast._models.interactions import model as interactions
-from linbandit_fast._models.interactions.factors import Space, conditions
+from linbandit_fast._models.interactions.factors import FactorSpace, conditions
 from linbandit_fast._models.interactions.model import InteractionModel
 from linbandit_fast._models.interactions.priors import Priors
 from linbandit_fast._models.interactions.results import Results
 
 A, B, DOSE = np.array(list(itertools.product(range(4), range(3), range(5)))).T
-SPACE = Space([A, B, DOSE.astype(float)])
+SPACE = FactorSpace([A, B, DOSE.astype(float)])
 ROWS = np.random.default_rng(0).integers(60, size=40)  # with replicates
 Y = np.random.default_rng(1).normal(50 + 9 * np.sin(A * B + DOSE / 2)[ROWS])
 STANDARD = (Y - Y.mean()) / Y.std()
@@ -106,7 +106,7 @@ def test_results_that_are_not_centres_still_count(monkeypatch):
     rng = np.random.default_rng(0)
     x = np.linspace(0, 1, 2000)
     results = Results.pooled(np.arange(2000), rng.normal(np.sin(5 * x), 0.5))
-    model = InteractionModel(space := Space([x]), results, rng)
+    model = InteractionModel(space := FactorSpace([x]), results, rng)
     assert model.centres.shape[1] == 30
     assert np.abs(model.predict(space.points) - np.sin(5 * x)).mean() < 0.04  # 30 alone: over 0.1
 

@@ -19,7 +19,7 @@ from linbandit_fast._support.checks import Floats
 _LEAST_IN_A_PERIOD = 50
 
 
-class Report:
+class Summary:
     """It only reads the store. Arrays have an entry for each slot of each settled decision."""
 
     def __init__(self, name: str) -> None:

@@ -24,7 +24,7 @@ _RATES = 2.0 ** np.arange(-10, 7)
 ENOUGH_REPEATS = 16
 
 
-class Noise:
+class NoiseScale:
     """Noise of the `given` scale, or else of one unknown size. `delta` is what the rule may risk.
 
     A rule that only grows more cautious with the noise keeps its guarantee under `sd`.

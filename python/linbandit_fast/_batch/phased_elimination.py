@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._batch.engine import BatchPolicy
-from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.noise import NoiseScale
 from linbandit_fast._batch.pulls import MOST_PULLS, Batch
 from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._batch.refutation import Refutation, refute_noise
@@ -70,7 +70,7 @@ class PhasedElimination(BatchPolicy):
         seed: checks.Seed = None,
     ) -> None:
         self._delta = checks.probability(delta, "delta")
-        self._noise = Noise(noise_sd, self._delta)
+        self._noise = NoiseScale(noise_sd, self._delta)
         self._noise_sd, self._learns_noise = self._noise.given, noise_sd is None
         self._misspecification = checks.non_negative(misspecification, "misspecification")
         super().__init__(arms, seed)

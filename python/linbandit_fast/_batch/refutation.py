@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from linbandit_fast._batch.evidence import ROUNDING, Evidence, Squares
-from linbandit_fast._batch.noise import Noise, noise_bound
+from linbandit_fast._batch.noise import NoiseScale, noise_bound
 from linbandit_fast._models.least_squares import LeastSquares
 from linbandit_fast._support.checks import Floats
 
@@ -50,7 +50,7 @@ class Refutation(NamedTuple):
         )
 
 
-def scale_for_tests(evidence: Evidence, noise: Noise) -> float:
+def scale_for_tests(evidence: Evidence, noise: NoiseScale) -> float:
     """Return the given noise, or a bound on it from repeats alone, which no misfit inflates."""
     sd = noise.given or noise_bound(evidence, evidence.pure_error, LOG_ODDS)
     return max(sd, ROUNDING * max(map(abs, evidence.extremes.tolist()), default=0))
@@ -66,7 +66,7 @@ def too_large(squares: Squares, sd: float, tests: int = 1) -> bool:
     return best >= LOG_ODDS + math.log(len(_BETS) * tests)
 
 
-def refute_noise(evidence: Evidence, noise: Noise, arms: int) -> Refutation | None:
+def refute_noise(evidence: Evidence, noise: NoiseScale, arms: int) -> Refutation | None:
     """Test a given noise against the repeats of each of `arms`, of all, and within batches.
 
     Across batches, an arm's scatter is at most the sum of its squared errors.
@@ -88,7 +88,7 @@ def refute_noise(evidence: Evidence, noise: Noise, arms: int) -> Refutation | No
 
 
 def refute_model(
-    evidence: Evidence, noise: Noise, points: Floats, fit: LeastSquares
+    evidence: Evidence, noise: NoiseScale, points: Floats, fit: LeastSquares
 ) -> Refutation | None:
     """Test the linear model within batches, and on all the pulls, which have this `fit`."""
     pulls = evidence.pulls

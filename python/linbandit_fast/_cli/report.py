@@ -30,10 +30,10 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from linbandit_fast._agent.report import Report
+    from linbandit_fast._agent.report import Summary
 
     check_plot(args.plot, args.store)
-    report = Report(args.store)
+    report = Summary(args.store)
     if args.plot is not None:
         from linbandit_fast._agent.report_figure import draw
 

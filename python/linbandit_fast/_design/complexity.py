@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from linbandit_fast import _native
 from linbandit_fast._arms.spaces import Space
-from linbandit_fast._design.design import Arms, Candidates, Design
+from linbandit_fast._design.design import Arms, Design, DesignArms
 from linbandit_fast._design.solvers import (
     checked_targets,
     g_optimal_design,
@@ -49,7 +49,7 @@ def oracle_design(
 def _oracle_design(
     arms: Arms, theta: ArrayLike, targets: ArrayLike | None, noise_sd: float, tolerance: float
 ) -> Design:
-    given = Candidates.of(arms)
+    given = DesignArms.of(arms)
     theta = checks.array(aligned(theta, given.names, "theta"), "theta", (given.features.shape[1],))
     noise_sd = checks.positive(noise_sd, "noise_sd")
     # In these coordinates no rounding can put a difference outside the span of the arms.

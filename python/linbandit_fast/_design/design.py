@@ -21,7 +21,7 @@ Directions: TypeAlias = NDArray[Any] | tuple[Floats]
 
 
 @dataclass(frozen=True)
-class Candidates:
+class DesignArms:
     """The features of the active arms, which nothing changes, and their place among all rows."""
 
     features: NDArray[Any]
@@ -31,11 +31,11 @@ class Candidates:
     names: Names = None
 
     @classmethod
-    def all(cls, features: NDArray[Any], names: Names = None) -> Candidates:
+    def all(cls, features: NDArray[Any], names: Names = None) -> DesignArms:
         return cls(features, np.ones(len(features), dtype=bool), features, names)
 
     @classmethod
-    def of(cls, arms: Arms) -> Candidates:
+    def of(cls, arms: Arms) -> DesignArms:
         """The check for NaN and infinity is left to the native solvers."""
         if not isinstance(arms, ArmSet):
             return cls.all(checks.features(arms, finite=False).copy(), names_of(arms))
@@ -75,7 +75,7 @@ class Design:
 
     def __init__(
         self,
-        candidates: Candidates,
+        candidates: DesignArms,
         directions: Directions,
         weights: Floats,
         rank: int,

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from linbandit_fast import _native
 from linbandit_fast._arms.spaces import Space
-from linbandit_fast._design.design import Arms, Candidates, Design, Directions
+from linbandit_fast._design.design import Arms, Design, DesignArms, Directions
 from linbandit_fast._design.spaces import space_design
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Floats
@@ -38,7 +38,7 @@ def g_optimal_design(arms: Arms | Space, *, tolerance: float = 1e-3) -> Design:
     if isinstance(arms, Space):
         tolerance = checks.positive(tolerance, "tolerance")
         return space_design(arms, partial(g_optimal_design, tolerance=tolerance))
-    return solve(Candidates.of(arms), None, tolerance)
+    return solve(DesignArms.of(arms), None, tolerance)
 
 
 def xy_optimal_design(
@@ -56,7 +56,7 @@ def xy_optimal_design(
     >>> design.weights.round(2), round(design.value, 2)
     (array([0.75, 0.25]), 16.0)
     """
-    candidates = Candidates.of(arms)
+    candidates = DesignArms.of(arms)
     n_arms, dim = candidates.features.shape
     if directions is None:
         return solve(candidates, np.arange(n_arms, dtype=np.uintp), tolerance)
@@ -71,7 +71,7 @@ def differences_design(
 
     Its weight is on any of the arms.
     """
-    candidates = Candidates.of(arms)
+    candidates = DesignArms.of(arms)
     if targets is None:
         ends = checks.rows(rows, "rows", len(candidates.features))
         return solve(candidates, ends.astype(np.uintp), tolerance)
@@ -91,7 +91,7 @@ def design_value(arms: Arms, weights: ArrayLike) -> float:
     >>> round(lb.design_value([[1, -1], [1, 0], [1, 1]], [5, 5, 0]), 6)
     10.0
     """
-    candidates = Candidates.of(arms)
+    candidates = DesignArms.of(arms)
     shares = checks.array(weights, "weights", (len(candidates.active),))
     if (negative := np.flatnonzero(shares < 0)).size:
         row = negative[0]
@@ -114,7 +114,7 @@ def target_coordinates(features: ArrayLike, targets: Floats) -> Floats:
 
 def checked_targets(targets: ArrayLike, arms: Arms) -> Floats:
     """A copy of `targets`, whose differences the active arms must be able to measure."""
-    candidates = Candidates.of(arms)
+    candidates = DesignArms.of(arms)
     dim = candidates.features.shape[1]
     own = checks.features(aligned(targets, candidates.names, "targets"), "targets", dim=dim)
     own = own.astype(np.float64)
@@ -128,7 +128,7 @@ def _offsets(targets: Floats) -> Floats:
 
 
 def solve(
-    candidates: Candidates, directions: Directions | None, tolerance: float, unit: float = 1.0
+    candidates: DesignArms, directions: Directions | None, tolerance: float, unit: float = 1.0
 ) -> Design:
     """The XY design, or the G design if `directions` is None, with variances times `unit`."""
     tolerance = checks.positive(tolerance, "tolerance")

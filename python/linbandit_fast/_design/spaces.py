@@ -8,7 +8,7 @@ import numpy as np
 
 from linbandit_fast._arms.spaces import Space
 from linbandit_fast._design.by_oracle import grown_design, proven_value
-from linbandit_fast._design.design import Candidates, Design
+from linbandit_fast._design.design import Design, DesignArms
 from linbandit_fast._design.symmetric import corners, even_design
 from linbandit_fast._support.checks import Floats
 
@@ -29,4 +29,4 @@ def _design(points: Floats, weights: Floats, rank: int, value: float) -> Design:
     if not weights.all():
         points, weights = points[weights > 0], weights[weights > 0]
     value = float(max(value, rank))
-    return Design(Candidates.all(points), points, weights, rank, value, rank, of_space=True)
+    return Design(DesignArms.all(points), points, weights, rank, value, rank, of_space=True)

@@ -23,7 +23,7 @@ _MOST_NUMBERS = 2**28
 _LISTED_POINTS, _LISTED_NUMBERS = 2**14, 2**21
 
 
-class Even(NamedTuple):
+class EvenDesign(NamedTuple):
     points: Floats
     rank: int
     value: float
@@ -45,11 +45,11 @@ def corners(space: Space) -> Floats | None:
     return None
 
 
-def even_design(space: Space) -> Even | None:
+def even_design(space: Space) -> EvenDesign | None:
     """The design of a space that is too large for `corners`; None if it has no known symmetry."""
     match space:
         case Ball():
-            return Even(space.radius * np.eye(space.dim), space.dim, space.dim)
+            return EvenDesign(space.radius * np.eye(space.dim), space.dim, space.dim)
         case Box():
             return _hadamard(space.low, space.high)
         case Subsets():
@@ -59,17 +59,17 @@ def even_design(space: Space) -> Even | None:
     return None
 
 
-def _hadamard(low: Floats, high: Floats) -> Even:
+def _hadamard(low: Floats, high: Floats) -> EvenDesign:
     """Corners at which the free sides are uncorrelated, by Sylvester's matrix."""
     free = np.flatnonzero(low < high)
     rows, columns = np.arange(2 ** len(free).bit_length()), np.arange(1, len(free) + 1)
     points = np.tile(low, (len(rows), 1))
     points[:, free] = np.where(np.bitwise_count(rows[:, None] & columns) % 2, low[free], high[free])
     is_centred, has_constant = (low == -high).all(), low[low == high].any()
-    return Even(points, len(free) + bool(has_constant), len(free) + (not is_centred))
+    return EvenDesign(points, len(free) + bool(has_constant), len(free) + (not is_centred))
 
 
-def _orthogonal_array(sizes: Sequence[int]) -> Even:
+def _orthogonal_array(sizes: Sequence[int]) -> EvenDesign:
     """Choices in which any two factors are independent, and each is nearly even.
 
     The points come in blocks of a prime number q. The largest factor is fixed within a block. Each
@@ -100,10 +100,10 @@ def _orthogonal_array(sizes: Sequence[int]) -> Even:
     offsets = (block[:, None] // places % q) @ (np.arange(len(others)) // places[:, None] % q)
     levels = np.zeros((count, len(sizes)), np.int64)
     levels[:, first], levels[:, others] = block, (residue[:, None] + offsets) % q
-    return Even(_one_hot(levels % sizes, sizes), rank, value)
+    return EvenDesign(_one_hot(levels % sizes, sizes), rank, value)
 
 
-def _cyclic(n: int, k: int) -> Even:
+def _cyclic(n: int, k: int) -> EvenDesign:
     """Every rotation of a few subsets, which are chosen so that their spectra add up evenly."""
     chosen = min(k, n - k)
     # Subsets of a window need only cover its few distances evenly, and cost 4% at most.
@@ -124,7 +124,7 @@ def _cyclic(n: int, k: int) -> Even:
             break
     rotations = (np.arange(n)[:, None] + np.arange(n)) % n
     points = np.array(subsets)[:, rotations].reshape(-1, n)
-    return Even(points if chosen == k else 1 - points, n, 1 + k * (n - k) / least)
+    return EvenDesign(points if chosen == k else 1 - points, n, 1 + k * (n - k) / least)
 
 
 def _filling(surplus: Floats, items: Ints, window: int, n: int) -> Floats:

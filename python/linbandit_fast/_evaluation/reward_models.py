@@ -27,23 +27,23 @@ _MOST_WORK, _LEAST_SAMPLE = 2**26, 2**14
 _MOST_RECORDS = 2**16
 
 
-class Pulls(NamedTuple):
+class LoggedPulls(NamedTuple):
     """What one slot showed and earned in some rows, which are in a random order."""
 
     rows: Ints
     arms: Ints
     rewards: Floats
 
-    def affordable(self, dim: int) -> "Pulls":
+    def affordable(self, dim: int) -> "LoggedPulls":
         most = max(_MOST_WORK // (dim + 8) ** 2, _LEAST_SAMPLE)
-        return Pulls(*(column[:most] for column in self))  # type: ignore[arg-type]
+        return LoggedPulls(*(column[:most] for column in self))  # type: ignore[arg-type]
 
 
 # Each arm's predicted reward: one vector that holds for all rows, or a function of the rows.
 Model: TypeAlias = Floats | Callable[[Ints], Floats]
 
 
-def learner(policy: Any, contexts: Any, log: Log, n_arms: int) -> Callable[[Pulls], Model]:
+def learner(policy: Any, contexts: Any, log: Log, n_arms: int) -> Callable[[LoggedPulls], Model]:
     """What suits the contexts as the policy reads them, or else the features of its arms."""
     contexts = as_read_by(policy, contexts, log)
     if isinstance(policy, Bandit) and contexts is not None:
@@ -74,7 +74,7 @@ def _shape_of_contexts(contexts: Contexts, n_arms: int) -> tuple[int, ...]:
     return ()
 
 
-def _of_averages(n_arms: int, pulls: Pulls) -> Model:
+def _of_averages(n_arms: int, pulls: LoggedPulls) -> Model:
     """Each arm's average, drawn towards the average of all by as much as noise explains."""
     _, arms, rewards = pulls
     level, variance = rewards.mean(), rewards.var()
@@ -87,7 +87,7 @@ def _of_averages(n_arms: int, pulls: Pulls) -> Model:
     return means
 
 
-def _of_catalogue(features: Any, pulls: Pulls) -> Model:
+def _of_catalogue(features: Any, pulls: LoggedPulls) -> Model:
     """One linear model of the arms' features."""
     posterior = Posterior(features.shape[1], auto=True)
     _, arms, rewards = pulls.affordable(posterior.dim)
@@ -96,7 +96,7 @@ def _of_catalogue(features: Any, pulls: Pulls) -> Model:
     return means
 
 
-def _of_candidates(contexts: Any, dim: int, pulls: Pulls) -> Model:
+def _of_candidates(contexts: Any, dim: int, pulls: LoggedPulls) -> Model:
     """One linear model of the features of each row's candidates."""
     posterior = Posterior(dim, auto=True)
     rows, arms, rewards = pulls.affordable(dim)
@@ -114,7 +114,7 @@ def _of_candidates(contexts: Any, dim: int, pulls: Pulls) -> Model:
     return predict
 
 
-def _of_each_arm(contexts: Any, n_arms: int, pulls: Pulls) -> Model:
+def _of_each_arm(contexts: Any, n_arms: int, pulls: LoggedPulls) -> Model:
     """For each arm, a linear model of the context."""
     # The policy never chooses. It is here because it pools the scales of its arms' models.
     policy = DisjointLinUCB(n_arms, contexts.shape[1], auto=True, seed=0)
@@ -125,7 +125,7 @@ def _of_each_arm(contexts: Any, n_arms: int, pulls: Pulls) -> Model:
     return lambda rows: contexts[rows] @ slopes.T + intercepts
 
 
-def _of_records(contexts: Any, policy: Bandit, log: Log, pulls: Pulls) -> Model:
+def _of_records(contexts: Any, policy: Bandit, log: Log, pulls: LoggedPulls) -> Model:
     """A new `Bandit` on the policy's arms. It predicts only those that are on offer."""
     bandit, naming = Bandit(policy.arms, seed=0), Naming(list(policy.arms), log, "policy")
     bandit._lenient = True

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbandit_fast._evaluation.log import Log
-from linbandit_fast._evaluation.reward_models import Model, Pulls
+from linbandit_fast._evaluation.reward_models import LoggedPulls, Model
 from linbandit_fast._evaluation.target import Target, widened
 from linbandit_fast._support.checks import Floats, Ints
 
@@ -28,7 +28,7 @@ class Terms:
 
 
 def terms_of(
-    targets: list[Target], log: Log, learner: Callable[[int], Callable[[Pulls], Model]]
+    targets: list[Target], log: Log, learner: Callable[[int], Callable[[LoggedPulls], Model]]
 ) -> Terms:
     """`learner` is given the number of arms, and gives what fits the reward model."""
     known = [target for target in targets if target.of_logged is None]
@@ -71,14 +71,14 @@ class _CrossFit:
     The halves are random, so the order of the rows does not matter.
     """
 
-    def __init__(self, log: Log, learn: Callable[[Pulls], Model]) -> None:
+    def __init__(self, log: Log, learn: Callable[[LoggedPulls], Model]) -> None:
         self._log = log
         order = np.random.default_rng(0).permutation(len(log))
         halves = np.array_split(order, 2) if len(log) > 1 else [order, order]
         self._half = np.zeros(len(log), np.int8)
         self._half[halves[1]] = 1
         self._models = [
-            [learn(Pulls(rows, arms[rows], rewards[rows])) for rows in reversed(halves)]
+            [learn(LoggedPulls(rows, arms[rows], rewards[rows])) for rows in reversed(halves)]
             for arms, rewards in zip(log.arms.T, log.rewards.T, strict=True)
         ]
         self._ranges = [(log.rewards[rows].min(), log.rewards[rows].max()) for rows in halves[::-1]]

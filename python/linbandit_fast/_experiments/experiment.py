@@ -14,7 +14,7 @@ from linbandit_fast._experiments.models import (
     GoalModel,
     Measurements,
 )
-from linbandit_fast._models.interactions.factors import Factor, Space, conditions
+from linbandit_fast._models.interactions.factors import Factor, FactorSpace, conditions
 from linbandit_fast._support.checks import Floats, Ints
 from linbandit_fast._tables.rewards import Mask
 
@@ -108,8 +108,8 @@ class Experiment:
         return np.repeat(np.arange(len(self.parts)), [len(each) for each in self.parts.values()])
 
     @cached_property
-    def space(self) -> Space:
-        return Space([part for parts in self.parts.values() for part in parts])
+    def space(self) -> FactorSpace:
+        return FactorSpace([part for parts in self.parts.values() for part in parts])
 
     def model(self, goal: Goal, rng: np.random.Generator) -> GoalModel:
         """The model of a measured goal, turned so that larger is better."""

@@ -11,7 +11,7 @@ from linbandit_fast._experiments import effects
 from linbandit_fast._experiments.experiment import Experiment
 from linbandit_fast._experiments.goals import Goal
 from linbandit_fast._experiments.models import EveryInteraction, GoalModel
-from linbandit_fast._models.interactions.factors import Space
+from linbandit_fast._models.interactions.factors import FactorSpace
 from linbandit_fast._models.interactions.model import InteractionModel, Progress, quiet, stage
 from linbandit_fast._models.interactions.results import Results
 from linbandit_fast._support.checks import Floats
@@ -103,7 +103,7 @@ def _explained(results: Results, left_out: Floats) -> float:
     return max(0.0, float(1 - errors / results.total / results.centre_and_scale()[1] ** 2))
 
 
-def _copy_of(predicted: Floats, space: Space, rng: np.random.Generator) -> InteractionModel:
+def _copy_of(predicted: Floats, space: FactorSpace, rng: np.random.Generator) -> InteractionModel:
     """Return a model that follows a formula's predictions, and has them between rows too."""
     extremes = [predicted.argmin(), predicted.argmax()]
     rows = np.union1d(rng.permutation(len(predicted))[:_MOST_COPIED], extremes)

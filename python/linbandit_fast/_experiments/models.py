@@ -12,7 +12,7 @@ import numpy as np
 
 from linbandit_fast._design import g_optimal_design
 from linbandit_fast._models.interactions.batch_choice import Belief, optimistic_rows, spread_rows
-from linbandit_fast._models.interactions.factors import Factor, Space
+from linbandit_fast._models.interactions.factors import Factor, FactorSpace
 from linbandit_fast._models.interactions.model import InteractionModel, Progress, quiet, stage
 from linbandit_fast._models.interactions.results import Results
 from linbandit_fast._models.posterior import Posterior
@@ -52,7 +52,11 @@ class EveryInteraction:
     """The default model, on the factors themselves. It is fitted when first needed."""
 
     def __init__(
-        self, factors: Sequence[Factor], space: Space, data: Measurements, rng: np.random.Generator
+        self,
+        factors: Sequence[Factor],
+        space: FactorSpace,
+        data: Measurements,
+        rng: np.random.Generator,
     ) -> None:
         self.space, self._factors, self.data, self._rng = space, factors, data, rng
         self._guiding = data.pooled.unskewed() if data.vary else data.pooled

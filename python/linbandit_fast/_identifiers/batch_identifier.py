@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from linbandit_fast._arms.arm_set import ArmSet, snapshot
 from linbandit_fast._batch.engine import BatchPolicy
 from linbandit_fast._batch.evidence import Squares
-from linbandit_fast._batch.noise import ENOUGH_REPEATS, Noise
+from linbandit_fast._batch.noise import ENOUGH_REPEATS, NoiseScale
 from linbandit_fast._batch.pulls import MOST_PULLS, Batch
 from linbandit_fast._batch.records import History
 from linbandit_fast._batch.refutation import Refutation
@@ -76,7 +76,7 @@ class FixedConfidence(BatchIdentifier):
         self._targets = None if targets is None else checked_targets(targets, arms)
         self._delta = checks.probability(delta, "delta")
         self._epsilon = checks.non_negative(epsilon, "epsilon")
-        self._noise = Noise(noise_sd, self._delta)
+        self._noise = NoiseScale(noise_sd, self._delta)
         self._noise_sd, self._learns_noise = self._noise.given, noise_sd is None
         super().__init__(arms, seed)
 

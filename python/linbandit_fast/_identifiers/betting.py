@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.noise import NoiseScale
 from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._identifiers.gap_rule import GapRule
@@ -41,7 +41,7 @@ class Betting:
     """
 
     def __init__(
-        self, arms: DistinctArms, choices: DistinctArms, pairwise: GapRule, noise: Noise
+        self, arms: DistinctArms, choices: DistinctArms, pairwise: GapRule, noise: NoiseScale
     ) -> None:
         self._arms, self._choices, self._pairwise, self._noise = arms, choices, pairwise, noise
         self._log_goal = -math.log(noise.delta) - math.log1p(-PAIRWISE_SHARE)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linbandit_fast._batch.evidence import Evidence, Squares
-from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.noise import NoiseScale
 from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._batch.refutation import Refutation, refute_model, refute_noise
 from linbandit_fast._design import span_coordinates
@@ -71,7 +71,7 @@ class DistinctArms:
         errors = batch.means - self.at(batch.rows) @ fit.theta
         return Squares(float(batch.counts @ errors**2), freedom)
 
-    def refute(self, evidence: Evidence, noise: Noise) -> Refutation | None:
+    def refute(self, evidence: Evidence, noise: NoiseScale) -> Refutation | None:
         """Test the noise and then the linear model, since too much noise would fail both."""
         pulls = evidence.pulls
         return refute_noise(evidence, noise, len(self._places)) or refute_model(

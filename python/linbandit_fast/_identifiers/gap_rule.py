@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.noise import NoiseScale
 from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._design import g_optimal_design, xy_optimal_design
@@ -43,7 +43,7 @@ class GapRule:
         self,
         arms: DistinctArms,
         choices: DistinctArms,
-        noise: Noise,
+        noise: NoiseScale,
         epsilon: float,
         share: float = 1.0,
     ) -> None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from linbandit_fast._batch.evidence import Evidence
-from linbandit_fast._batch.noise import ENOUGH_REPEATS, Noise
+from linbandit_fast._batch.noise import ENOUGH_REPEATS, NoiseScale
 from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
 from linbandit_fast._models.least_squares import squared_norms
@@ -14,14 +14,14 @@ from linbandit_fast._support.checks import Floats, Ints
 _NEW_ARMS = 3
 
 
-def is_untested(arms: DistinctArms, evidence: Evidence, noise: Noise) -> bool:
+def is_untested(arms: DistinctArms, evidence: Evidence, noise: NoiseScale) -> bool:
     """Whether the model could be wrong, and these pulls could not have shown it."""
     if len(arms.rows) == arms.rank or not len(evidence.pulls.rows):
         return False
     return _fits_anything(arms, evidence.pulls) or _repeats_lacking(evidence, noise) > 0
 
 
-def probe(arms: DistinctArms, evidence: Evidence, noise: Noise, size: int | None) -> Batch:
+def probe(arms: DistinctArms, evidence: Evidence, noise: NoiseScale, size: int | None) -> Batch:
     """Return at most `size` pulls: new arms twice each, and repeats to measure them against."""
     pulls = evidence.pulls
     new = _farthest(arms, pulls.rows) if _fits_anything(arms, pulls) else pulls.rows[:0]
@@ -36,7 +36,7 @@ def _fits_anything(arms: DistinctArms, pulls: Batch) -> bool:
     return len(pulls.rows) == arms.fit(pulls).rank
 
 
-def _repeats_lacking(evidence: Evidence, noise: Noise) -> int:
+def _repeats_lacking(evidence: Evidence, noise: NoiseScale) -> int:
     """Return how many more repeats an unknown noise needs, for a test of fit to have power."""
     return 0 if noise.given else ENOUGH_REPEATS - int(evidence.pure_error.freedom + evidence.ties)
 

@@ -16,7 +16,7 @@ from linbandit_fast._arms.arm_set import ArmSet, snapshot
 from linbandit_fast._batch import files
 from linbandit_fast._batch.engine import copied_pulls
 from linbandit_fast._batch.evidence import Evidence
-from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.noise import NoiseScale
 from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._identifiers import lack_of_fit
 from linbandit_fast._identifiers.distinct_arms import DistinctArms
@@ -78,7 +78,7 @@ class LinGapE(Saveable):
         self._delta = checks.probability(delta, "delta")
         self._epsilon = checks.non_negative(epsilon, "epsilon")
         self._theta_bound = checks.non_negative(theta_bound, "theta_bound")
-        self._noise = Noise(noise_sd, self._delta)
+        self._noise = NoiseScale(noise_sd, self._delta)
         self._noise_sd = self._noise.given
         if prior_sd is None:
             prior_sd = 1.0 if self._noise.given else self._theta_bound or 1.0

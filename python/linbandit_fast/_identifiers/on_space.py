@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from linbandit_fast._arms.spaces import SLACK, Space
-from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.noise import NoiseScale
 from linbandit_fast._batch.phased_elimination import whole_pulls
 from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._design import g_optimal_design, size_for
@@ -27,7 +27,7 @@ _FIRST_REPEATS, _GROWTH = 30, 4
 
 
 @dataclass(frozen=True, eq=False)
-class OnSpace:
+class SpaceSearch:
     """The design's `points` and `weights`, and the counts of the `first` batch.
 
     `unit` pulls in those proportions find an arm within one standard deviation of the best.
@@ -40,7 +40,9 @@ class OnSpace:
     unit: float
 
     @classmethod
-    def planned(cls, space: Space, epsilon: float, noise: Noise, budget: int | None) -> OnSpace:
+    def planned(
+        cls, space: Space, epsilon: float, noise: NoiseScale, budget: int | None
+    ) -> SpaceSearch:
         """Solve the design. With a budget or a given noise, the first batch is the only one."""
         if budget is None and epsilon == 0:
             raise ValueError("on a space, give a positive epsilon or a budget")
@@ -56,7 +58,7 @@ class OnSpace:
         return cls(space, design.points, design.weights, first, unit)
 
     @classmethod
-    def restored(cls, saved: Saved, points: Floats) -> OnSpace:
+    def restored(cls, saved: Saved, points: Floats) -> SpaceSearch:
         """Return what `fields` gave. The design is not solved again, as it might differ."""
         space, shape = saved.object("space", Space), (len(points),)
         weights, first = saved.array("weights", shape), saved.array("first", shape, np.int64)

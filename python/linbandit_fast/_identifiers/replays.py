@@ -15,7 +15,7 @@ from linbandit_fast._identifiers.batch_identifier import FixedConfidence
 from linbandit_fast._identifiers.gap_elimination import GapElimination
 from linbandit_fast._identifiers.model_free.bounds import top_count
 from linbandit_fast._identifiers.model_free.search import ModelFreeSearch, tally_of
-from linbandit_fast._models.interactions.factors import Factor, Space
+from linbandit_fast._models.interactions.factors import Factor, FactorSpace
 from linbandit_fast._support.checks import Floats, Ints
 
 
@@ -61,7 +61,7 @@ class ModelFreeReplay(ModelFreeSearch, Replay):
         self, factors: Sequence[Factor], arms: Ints, rewards: Floats, **settings: Any
     ) -> None:
         super().__init__(np.zeros((len(factors[0]), 1)), **settings)
-        self._space = Space(factors)
+        self._space = FactorSpace(factors)
         if len(arms):
             arms, rewards = self._checked(arms, rewards, "arms")
             start, results = self._history, Batch.of_pulls(arms, rewards)

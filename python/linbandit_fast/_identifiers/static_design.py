@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from linbandit_fast._arms.arm_set import ArmSet
 from linbandit_fast._arms.spaces import Space
-from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.noise import NoiseScale
 from linbandit_fast._batch.pulls import Batch
 from linbandit_fast._batch.records import History, Verdict
 from linbandit_fast._batch.refutation import Refutation
 from linbandit_fast._identifiers.batch_identifier import FixedConfidence, checked_budget
 from linbandit_fast._identifiers.gap_rule import GapRule
-from linbandit_fast._identifiers.on_space import OnSpace
+from linbandit_fast._identifiers.on_space import SpaceSearch
 from linbandit_fast._saving import Saved
 from linbandit_fast._support import checks
 from linbandit_fast._support.settings import Setting
@@ -69,13 +69,13 @@ class StaticDesign(FixedConfidence):
         if not isinstance(criterion, str) or criterion not in ("g", "xy"):
             raise ValueError(f'criterion must be "g" or "xy", not {criterion!r}')
         self._criterion = criterion
-        self._on_space: OnSpace | None = None
+        self._on_space: SpaceSearch | None = None
         if isinstance(arms, Space):
             if criterion == "xy":
                 arms._refuse_listing('criterion="xy"')
-            noise = Noise(noise_sd, checks.probability(delta, "delta"))
+            noise = NoiseScale(noise_sd, checks.probability(delta, "delta"))
             margin = checks.non_negative(epsilon, "epsilon")
-            self._on_space = OnSpace.planned(arms, margin, noise, budget)
+            self._on_space = SpaceSearch.planned(arms, margin, noise, budget)
             arms = self._on_space.points
         super().__init__(arms, delta, epsilon, noise_sd, seed)
         self._budget = None if budget is None else checked_budget(budget, self._distinct.rank)
@@ -164,4 +164,7 @@ class StaticDesign(FixedConfidence):
         if saved["space"] is not None:
             if not (self._budget or self._epsilon):
                 raise ValueError("epsilon must be positive on a space, unless there is a budget")
-            self._on_space, self._tests_fit = OnSpace.restored(saved, self._arms.features), False
+            self._on_space, self._tests_fit = (
+                SpaceSearch.restored(saved, self._arms.features),
+                False,
+            )

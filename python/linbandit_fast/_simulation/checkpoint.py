@@ -20,7 +20,7 @@ import numpy as np
 from linbandit_fast import _native
 from linbandit_fast._registry.factories import unpacked
 from linbandit_fast._simulation.fingerprints import fingerprint
-from linbandit_fast._simulation.study import Outcome, Pulls, Study
+from linbandit_fast._simulation.study import Outcome, PullCounts, Study
 from linbandit_fast._support.files import replacing
 
 Folder = str | os.PathLike[str]
@@ -62,17 +62,17 @@ class Checkpoint:
                 f"{self._title} is damaged: delete it, and the runs are kept"
             ) from None
 
-    def read(self, label: str, run: int) -> tuple[Outcome, Pulls | None] | None:
+    def read(self, label: str, run: int) -> tuple[Outcome, PullCounts | None] | None:
         """A finished run; or None if it is missing or damaged, and must be made again."""
         try:
             kept = json.loads(gzip.decompress(self._file(label, run).read_bytes()))
         except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error, ValueError):
             return None
         warned = {_category(*name): message for name, message in kept["outcome"].pop("warned")}
-        pulls = kept["pulls"] and Pulls(**kept["pulls"])
+        pulls = kept["pulls"] and PullCounts(**kept["pulls"])
         return Outcome(**kept["outcome"], warned=warned), pulls
 
-    def write(self, label: str, run: int, outcome: Outcome, pulls: Pulls | None) -> None:
+    def write(self, label: str, run: int, outcome: Outcome, pulls: PullCounts | None) -> None:
         # A study that fails before its first run leaves the folder free for the corrected call.
         if not self._is_claimed:
             with replacing(str(self._title)) as file:

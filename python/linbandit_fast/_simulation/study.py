@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
     settings: dict[str, Any]
 
 
-class Pulls(NamedTuple):
+class PullCounts(NamedTuple):
     """How often a run pulled each arm. It names only the rows pulled, to travel light."""
 
     identity_of_arms: object
@@ -61,7 +61,7 @@ class Record:
     def outcomes(self) -> list[Outcome]:
         return [self.by_run[run] for run in self._runs]
 
-    def add(self, run: int, outcome: Outcome, pulls: Pulls | None) -> None:
+    def add(self, run: int, outcome: Outcome, pulls: PullCounts | None) -> None:
         if pulls and not self.by_run:
             self.pulls = np.zeros(pulls.n_arms, np.int64)
             self._identity_of_arms = pulls.identity_of_arms
@@ -73,7 +73,7 @@ class Record:
 
 
 # A policy's label, the run's number, and what came of it.
-Played = tuple[str, int, Outcome, Pulls | None]
+Played = tuple[str, int, Outcome, PullCounts | None]
 
 
 class Study:
@@ -159,10 +159,10 @@ def bind(spec: Spec, problem: AnyProblem, offer: Offer) -> BoundFactory:
     return Offer(values, offer.fallbacks, shape).bind(spec)
 
 
-def _sparse(pulls: Ints | None, identity_of_arms: object) -> Pulls | None:
+def _sparse(pulls: Ints | None, identity_of_arms: object) -> PullCounts | None:
     if pulls is None:
         return None
-    return Pulls(identity_of_arms, len(pulls), rows := np.flatnonzero(pulls), pulls[rows])
+    return PullCounts(identity_of_arms, len(pulls), rows := np.flatnonzero(pulls), pulls[rows])
 
 
 def _checked(problem: object, rule: str) -> AnyProblem:

@@ -4,7 +4,7 @@ import numpy as np
 
 from linbandit_fast._identifiers.model_free.tally import Pulls
 from linbandit_fast._models.interactions.batch_choice import optimistic_rows, spread_rows
-from linbandit_fast._models.interactions.factors import Factor, Space
+from linbandit_fast._models.interactions.factors import Factor, FactorSpace
 from linbandit_fast._models.interactions.model import InteractionModel, sample
 from linbandit_fast._models.interactions.results import Results
 from linbandit_fast._support.checks import Floats, Ints
@@ -16,7 +16,12 @@ _MOST_FACTORS, _AXES, _ROWS_FOR_AXES = 32, 12, 1000
 
 
 def promising_arms(
-    space: Space, pulls: Pulls, untried: Ints, planned: Ints, size: int, rng: np.random.Generator
+    space: FactorSpace,
+    pulls: Pulls,
+    untried: Ints,
+    planned: Ints,
+    size: int,
+    rng: np.random.Generator,
 ) -> Ints:
     """Return `size` of the `untried` arms, given that the `planned` arms will be pulled too."""
     rows = np.flatnonzero(pulls.counts)

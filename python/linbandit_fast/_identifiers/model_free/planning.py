@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linbandit_fast._batch.evidence import Evidence
-from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.noise import NoiseScale
 from linbandit_fast._identifiers.model_free.bounds import Bounds
 from linbandit_fast._identifiers.model_free.tally import Tally
 from linbandit_fast._support.checks import Floats, Ints
@@ -55,7 +55,7 @@ class Planner:
         epsilon: float,
         tally: Tally,
         leader: int,
-        noise: Noise,
+        noise: NoiseScale,
         evidence: Evidence,
     ) -> None:
         self._bounds, self._epsilon, self._tally = replace(bounds, noise_sd=1.0), epsilon, tally

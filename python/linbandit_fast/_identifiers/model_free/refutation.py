@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from linbandit_fast._batch.evidence import Evidence, Squares
-from linbandit_fast._batch.noise import Noise
+from linbandit_fast._batch.noise import NoiseScale
 from linbandit_fast._batch.refutation import (
     LOG_ODDS,
     Refutation,
@@ -17,7 +17,9 @@ from linbandit_fast._identifiers.model_free.bounds import Bounds, allowance
 from linbandit_fast._identifiers.model_free.tally import Tally
 
 
-def refute(bounds: Bounds, tally: Tally, evidence: Evidence, noise: Noise) -> Refutation | None:
+def refute(
+    bounds: Bounds, tally: Tally, evidence: Evidence, noise: NoiseScale
+) -> Refutation | None:
     """Return what the results refute, if anything. Too much noise would explain both."""
     every, counted, sd = tally.every, tally.counted, scale_for_tests(evidence, noise)
     if found := refute_noise(evidence, noise, len(every.counts)):

@@ -21,7 +21,7 @@ from linbandit_fast._identifiers.model_free.guide import factors_of, promising_a
 from linbandit_fast._identifiers.model_free.planning import Planner
 from linbandit_fast._identifiers.model_free.refutation import refute
 from linbandit_fast._identifiers.model_free.tally import Tally
-from linbandit_fast._models.interactions.factors import Space
+from linbandit_fast._models.interactions.factors import FactorSpace
 from linbandit_fast._saving import Saved
 from linbandit_fast._support import checks
 from linbandit_fast._support.checks import Ints
@@ -168,8 +168,8 @@ class ModelFreeSearch(FixedConfidence):
         return Planner(bounds, self._epsilon, tally, leader, self._noise, evidence)
 
     @cached_property
-    def _space(self) -> Space:
-        return Space(factors_of(self._arms.features))
+    def _space(self) -> FactorSpace:
+        return FactorSpace(factors_of(self._arms.features))
 
     def _dump(self) -> dict[str, Any]:
         return {**super()._dump(), "audit": self._bounds.audit}

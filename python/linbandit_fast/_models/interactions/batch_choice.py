@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from linbandit_fast._models.interactions.factors import Space
+from linbandit_fast._models.interactions.factors import FactorSpace
 from linbandit_fast._models.interactions.model import (
     InteractionModel,
     Progress,
@@ -23,7 +23,9 @@ _OPTIMISM, _PER_DOUBLING = 2.0, 0.35
 _MOST_HELD, _FEWEST_SCORED, _MOST_UPDATES = 2**22, 2000, 256
 
 
-def spread_rows(space: Space, free: Ints, taken: Ints, size: int, rng: np.random.Generator) -> Ints:
+def spread_rows(
+    space: FactorSpace, free: Ints, taken: Ints, size: int, rng: np.random.Generator
+) -> Ints:
     """Return `size` of the `free` rows, each the least like those `taken` and those before it."""
     prior = Priors.typical(space)
     free = rng.permutation(free)[: max(4 * _FEWEST_SCORED, 2 * size)]

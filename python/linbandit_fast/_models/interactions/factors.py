@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from linbandit_fast._support.checks import Floats, Ints
 
 Factor: TypeAlias = NDArray[Any]
-# Rows as `Space` writes them, of shape (factors, rows).
+# Rows as `FactorSpace` writes them, of shape (factors, rows).
 Points: TypeAlias = NDArray[np.int32]
 
 # A number's place in its range is rounded to one of this many steps, so distances are looked up.
@@ -48,7 +48,7 @@ def first_of_each(keys: NDArray[Any]) -> tuple[Ints, Ints]:
     return increasing, np.searchsorted(increasing, firsts)[groups]
 
 
-class Space:
+class FactorSpace:
     """The rows of a table as `points`, with a distance for each text factor and two for a number.
 
     A distance is 0 between equals and at most 1, and one minus it is a covariance function.

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from linbandit_fast._models.interactions.factors import Points, Space
+from linbandit_fast._models.interactions.factors import FactorSpace, Points
 from linbandit_fast._models.interactions.priors import Priors
 from linbandit_fast._models.interactions.results import Results
 from linbandit_fast._support.checks import Floats, Ints
@@ -44,7 +44,11 @@ class InteractionModel:
     """
 
     def __init__(
-        self, space: Space, results: Results, rng: np.random.Generator, progress: Progress = quiet
+        self,
+        space: FactorSpace,
+        results: Results,
+        rng: np.random.Generator,
+        progress: Progress = quiet,
     ) -> None:
         self._centre, self._scale = results.centre_and_scale()
         self._results = results = results.rescaled(self._centre, self._scale)

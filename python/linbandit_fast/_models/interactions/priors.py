@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from linbandit_fast._models.interactions.factors import Points, Space
+from linbandit_fast._models.interactions.factors import FactorSpace, Points
 from linbandit_fast._models.interactions.results import Results
 from linbandit_fast._support.checks import Floats
 
@@ -30,7 +30,7 @@ _PIECE = 2**16
 class Priors:
     """Several priors at once. Each is a row of `z`, which is standard normal before any results."""
 
-    def __init__(self, space: Space, z: Floats) -> None:
+    def __init__(self, space: FactorSpace, z: Floats) -> None:
         self.space, self._z = space, z
         owners = space.owners
         lengths = np.bincount(owners)[owners]  # a number's two distances share one factor's θ
@@ -46,13 +46,13 @@ class Priors:
         self.variance: Floats = 2 + self.mains.sum(axis=1)
 
     @classmethod
-    def typical(cls, space: Space) -> Priors:
+    def typical(cls, space: FactorSpace) -> Priors:
         """Return the one prior in the middle of all."""
         return cls(space, np.zeros((1, 3 + len(space.variety) + len(space.owners))))
 
     @classmethod
     def learned(
-        cls, space: Space, results: Results, count: int, rng: np.random.Generator
+        cls, space: FactorSpace, results: Results, count: int, rng: np.random.Generator
     ) -> Priors:
         """Draw `count` priors, and move each to a balance of the evidence and its own start.
 
