@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -36,18 +37,25 @@ pub struct Shard {
 impl Archive {
     pub fn pairs(&self, id: u64) -> &[Pair] {
         let Some(shard) = self.shards.get((id >> (64 - SHARD_BITS)) as usize) else { return &[] };
-        shard.ids.binary_search_by_key(&id, |id| id.0).map_or(&[], |i| shard.pairs(i))
+        shard.ids.binary_search_by_key(&id, |id| id.0).map_or(&[], |i| &shard.pairs[shard.range(i)])
     }
 
-    /// A copy in which `changes` replace the pairs of their ids.
-    pub async fn with(&self, changes: &Pairs, catalogue: &Catalogue, pace: &mut Pace) -> Self {
+    /// A copy in which `changes` replace the pairs of their ids, and the others are rescaled.
+    pub async fn with(
+        &self,
+        changes: &Pairs,
+        ratio: f64,
+        catalogue: &Catalogue,
+        pace: &mut Pace,
+    ) -> Self {
         let (mut shards, empty) = (Vec::new(), Shard::default());
         for number in 0..1_u64 << SHARD_BITS {
             let old = self.shards.get(number as usize).unwrap_or(&empty);
             let first = number << (64 - SHARD_BITS);
             let changed = changes.range(first..=first + (u64::MAX >> SHARD_BITS));
             let mut ids: Vec<_> = changed.map(|(&id, pairs)| (id, &pairs[..])).collect();
-            ids.extend(old.ids.iter().enumerate().map(|(i, id)| (id.0, old.pairs(i))));
+            let rescaled: Vec<_> = old.pairs.iter().map(|pair| pair.rescaled(ratio)).collect();
+            ids.extend(old.ids.iter().enumerate().map(|(i, id)| (id.0, &rescaled[old.range(i)])));
             ids.sort_by_key(|id| id.0);
             ids.dedup_by_key(|id| id.0);
             let shard = Shard::of(ids, catalogue);
@@ -67,9 +75,10 @@ impl Archive {
 }
 
 impl Shard {
-    fn pairs(&self, i: usize) -> &[Pair] {
+    /// Where the pairs of its `i`th id are.
+    fn range(&self, i: usize) -> Range<usize> {
         let start = i.checked_sub(1).map_or(0, |before| self.ids[before].1);
-        &self.pairs[start as usize..self.ids[i].1 as usize]
+        start as usize..self.ids[i].1 as usize
     }
 
     /// Holds as much of `ids`, which are in order, as the limits allow.

@@ -48,6 +48,10 @@ impl Backfit {
         self.rewards[row].0
     }
 
+    pub fn count(&self, row: usize) -> f64 {
+        self.rewards[row].1
+    }
+
     pub fn forecast(&self, row: usize, effect: Effect) -> Estimate {
         self.forecasts[row * self.effects + effect.0]
     }

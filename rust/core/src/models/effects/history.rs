@@ -54,13 +54,12 @@ pub struct Notes {
 impl Notes {
     /// The same in new units, of which an old one is `ratio`.
     pub fn rescaled(self, ratio: f64) -> Self {
-        let Self { error, unexplained, curve: Estimate { mean, variance } } = self;
+        let Self { error, unexplained, curve } = self;
         // A far larger ratio means that the old units came from an absurd reward.
         if !(1e-6..4.0).contains(&ratio) {
             return Self { error: 1.0, ..Self::default() };
         }
-        let curve = Estimate { mean: mean * ratio, variance: variance * ratio * ratio };
-        let ratio = ratio as f32;
+        let (curve, ratio) = (curve.rescaled(ratio), ratio as f32);
         Self { error: error * ratio, unexplained: unexplained * ratio * ratio, curve }
     }
 }

@@ -55,6 +55,8 @@ impl IdField {
 pub struct IdFit<'a> {
     pub field: IdField,
     effect: Effect,
+    /// The archive's unit of reward, in this refit's.
+    ratio: f64,
     history: &'a History,
     catalogue: &'a Catalogue,
     /// Each id's recent rows, in order.
@@ -65,6 +67,7 @@ impl<'a> IdFit<'a> {
     pub async fn new(
         field: IdField,
         effect: Effect,
+        ratio: f64,
         history: &'a History,
         catalogue: &'a Catalogue,
         pace: &mut Pace,
@@ -76,7 +79,7 @@ impl<'a> IdFit<'a> {
             }
             pace.spend(250).await;
         }
-        Self { field, effect, history, catalogue, rows }
+        Self { field, effect, ratio, history, catalogue, rows }
     }
 
     /// An id's pairs: those in the archive, with `rows` added.
@@ -87,7 +90,8 @@ impl<'a> IdFit<'a> {
         backfit: &Backfit,
         pace: &mut Pace,
     ) -> Vec<Pair> {
-        let mut pairs = self.field.archive.pairs(id).to_vec();
+        let archived = self.field.archive.pairs(id).iter();
+        let mut pairs = archived.map(|pair| pair.rescaled(self.ratio)).collect();
         for &i in rows {
             let (row, seen) = (&self.history.rows.all[i], backfit.observation(i, self.effect));
             taste::add(&mut pairs, row.slot, row.time, seen, self.catalogue);
@@ -147,9 +151,9 @@ impl<'a> IdFit<'a> {
                 recent.insert(id, self.pairs(id, &rows, backfit, pace).await);
             }
         }
-        if !old.is_empty() {
+        if !(old.is_empty() && self.field.archive.shards.is_empty()) {
             self.field.archive =
-                Arc::new(self.field.archive.with(&old, self.catalogue, pace).await);
+                Arc::new(self.field.archive.with(&old, self.ratio, self.catalogue, pace).await);
         }
         pace.discard(old, 100).await;
         (self.field, recent)

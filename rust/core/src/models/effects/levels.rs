@@ -48,6 +48,10 @@ impl Level {
         Self { belief: Estimate { mean, variance: gain * seen.noise }, time }
     }
 
+    pub fn rescaled(self, ratio: f64) -> Self {
+        Self { belief: self.belief.rescaled(ratio), ..self }
+    }
+
     pub fn is_sound(&self) -> bool {
         self.belief.is_sound()
     }

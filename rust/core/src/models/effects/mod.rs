@@ -39,6 +39,8 @@ mod state;
 mod summaries;
 mod table;
 mod taste;
+#[cfg(test)]
+mod tests;
 mod triangle;
 mod tuning;
 

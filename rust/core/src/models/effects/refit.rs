@@ -29,7 +29,8 @@ pub async fn refit(history: History, previous: Arc<Basis>, key: u64) -> Result<(
     let mut ids = Vec::new();
     for (place, &field) in table.layout.ids.iter().take(ids::MOST_FIELDS).enumerate() {
         let field = previous.ids.get(place).cloned().unwrap_or_else(|| IdField::new(field));
-        ids.push(IdFit::new(field, Effect::id(place), history, &catalogue, pace).await);
+        let (effect, ratio) = (Effect::id(place), table.ratio());
+        ids.push(IdFit::new(field, effect, ratio, history, &catalogue, pace).await);
     }
 
     // The effects, each fitted to what the others leave.
@@ -48,8 +49,8 @@ pub async fn refit(history: History, previous: Arc<Basis>, key: u64) -> Result<(
     let mut tuner =
         Tuner::new(&previous.settings, &table.layout, &table.points, random, pace).await;
     if !table.scale.is_flat() {
-        let recent: Vec<_> = tracks.iter().map(|track| track.rows).collect();
-        tuner.tune(&recent, &backfit, random, pace).await?;
+        let arms: Vec<_> = table.arms().map(|(_, rows)| &rows[..]).collect();
+        tuner.tune(&arms, &backfit, random, pace).await?;
     }
     let (settings, mut covariance) = (tuner.settings(), tuner.covariance());
     covariance.constant = covariance.constant.max(least_constant(catalogue.live, &table.scale));

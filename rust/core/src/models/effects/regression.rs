@@ -29,6 +29,11 @@ impl Add for Estimate {
 }
 
 impl Estimate {
+    /// The same in new units, of which an old one is `ratio`.
+    pub fn rescaled(self, ratio: f64) -> Self {
+        Self { mean: self.mean * ratio, variance: self.variance * ratio * ratio }
+    }
+
     pub fn is_sound(&self) -> bool {
         self.mean.is_finite() && (0.0..f64::INFINITY).contains(&self.variance)
     }

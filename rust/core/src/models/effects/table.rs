@@ -74,7 +74,7 @@ impl<'a> Table<'a> {
         let recent = recent_rows(all.len(), numbers);
         let cut = all.len().saturating_sub(recent).max(*summaries);
         let (scale, old_rewards) = scale(history, previous.old_rewards, cut, pace).await;
-        let ratio = previous.scale.unit / scale.unit;
+        let ratio = if scale.is_flat() { 0.0 } else { previous.scale.unit / scale.unit };
         Ok(Self {
             history,
             layout,
@@ -122,6 +122,11 @@ impl<'a> Table<'a> {
         newest.clamp(rows / 16, usual).max(2) as u64
     }
 
+    /// What to multiply archived means by. Past these bounds, the old unit was absurd or there was none.
+    pub fn ratio(&self) -> f64 {
+        self.ratio.clamp(1e-6, 4.0)
+    }
+
     /// The slot and the rows of each arm that has any.
     pub fn arms(&self) -> impl Iterator<Item = (&u32, &Vec<usize>)> {
         self.slots.range(..GONE)
@@ -135,7 +140,12 @@ impl<'a> Table<'a> {
     pub fn tracks(&self, starts: &Starts) -> Vec<Track<'_>> {
         let start = |slot: &u32| {
             let since = self.history.arms[*slot as usize].since;
-            starts.get(slot).copied().filter(|start| start.time >= since).unwrap_or_default()
+            starts
+                .get(slot)
+                .copied()
+                .filter(|start| start.time >= since)
+                .unwrap_or_default()
+                .rescaled(self.ratio())
         };
         self.arms()
             .map(|(slot, rows)| Track { start: start(slot), rows: self.recent(rows) })

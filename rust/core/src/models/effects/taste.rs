@@ -32,6 +32,12 @@ impl Pair {
         catalogue.since.get(self.slot as usize).is_some_and(|&since| self.time >= since)
     }
 
+    /// The same in new units of reward, of which an old one is `ratio`.
+    pub fn rescaled(self, ratio: f64) -> Self {
+        let weight = (f64::from(self.weight) / (ratio * ratio)).clamp(1e-20, 1e20) as f32;
+        Self { weight, mean: self.mean * ratio as f32, ..self }
+    }
+
     /// The share of its departure from the taste that is put down to the pair's own effect.
     fn share(&self, priors: &Priors) -> f64 {
         let ratio = priors[2] * f64::from(self.weight);

@@ -105,7 +105,7 @@ impl<'a> Tuner<'a> {
         Settings { logs: std::array::from_fn(|i| self.logs[i]), relevances }
     }
 
-    /// Improves the settings, given each arm's recent rows.
+    /// Improves the settings, given each arm's rows.
     pub async fn tune(
         &mut self,
         arms: &[&[usize]],
@@ -168,6 +168,8 @@ impl<'a> Tuner<'a> {
         let (mut matrix, mut solved, mut parts) = (Dense::zeros(n, n)?, vec![0.0; n], Vec::new());
         let (Covariance { constant, linear, similar, .. }, mut row) =
             (covariance, Vector::zeros(n));
+        // A summary is not exact enough to count as very many rows.
+        let count = |a: usize| backfit.count(block[a]).min(16.0);
         for (a, query) in queries.iter().enumerate() {
             let (mut dots, mut similarities) = (Vector::default(), Vector::default());
             centres.compare(query, &mut dots, &mut similarities);
@@ -176,7 +178,8 @@ impl<'a> Tuner<'a> {
             row.add_scaled(*similar, &similarities);
             row.widen(1.0, matrix.row_mut(a));
             let seen = backfit.observation(block[a], Effect::CURVE);
-            matrix.row_mut(a)[a] += seen.noise - backfit.noise + self.noise();
+            matrix.row_mut(a)[a] +=
+                seen.noise - backfit.noise / backfit.count(block[a]) + self.noise() / count(a);
             solved[a] = seen.target;
             parts.push((dots, similarities));
         }
@@ -192,7 +195,7 @@ impl<'a> Tuner<'a> {
             let doubled = inverse.row_mut(a);
             add_scaled(doubled, -solved[a], &solved);
             change.narrow(doubled);
-            slopes[NOISE] -= 0.5 * self.logs[NOISE].exp() * doubled[a];
+            slopes[NOISE] -= 0.5 * self.logs[NOISE].exp() * doubled[a] / count(a);
             slopes[CONSTANT] -= 0.5 * f64::from(*constant) * change.dot(&ones);
             slopes[LINEAR] -= 0.5 * f64::from(*linear) * change.dot(dots);
             slopes[SIMILAR] -= 0.5 * f64::from(*similar) * change.dot(similarities);
