@@ -25,7 +25,7 @@ const FEW_ARMS: usize = 50;
 /// The size of the perturbation, as a share of a draw from the shared effect's posterior.
 const DRAW: f32 = 0.25;
 /// Profiles that are scanned together.
-const BATCH: usize = 128;
+const BATCH: usize = 512;
 
 /// A context, and what has been worked out for it. Nothing in it affects the model.
 #[derive(Debug, Default)]
@@ -45,6 +45,8 @@ pub struct Turn {
     contenders: Vec<Contender>,
     drawn: Vector,
     direction: Direction,
+    /// A batch of slots, and how far each lies along it.
+    slots: Vec<u32>,
     alongs: Vec<f64>,
 
     work: Workspace,
@@ -105,35 +107,48 @@ impl Turn {
 
     /// Offers the arms that were never shown, and makes contenders of the others.
     fn scan(&mut self, fit: &Fit, eligible: &Eligible, rule: Rule, ranking: &mut Ranking) {
-        let Self { number, point, tastes, ids, cards, contenders, direction, alongs, .. } = self;
+        let Self {
+            number, point, tastes, ids, cards, contenders, direction, slots, alongs, ..
+        } = self;
         let (query, tastes) = (fit.basis.covariance.query(point), &mut tastes[..*ids]);
         let unshown = Card::new(fit, &Arm::default(), None, &query, tastes);
         contenders.clear();
-        let mut visit = |slots: &[u32]| {
+        // Where most arms are eligible, it is quicker to scan all, and ask only about the few that count.
+        let scans_all = 2 * eligible.count() > fit.places.len();
+        let is_eligible = |slot| !scans_all || eligible.contains(slot);
+        let (mut all, mut listed) = (0..fit.places.len() as u32, eligible.rows());
+        loop {
+            slots.clear();
+            match scans_all {
+                true => slots.extend(all.start..all.end.min(all.start + BATCH as u32)),
+                false => slots.extend(listed.by_ref().take(BATCH)),
+            }
+            all.start += BATCH as u32;
             alongs.resize(slots.len(), 0.0);
             fit.catalogue.profiles.along(slots, direction, alongs);
+            let floor = ranking.floor();
             for (&slot, &along) in slots.iter().zip(&*alongs) {
                 let place = fit.places[slot as usize] as usize;
-                if let Some((turn, card)) = cards.get_mut(place) {
-                    if std::mem::replace(turn, *number) != *number {
-                        *card = Card::new(fit, &fit.shown[place], Some(slot), &query, tastes);
+                match cards.get_mut(place) {
+                    None if unshown.highest(along, rule) < floor => {}
+                    _ if !is_eligible(slot) => {}
+                    None => ranking.offer(slot, unshown.highest(along, rule)),
+                    Some((turn, card)) => {
+                        if std::mem::replace(turn, *number) != *number {
+                            *card = Card::new(fit, &fit.shown[place], Some(slot), &query, tastes);
+                        }
+                        contenders.push(Contender {
+                            highest: card.highest(along, rule),
+                            along,
+                            slot,
+                        });
                     }
-                    let highest = card.highest(along, rule);
-                    contenders.push(Contender { highest, along, slot });
-                } else if unshown.highest(along, rule) >= ranking.floor() {
-                    ranking.offer(slot, unshown.highest(along, rule));
                 }
             }
-        };
-        let (mut batch, mut filled) = ([0; BATCH], 0);
-        eligible.rows().for_each(|slot| {
-            batch[filled % BATCH] = slot;
-            filled += 1;
-            if filled == BATCH {
-                visit(&batch[..std::mem::take(&mut filled)]);
+            if slots.len() < BATCH {
+                return;
             }
-        });
-        visit(&batch[..filled]);
+        }
     }
 
     /// Tightens the highest bound, again and again, until no contender can enter `ranking`.

@@ -55,7 +55,6 @@ impl Place {
     }
 
     /// The correlation of places with ranks, given each distinct value, its rank and its count.
-
     fn agreement(&self, distinct: &[(f64, f64, f64)], n: f64) -> f64 {
         let (mut sum, mut squares, mut products, mut rank_squares) = (0.0, 0.0, 0.0, 0.0);
         for &(value, rank, count) in distinct {
