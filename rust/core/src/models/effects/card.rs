@@ -89,7 +89,13 @@ impl Card {
         rule.score(along + self.mean, self.width)
     }
 
-    /// The least that it can be, once the mean is known.
+    /// A distance along the direction, up to which the score is under `floor`.
+    pub fn bar(&self, floor: f64, rule: Rule) -> f64 {
+        let bar = floor - self.mean - rule.optimism * self.width - 1e-9;
+        if self.highest(bar, rule) < floor { bar } else { f64::NEG_INFINITY }
+    }
+
+    /// The least that the score can be, once the mean is known.
     pub fn lowest(&self, along: f64, rule: Rule) -> f64 {
         rule.score(along + self.mean, self.rest.variance.sqrt())
     }

@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 
 use super::card::{Card, Contender, Known, Rule};
 use super::catalogue::Direction;
-use super::fit::{Arm, Fit};
+use super::fit::{Arm, Fit, UNSHOWN};
 use super::lanes::Vector;
 use super::layout::Point;
 use super::regression::{Estimate, Workspace};
@@ -126,11 +126,12 @@ impl Turn {
             all.start += BATCH as u32;
             alongs.resize(slots.len(), 0.0);
             fit.catalogue.profiles.along(slots, direction, alongs);
-            let floor = ranking.floor();
-            for (&slot, &along) in slots.iter().zip(&*alongs) {
-                let place = fit.places[slot as usize] as usize;
+            let (bar, places) = (unshown.bar(ranking.floor(), rule), &fit.places[..]);
+            let counts =
+                |&(&slot, &along): &(&u32, &f64)| along > bar || places[slot as usize] != UNSHOWN;
+            for (&slot, &along) in slots.iter().zip(&*alongs).filter(counts) {
+                let place = places[slot as usize] as usize;
                 match cards.get_mut(place) {
-                    None if unshown.highest(along, rule) < floor => {}
                     _ if !is_eligible(slot) => {}
                     None => ranking.offer(slot, unshown.highest(along, rule)),
                     Some((turn, card)) => {
