@@ -95,13 +95,14 @@ impl Turn {
             fit.shared.add_deviation(DRAW, &self.context, &mut self.drawn, random, &mut self.work);
         }
         fit.catalogue.profiles.aim(&self.drawn, &mut self.direction);
+        if in_full {
+            return eligible
+                .rows()
+                .for_each(|slot| ranking.offer(slot, self.score(fit, slot, rule)));
+        }
         self.scan(fit, eligible, rule, ranking);
         let mut heap = BinaryHeap::from(std::mem::take(&mut self.contenders));
-        if in_full {
-            heap.iter().for_each(|arm| ranking.offer(arm.slot, self.score(fit, arm, rule)));
-        } else {
-            self.settle(fit, &mut heap, rule, ranking);
-        }
+        self.settle(fit, &mut heap, rule, ranking);
         self.contenders = heap.into_vec();
     }
 
@@ -185,9 +186,11 @@ impl Turn {
         }
     }
 
-    /// A contender's score, worked out afresh.
-    fn score(&mut self, fit: &Fit, contender: &Contender, rule: Rule) -> f64 {
-        self.full_card(fit, contender.slot).highest(contender.along, rule)
+    /// An arm's score, worked out afresh.
+    fn score(&mut self, fit: &Fit, slot: u32, rule: Rule) -> f64 {
+        let mut along = [0.0];
+        fit.catalogue.profiles.along(&[slot], &self.direction, &mut along);
+        self.full_card(fit, slot).highest(along[0], rule)
     }
 
     fn full_card(&mut self, fit: &Fit, slot: u32) -> Card {
