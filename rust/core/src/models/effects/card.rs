@@ -16,6 +16,10 @@ const LEAST_SCALE: f64 = 0.2;
 const MISSED: f64 = 0.3;
 /// That share grows by up to this, as an arm falls short of an even share of the rewards.
 const NEGLECT: f64 = 0.5;
+/// With fewer arms than this, those that have had few rewards get more chances.
+pub const FEW_ARMS: usize = 50;
+/// Such an arm gains up to this many times the variance of the mean of its rewards.
+const LUCK: f64 = 1.25;
 
 /// Turns a mean and a standard deviation into a score.
 #[derive(Debug, Clone, Copy)]
@@ -79,6 +83,11 @@ impl Card {
         let share = arm.pulls * fit.catalogue.live as f64 / fit.time.max(1) as f64;
         let missed =
             if arm.curve.size() == 0 { 1.0 } else { MISSED + NEGLECT * (1.0 - share).max(0.0) };
+        if fit.catalogue.live < FEW_ARMS {
+            // A run of bad luck must not pass for proof, and among few arms there is time to check.
+            rest.variance +=
+                LUCK * fit.basis.noise * (1.0 - share).max(0.0) / (arm.pulls + POOLED_ROWS);
+        }
         let width = (rest.variance + scale * missed.max(1.0) * query.variance).sqrt();
         Self { rest, scale, missed, mean, width, known: Known::Neither }
     }

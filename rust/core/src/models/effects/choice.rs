@@ -7,7 +7,7 @@
 
 use std::collections::BinaryHeap;
 
-use super::card::{Card, Contender, Known, Rule};
+use super::card::{Card, Contender, FEW_ARMS, Known, Rule};
 use super::catalogue::Direction;
 use super::fit::{Arm, Fit, UNSHOWN};
 use super::lanes::Vector;
@@ -20,8 +20,6 @@ use crate::records::Record;
 use crate::search::active_rows::Eligible;
 use crate::search::ranking::Ranking;
 
-/// With fewer arms than this, those that have had very few rewards are owed a share of the choices.
-const FEW_ARMS: usize = 50;
 /// The size of the perturbation, as a share of a draw from the shared effect's posterior.
 const DRAW: f32 = 0.25;
 /// Profiles that are scanned together.
