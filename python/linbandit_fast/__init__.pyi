@@ -4,6 +4,7 @@ from linbandit_fast import problems as problems
 from linbandit_fast import spaces as spaces
 from linbandit_fast import tables as tables
 from linbandit_fast import testing as testing
+from linbandit_fast._agent import Agent as Agent
 from linbandit_fast._arms.arm_set import ArmSet as ArmSet
 from linbandit_fast._batch.phased_elimination import PhasedElimination as PhasedElimination
 from linbandit_fast._design import Design as Design
@@ -23,6 +24,7 @@ from linbandit_fast._identifiers.rage import RAGE as RAGE
 from linbandit_fast._identifiers.static_design import StaticDesign as StaticDesign
 from linbandit_fast._models.posterior import Posterior as Posterior
 from linbandit_fast._native import build_info as build_info
+from linbandit_fast._policies.bandit import Bandit as Bandit
 from linbandit_fast._policies.baselines import GaussianTS as GaussianTS
 from linbandit_fast._policies.baselines import Uniform as Uniform
 from linbandit_fast._policies.contextual import ContextualLinTS as ContextualLinTS

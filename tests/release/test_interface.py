@@ -59,7 +59,16 @@ def flags():
     with redirect_stdout(StringIO()) as printed, pytest.raises(SystemExit):
         main(["--version"])
     assert printed.getvalue() == f"linbandit-fast {lb.__version__}\n"
-    for command in ["compare", "identify", "design", "suggest", "explain", "certify", "plugins"]:
+    for command in [
+        "compare",
+        "identify",
+        "design",
+        "suggest",
+        "explain",
+        "certify",
+        "report",
+        "plugins",
+    ]:
         with redirect_stdout(StringIO()) as printed, pytest.raises(SystemExit):
             main([command, "--help"])
         usage = printed.getvalue().partition("\n\n")[0]
@@ -73,7 +82,7 @@ def test_the_public_signatures_are_the_released_ones():
 
 
 def test_nothing_is_public_by_accident():
-    for module in [lb, lb.experiments, lb.plugins, lb.problems, lb.tables, lb.testing]:
+    for module in [lb, lb.experiments, lb.plugins, lb.problems, lb.spaces, lb.tables, lb.testing]:
         assert {name for name in dir(module) if name[0] != "_"} == set(module.__all__)
 
 
