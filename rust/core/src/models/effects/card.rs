@@ -18,7 +18,8 @@ const MISSED: f64 = 0.3;
 const NEGLECT: f64 = 0.5;
 /// With fewer arms than this, those that have had few rewards get more chances.
 pub const FEW_ARMS: usize = 50;
-/// Such an arm gains up to this many times the variance of the mean of its rewards.
+/// Such an arm gains up to this many times the variance of the mean of its rewards, and less
+/// if it has few rivals.
 const LUCK: f64 = 1.25;
 
 /// Turns a mean and a standard deviation into a score.
@@ -85,8 +86,8 @@ impl Card {
             if arm.curve.size() == 0 { 1.0 } else { MISSED + NEGLECT * (1.0 - share).max(0.0) };
         if fit.catalogue.live < FEW_ARMS {
             // A run of bad luck must not pass for proof, and among few arms there is time to check.
-            rest.variance +=
-                LUCK * fit.basis.noise * (1.0 - share).max(0.0) / (arm.pulls + POOLED_ROWS);
+            let shortfall = (1.0 - share).max(0.0) * (1.0 - 1.0 / fit.catalogue.live.max(1) as f64);
+            rest.variance += LUCK * fit.basis.noise * shortfall / (arm.pulls + POOLED_ROWS);
         }
         let width = (rest.variance + scale * missed.max(1.0) * query.variance).sqrt();
         Self { rest, scale, missed, mean, width, known: Known::Neither }
