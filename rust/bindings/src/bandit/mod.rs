@@ -20,6 +20,9 @@ use crate::calls::{raise, require_spare_memory, run};
 use crate::locks::Lock;
 use crate::policy::Choices;
 
+/// The bytes of the catalogue and of the model, and the state of the choices if they are seeded.
+type Saved<'py> = ([Array<'py, u8>; 2], Option<[u8; 32]>);
+
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// The argument `among`, which the Python layer makes a tuple of ids.
 type Subset<'a, 'py> = Option<&'a Bound<'py, PyTuple>>;
@@ -35,7 +38,7 @@ impl Bandit {
     }
 
     /// The arms and fields, the model and the random state, all as of one moment.
-    fn save<'py>(&self, py: Python<'py>) -> PyResult<([Array<'py, u8>; 2], Option<[u8; 32]>)> {
+    fn save<'py>(&self, py: Python<'py>) -> PyResult<Saved<'py>> {
         let (choices, bandit) = &mut *self.0.lock(py)?;
         let parts = run(py, usize::MAX, |_| { bandit }.save())?;
         Ok((parts.map(|bytes| PyArray1::from_vec(py, bytes)), choices.state()))
