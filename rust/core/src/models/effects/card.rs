@@ -20,7 +20,7 @@ const NEGLECT: f64 = 0.5;
 pub const FEW_ARMS: usize = 50;
 /// Such an arm gains up to this many times the variance of the mean of its rewards, and less
 /// if it has few rivals.
-const LUCK: f64 = 1.25;
+const LUCK: f64 = 1.6;
 
 /// Turns a mean and a standard deviation into a score.
 #[derive(Debug, Clone, Copy)]
@@ -86,7 +86,8 @@ impl Card {
             if arm.curve.size() == 0 { 1.0 } else { MISSED + NEGLECT * (1.0 - share).max(0.0) };
         if fit.catalogue.live < FEW_ARMS {
             // A run of bad luck must not pass for proof, and among few arms there is time to check.
-            let shortfall = (1.0 - share).max(0.0) * (1.0 - 1.0 / fit.catalogue.live.max(1) as f64);
+            let rivals = 1.0 - 1.0 / fit.catalogue.live.max(1) as f64;
+            let shortfall = (1.0 - share).max(0.0) * rivals * rivals;
             rest.variance += LUCK * fit.basis.noise * shortfall / (arm.pulls + POOLED_ROWS);
         }
         let width = (rest.variance + scale * missed.max(1.0) * query.variance).sqrt();
