@@ -21,7 +21,7 @@ def test_values_are_numbers_words_or_text_and_are_never_evaluated():
     [
         ("lint", "unknown policy 'lint'. Did you mean 'lints'?"),
         ("LinUCB", "Did you mean 'linucb'?"),
-        ("zzz", "Choose from: lints, linucb"),
+        ("zzz", "Choose from: bandit, lints, linucb"),
         ("lints:explore=1", "Did you mean 'exploration'?"),
         ("lints:arms=1", "unknown lints option 'arms'"),
         ("lints:0.5", "write name:option=value"),

@@ -147,7 +147,9 @@ class Design:
 
     def _value_of(self, counts: Ints) -> float:
         """The largest variance of any arm, or a bound on it, under counts from `round`."""
-        features, shares = self._candidates.features, counts[self._candidates.active] / counts.sum()
+        # Converted first, since NumPy crashes if it is refused the buffer for a mixed division.
+        pulls = counts[self._candidates.active].astype(np.float64)
+        features, shares = self._candidates.features, pulls / pulls.sum()
         if not self._of_space:
             return _native.design_value(features, shares)
         # No variance rises by more than the information falls in the direction that loses most.

@@ -24,9 +24,16 @@ pub fn raise(error: Error) -> PyErr {
     }
 }
 
+/// Refuses to start while the allocator has spent its reserve, and cannot get it back.
+#[inline(always)]
+pub fn require_reserve() -> PyResult<()> {
+    if linbandit_core::Reserving::hold() { Ok(()) } else { Err(raise(Error::Memory)) }
+}
+
 /// Refuses to go on with little memory left. A small allocation cannot report a refusal, and
 /// ends the process; where objects are made by the thousand, this check fails before one does.
 pub fn require_spare_memory() -> PyResult<()> {
+    require_reserve()?;
     let mut spare = Vec::<u8>::new();
     // The compiler would otherwise drop an allocation that nothing uses.
     black_box(&mut spare).try_reserve_exact(SPARE).map_err(|error| raise(error.into()))
@@ -39,6 +46,7 @@ pub fn run<T: Send>(
     work: usize,
     call: impl FnOnce(&mut Interrupt) -> Result<T, Error> + Send,
 ) -> PyResult<T> {
+    require_reserve()?;
     if work < LONG {
         return call(&mut Interrupt::never()).map_err(raise);
     }

@@ -12,9 +12,12 @@ mod rounds;
 mod spaces;
 mod state;
 
-use linbandit_core::{Kernel, threads};
+use linbandit_core::{Kernel, Reserving, threads};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+
+#[global_allocator]
+static ALLOCATOR: Reserving = Reserving;
 
 /// What is running: the `version`, the SIMD `kernel` chosen for this processor, the number of
 /// `threads` that a large call uses, and whether the build is `optimized`.
@@ -31,6 +34,7 @@ fn build_info(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
 // The locks rely on the GIL, so free-threaded Python must turn it on.
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    calls::require_reserve()?;
     module.add("MAX_ARMS", linbandit_core::MAX_ARMS)?;
     module.add("MAX_DIM", linbandit_core::MAX_DIM)?;
     module.add_function(wrap_pyfunction!(build_info, module)?)?;

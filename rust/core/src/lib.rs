@@ -13,6 +13,7 @@ pub mod spaces;
 mod support;
 
 pub use kernels::Kernel;
+pub use kernels::reserve::Reserving;
 pub use linalg::rows::{MAX_ARMS, MAX_DIM, MAX_VALUE, Rows, Values};
 pub use regression::{Knowledge, Posterior, Radius, Scales};
 pub use search::active_rows::{ActiveRows, Among};

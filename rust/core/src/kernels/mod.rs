@@ -20,6 +20,7 @@ mod avx512;
 mod neon;
 mod pages;
 mod portable;
+pub mod reserve;
 #[cfg(test)]
 mod tests;
 
