@@ -64,7 +64,9 @@ class Experiment:
     @cached_property
     def current(self) -> Mask:
         """The rows that are not of an earlier campaign."""
-        return np.asarray(np.any([*self.campaigns.values()] or [np.ones(len(self), bool)], axis=0))
+        if not self.campaigns:
+            return np.ones(len(self), dtype=bool)
+        return np.asarray(np.any([*self.campaigns.values()], axis=0))
 
     @property
     def scopes(self) -> dict[str, Mask]:

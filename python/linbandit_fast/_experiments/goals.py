@@ -89,7 +89,11 @@ def read_goals(
     for goal in goals:
         if goal.low > goal.high:
             raise sheet.error(f"no row can be {goal.limits()}; change a limit", column=goal.name)
-    known = [_is_known(sheet, g, goals) if varied is None else g.name in varied for g in goals]
+    if varied is None:
+        lacking = {goal: _lacking(Column(sheet, goal.name)) for goal in goals}
+        known = [_is_known(sheet, goal, lacking) for goal in goals]
+    else:
+        known = [goal.name in varied for goal in goals]
     if all(known):
         raise ValueError(f"every goal is in {option('vary')}; name a column of results as well")
     return [replace(goal, known=is_known) for goal, is_known in zip(goals, known, strict=True)]
@@ -124,23 +128,26 @@ def _limits(sheet: Sheet, limits: Limits, argument: str) -> dict[str, float]:
     }
 
 
-def _is_known(sheet: Sheet, goal: Goal, goals: list[Goal]) -> bool:
-    """Whether it is filled on the rows that still lack another goal's result.
+def _lacking(column: Column) -> Mask:
+    """The rows that await a result. A marked run was begun, so its other cells may be results."""
+    codes, texts = column.levels()
+    return np.array([text.casefold() in ("", "pending") for text in texts])[codes]
 
-    Most of them are asked for, since one measurement often comes back before another. A run that
-    is marked was begun, so its other cells may be results.
+
+def _is_known(sheet: Sheet, goal: Goal, lacking: dict[Goal, Mask]) -> bool:
+    """Whether it is filled on the rows that are still `lacking` another goal's result.
+
+    Most of them are asked for, since one measurement often comes back before another.
     """
-    filled, is_finished = ~np.isnan(goal.values), True
-    for other in goals:
-        codes, texts = Column(sheet, other.name).levels()
-        lacking = np.array([text.casefold() in ("", "pending") for text in texts])[codes]
+    filled = ~np.isnan(goal.values)
+    for other, rows in lacking.items():
         is_fuller = filled.sum() > np.sum(~np.isnan(other.values))
-        if is_fuller and 2 * np.sum(filled & lacking) > lacking.sum():
+        if is_fuller and 2 * np.sum(filled & rows) > rows.sum():
             return True
-        is_finished &= not lacking.any()
     if goal.sign or not filled.all():
         return False
-    return not (is_finished and _stands_among_results(sheet, goal, goals))
+    is_finished = not any(rows.any() for rows in lacking.values())
+    return not (is_finished and _stands_among_results(sheet, goal, [*lacking]))
 
 
 def _stands_among_results(sheet: Sheet, goal: Goal, goals: list[Goal]) -> bool:
