@@ -1,6 +1,8 @@
 """One small object of every kind that can be saved, and a way to watch any of them behave."""
 
+import copy
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -121,6 +123,17 @@ def used(kind):
     thing = KINDS[kind]()
     play(thing, range(7))
     return thing
+
+
+ROUTES = ["file", "pickle", "deepcopy"]
+
+
+def restarted(thing, route, folder):
+    """`thing`, after it has gone by one of the `ROUTES`."""
+    if route == "file":
+        thing.save(folder / "state")
+        return lb.load(folder / "state")
+    return pickle.loads(pickle.dumps(thing)) if route == "pickle" else copy.deepcopy(thing)
 
 
 def contents(path):

@@ -1,14 +1,12 @@
 """The bookkeeping that every batch policy shares."""
 
-import copy
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import pytest
 from harness import traced
-from saveables import change_field
+from saveables import ROUTES, change_field, restarted
 
 import linbandit_fast as lb
 from linbandit_fast._batch.records import History
@@ -64,18 +62,10 @@ def test_single_pulls_and_batches_make_the_same_run(method):
 
 
 @every
-@pytest.mark.parametrize("route", ["save", "pickle", "deepcopy"])
+@pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.usefixtures("no_wait_for_the_disk")
 def test_a_restart_at_any_point_changes_no_choice(method, route, tmp_path):
-    def reopened(policy):
-        policy.save(tmp_path / "policy")
-        return lb.load(tmp_path / "policy")
-
-    between = {
-        "save": reopened,
-        "pickle": lambda policy: pickle.loads(pickle.dumps(policy)),
-        "deepcopy": copy.deepcopy,
-    }[route]
+    between = partial(restarted, route=route, folder=tmp_path)
     assert play(method(ARMS, seed=3), 330, 23, between) == play(method(ARMS, seed=3), 330, 330)
 
 

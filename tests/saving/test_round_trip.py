@@ -1,8 +1,5 @@
-import copy
-import pickle
-
 import pytest
-from saveables import KINDS, contents, play, step, used
+from saveables import KINDS, ROUTES, contents, play, restarted, step, used
 
 import linbandit_fast as lb
 
@@ -19,22 +16,13 @@ def test_the_newest_format_is_written(kind, tmp_path):
     assert contents(tmp_path / "state")["format"] == 3
 
 
-@pytest.mark.parametrize("how", ["file", "pickle", "deepcopy"])
+@pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.usefixtures("no_wait_for_the_disk")
-def test_a_restart_between_every_round_changes_no_choice(kind, how, tmp_path):
-    def by_file(thing):
-        thing.save(tmp_path / "state")
-        return lb.load(tmp_path / "state")
-
-    restart = {
-        "file": by_file,
-        "pickle": lambda thing: pickle.loads(pickle.dumps(thing)),
-        "deepcopy": copy.deepcopy,
-    }[how]
+def test_a_restart_between_every_round_changes_no_choice(kind, route, tmp_path):
     thing, chosen = KINDS[kind](), []
     for round_ in range(40):
-        thing = restart(thing)
+        thing = restarted(thing, route, tmp_path)
         chosen.append(step(thing, round_))
     assert chosen == play(KINDS[kind](), range(40))
 
